@@ -1,0 +1,1 @@
+"""Programs that stand where a model would: the solver, the shortcuts and the baselines."""

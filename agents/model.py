@@ -1,0 +1,75 @@
+"""What a model is: messages and tools in, one reply out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
+
+from rulekeep.sandbox.protocol import ToolSpec
+from rulekeep.tasks.messages import Message
+
+
+class Usage(NamedTuple):
+    """Tokens as the provider counted them. `input` includes both cache figures, `output` the reasoning."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+
+    def plus(self, other: "Usage") -> "Usage":
+        return Usage(*(a + b for a, b in zip(self, other, strict=True)))
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    max_output: int = 4096
+    past: int = 0
+    """How many leading messages, the prefix included, are recorded history and not this agent's turns.
+
+    They end at a cache breakpoint, and `--history text` sends all but the prefix as one transcript.
+    """
+    tokens: int = 0
+    """Our own count of the prompt, or 0 if unknown. Budgets reserve by it, and it exposes a silent cut."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    usage: Usage = Usage()  # noqa: RUF009 (a tuple)
+    stop: Literal["end", "tools", "length", "refusal"] = "end"
+    served: str | None = None
+    """The model id that the host reported."""
+
+
+class Model(Protocol):
+    """One instance serves many episodes at once, from several threads."""
+
+    def reply(self, request: Request) -> Reply: ...
+
+
+class OptionScore(NamedTuple):
+    logprob: float
+    """Summed over the option's tokens."""
+    tokens: int
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    """A model that can say how likely each continuation of a prompt is."""
+
+    def score(self, prompt: str, options: Sequence[str]) -> tuple[list[OptionScore], Usage]: ...
+
+
+class ModelError(RuntimeError):
+    """The provider failed, retries included. The result is an `error`, redone on resume."""
+
+
+class FatalModelError(ModelError):
+    """Every further call would fail too, as with a bad key or a spent quota. The model's arms stop."""
+
+
+class Overflow(RuntimeError):
+    """The prompt did not fit the model's window, or the host cut it."""

@@ -1,0 +1,46 @@
+"""The record of one attempt at one problem."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from rulekeep.agents.model import OptionScore, Usage
+from rulekeep.tasks.messages import Message
+
+Ending: TypeAlias = Literal[
+    "finished",
+    "turn_limit",
+    "output_limit",
+    "time_limit",
+    "refusal",
+    "outgrew_window",
+    "broke_sandbox",
+    "overflow",
+    "error",
+]
+"""Why an attempt ended. All but the last two are the agent's own doing, and are scored."""
+
+
+@dataclass
+class Rollout:
+    messages: list[Message] = field(default_factory=list)
+    """The turns after the final request. The history belongs to the episode."""
+    memory: list[Message] = field(default_factory=list)
+    """The turns that a scaffold spent on building its memory, without the history that they read."""
+    calls: list[Usage] = field(default_factory=list)
+    """The usage of every model call, in order. Prices can depend on the size of each."""
+    ending: Ending = "finished"
+    error: str | None = None
+    served: str | None = None
+    delivery: str = "messages"
+    """How the history reached the agent."""
+    option_scores: list[OptionScore] = field(default_factory=list)
+    """In the `completion` form, one for each of the problem's options."""
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(*map(sum, zip(*self.calls, strict=True)))
+
+    @property
+    def answer(self) -> str:
+        """The visible text of the last reply."""
+        return next((m.content for m in reversed(self.messages) if m.role == "assistant"), "")

@@ -1,0 +1,1 @@
+"""Ways of managing what an agent remembers."""

@@ -1,0 +1,1 @@
+"""Episodes for agents and harnesses that are not ours."""

@@ -1,0 +1,1 @@
+"""The audit: evidence that a suite's scores mean what they claim."""

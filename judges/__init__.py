@@ -1,0 +1,1 @@
+"""Key and outcome in, verdict out."""

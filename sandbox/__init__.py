@@ -1,0 +1,1 @@
+"""Trees, the file tools, the virtual and Docker backends, and replay."""

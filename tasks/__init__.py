@@ -1,0 +1,1 @@
+"""Rules, domains, distractors, the episode builder and its certificates."""

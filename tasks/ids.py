@@ -1,0 +1,33 @@
+"""The names of episodes, histories and pairs. Each follows from the settings, so none needs a build."""
+
+from rulekeep.tasks.seeds import label_hash
+from rulekeep.tasks.spec import Spec
+
+PAIRED_FIELDS = (
+    "domain",
+    "task",
+    "depth",
+    "edits",
+    "complexity",
+    "families",
+    "catalogue",
+    "theme",
+    "revision",
+    "cue",
+    "needles",
+    "options",
+)
+"""The settings that fix the rules, the examples and the query. The rest only say how they are laid out."""
+
+
+def pair_id(spec: Spec, seed: int, index: int, query: int = 0) -> str:
+    return label_hash("pair", spec.fingerprint(*PAIRED_FIELDS), seed, index, query)[:16]
+
+
+def history_id(spec: Spec, seed: int, index: int) -> str:
+    # A hash, so that an id handed to an outside agent does not give it the seed.
+    return f"{spec.domain}-{spec.task}-{label_hash('history', spec.fingerprint(), seed, index)[:12]}"
+
+
+def episode_id(spec: Spec, seed: int, index: int, query: int = 0) -> str:
+    return history_id(spec, seed, index) + (f"-q{query}" if query else "")

@@ -1,0 +1,1 @@
+"""The latent-association domain, after the NoLiMa protocol."""

@@ -1,0 +1,71 @@
+"""The settings of one cell of a grid. With a seed and an index they fix an episode."""
+
+import json
+from hashlib import sha256
+from typing import Literal, TypeAlias
+
+from pydantic import Field, JsonValue
+
+from rulekeep.tasks.problem import Form
+from rulekeep.tasks.record import Record
+
+GENERATOR_VERSION = 1
+"""Raised whenever the same settings, seed and index would give another episode."""
+
+MAX_LENGTH = 20_000_000
+MAX_DEPTH = 200
+MAX_EDITS = 200
+MAX_COMPLEXITY = 3
+MAX_QUERIES = 100
+
+Task: TypeAlias = Literal["retention", "composition", "revision"]
+Condition: TypeAlias = Literal["full", "zero-example", "zero-distance"]
+Revision: TypeAlias = Literal["mixed", "announced", "silent", "patch", "revert"]
+Distractor: TypeAlias = Literal["chores", "lookalikes", "prose"]
+
+
+class Source(Record):
+    """A user's file or folder. Its hash identifies it; the path only says where to find it."""
+
+    path: str
+    sha256: str
+
+
+class Spec(Record):
+    """`rulekeep.tasks.generate.resolve` fills in the defaults and drops the dials that do not apply."""
+
+    domain: str = "fs"
+    task: Task = "retention"
+    condition: Condition = "full"
+    length: int | None = Field(None, ge=1, le=MAX_LENGTH)
+    """Tokens in the prompt. None at zero distance, where an episode has its natural length."""
+    depth: int = Field(1, ge=1, le=MAX_DEPTH)
+    edits: int = Field(0, ge=0, le=MAX_EDITS)
+    complexity: int = Field(1, ge=1, le=MAX_COMPLEXITY)
+    """Clauses per rule."""
+    families: tuple[str, ...] = ()
+    """The families that hidden rules are drawn from. Empty means the domain's own."""
+    catalogue: dict[str, int] = {}
+    """Family -> version: the rules that the certificate ranges over."""
+    theme: str | None = None
+    """None draws a theme for each episode."""
+    revision: Revision = "mixed"
+    distractors: dict[Distractor, float] = {}
+    """Kind -> its share of the distractor tokens. Empty means the domain's own mix."""
+    position: float | None = Field(None, ge=0, le=1)
+    """The share of the length at which the last evidence ends. None means the task's default."""
+    cue: Literal["name", "latent"] = "name"
+    form: Form | None = None
+    """None means the domain's own."""
+    tokenizer: str = "tekken"
+    haystack: Source | None = None
+    """None means generated prose."""
+    needles: Source | None = None
+    options: dict[str, JsonValue] = {}
+    """Dials that belong to one domain, which checks them."""
+
+    def fingerprint(self, *fields: str) -> str:
+        """A hash of the given fields, or of all. Defaults are left out, so a new dial changes no id."""
+        paths = {"haystack": {"path"}, "needles": {"path"}}
+        values = self.model_dump(mode="json", include={*fields} or None, exclude=paths, exclude_defaults=True)
+        return sha256(json.dumps([GENERATOR_VERSION, values], sort_keys=True).encode()).hexdigest()

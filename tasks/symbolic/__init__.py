@@ -1,0 +1,1 @@
+"""The numeric, string and set domains."""

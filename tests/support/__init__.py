@@ -1,0 +1,1 @@
+"""Servers, scripted models and small builders that tests share."""
