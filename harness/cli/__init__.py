@@ -1,1 +1,84 @@
-"""The command line."""
+"""The command line. Each command is the function `command` in the module of its name."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from rulekeep.sandbox.errors import InputError, SandboxError
+
+# Summaries stand here so that `rulekeep --help` imports no command.
+COMMANDS = {
+    "run": "Run models and scaffolds on a suite or a grid, or resume a run.",
+    "generate": "Write episodes to a JSON Lines file.",
+    "replay": "Execute stored histories on a backend, and check every result.",
+    "show": "Print an episode or a rollout, with its tree diff.",
+    "list": "List the suites, domains, rule families, models and scaffolds.",
+    "report": "Write a run's HTML report, and its results as CSV or JSON.",
+    "compare": "Compare runs or arms, paired by episode.",
+    "rescore": "Judge a saved run again, with no call to the tested model.",
+    "haystack": "Find and remove passages of a haystack that clash with the needles.",
+    "doctor": "Say what is missing on this machine, and how to get it.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The exit status: 0 complete, 1 incomplete, 2 bad usage or input. `typer.Exit` sets it."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        _application(arguments[0] if arguments else None)(arguments, prog_name="rulekeep")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(bool(stop.code))
+    except InputError as error:
+        return _fail(error, 2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (OSError, SandboxError) as error:
+        return _fail(error, 1)
+    return 0
+
+
+def printable(text: object) -> str:
+    """Text that cannot steer a terminal: control characters are shown as escapes."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+
+
+def _fail(error: Exception, status: int) -> int:
+    print(f"Error: {printable(error)}", file=sys.stderr)
+    return status
+
+
+def _application(chosen: str | None) -> typer.Typer:
+    # Plain help: rich takes longer to import than all the rest of `--help`.
+    application = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    application.callback()(_root)
+    for name, summary in COMMANDS.items():
+        command = import_module(f"{__name__}.{name}").command if name == chosen else lambda: None
+        application.command(name, short_help=summary)(command)
+    return application
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rulekeep {version('rulekeep')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Test whether models and agents can infer a rule, keep it, chain it and revise it."""

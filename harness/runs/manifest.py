@@ -1,0 +1,91 @@
+"""`run.json`: what a run set out to do, and with which settings."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from itertools import product
+from typing import Any
+
+from pydantic import Field
+
+from rulekeep.tasks.record import Record
+from rulekeep.tasks.spec import GENERATOR_VERSION, Spec
+
+RUN_FORMAT = 1
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def cell_id(spec: Spec) -> str:
+    return spec.fingerprint()[:12]
+
+
+class Block(Record):
+    """One arm's share of one cell."""
+
+    cell: str
+    model: str
+    scaffold: str
+    samples: int
+    queries: int = 1
+    trials: int = 1
+
+
+class Skipped(Record):
+    """A cell of the grid that cannot be built."""
+
+    spec: Spec
+    reason: str
+    minimum: int | None = None
+    """The shortest length that holds its examples."""
+
+
+class Manifest(Record):
+    """Settings are kept as plain JSON, so that a run stays readable after their classes change."""
+
+    format: int = RUN_FORMAT
+    version: str = Field(default_factory=lambda: version("rulekeep"))
+    generator: int = GENERATOR_VERSION
+    created: str = Field(default_factory=now)
+    name: str | None = None
+    """The suite's name, if there was one."""
+    seed: int
+    cells: dict[str, Spec]
+    """Each with the length that was asked for."""
+    fitted: dict[str, int] = {}
+    """Cell -> the shorter length that `--fit` chose."""
+    skipped: list[Skipped] = []
+    blocks: list[Block] = []
+    models: dict[str, dict[str, Any]] = {}
+    """Label -> settings."""
+    scaffolds: dict[str, dict[str, Any]] = {}
+    judge: dict[str, Any] | None = None
+    sandbox: str = "virtual"
+    image_digest: str | None = None
+    plugins: dict[str, str] = {}
+    """Name -> the SHA-256 of its source."""
+    suite: dict[str, Any] = {}
+    """The suite as it was last run, flags included. A resume starts from it."""
+
+    @property
+    def arms(self) -> list[tuple[str, str]]:
+        """Each model label and scaffold label, in the order that they were asked for."""
+        return list(dict.fromkeys((block.model, block.scaffold) for block in self.blocks))
+
+    @property
+    def planned(self) -> dict[tuple[str, str, str], int]:
+        """(cell, model, scaffold) -> how many results a complete run has, trials included."""
+        # A resume may ask for more trials of fewer samples, so blocks overlap.
+        samples: dict[tuple[str, str, str], dict[tuple[int, int], int]] = defaultdict(dict)
+        for block in self.blocks:
+            most = samples[block.cell, block.model, block.scaffold]
+            for repeat in product(range(block.queries), range(block.trials)):
+                most[repeat] = max(most.get(repeat, 0), block.samples)
+        return {arm: sum(most.values()) for arm, most in samples.items()}
+
+    def built(self, cell: str) -> Spec:
+        """The settings that the cell's episodes are built from."""
+        spec = self.cells[cell]
+        return spec.model_copy(update={"length": self.fitted[cell]}) if cell in self.fitted else spec

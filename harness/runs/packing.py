@@ -1,0 +1,105 @@
+"""Episodes and rollouts as the files of a run folder. Queries of one history share its file."""
+
+import gzip
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any, TypeAlias
+
+from rulekeep.agents.model import OptionScore, Usage
+from rulekeep.agents.rollout import Rollout
+from rulekeep.sandbox.tree import Listing
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.lines import EPISODE_FORMAT, from_line, to_line
+from rulekeep.tasks.messages import from_chat, to_chat
+
+ROLLOUT_FORMAT = 1
+
+Files: TypeAlias = dict[str, bytes]
+"""Path inside a run folder -> content, in the order of writing."""
+
+
+def episode_path(episode: str) -> str:
+    return f"episodes/{episode}.json"
+
+
+def rollout_path(slot: tuple[str, str, str, int]) -> str:
+    # Labels are free text, so they are hashed.
+    episode, model, scaffold, trial = slot
+    arm = sha256(json.dumps([model, scaffold]).encode()).hexdigest()[:12]
+    return f"transcripts/{episode}.{arm}.{trial}.json"
+
+
+def encode(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def pack(episodes: Sequence[Episode]) -> Files:
+    """Each episode's line, cut in two: the past, compressed and named by its hash, and the small rest."""
+    files: Files = {}
+    known, path, stored = None, "", set[str]()
+    for episode in episodes:
+        past, present = _split(episode)
+        if known != (known := (past.problem.messages, past.events, past.first_tree)):
+            line = to_line(past)
+            text = encode({name: line[name] for name in ("format", "messages", "events", "contents")})
+            path, stored = f"histories/{sha256(text).hexdigest()[:24]}.json.gz", set(line["contents"])
+            files[path] = gzip.compress(text, compresslevel=2, mtime=0)
+        line = to_line(present)
+        line["contents"] = {name: text for name, text in line["contents"].items() if name not in stored}
+        files[episode_path(episode.id)] = encode(line | {"past": path})
+    return files
+
+
+def _split(episode: Episode) -> tuple[Episode, Episode]:
+    problem, last = episode.problem, len(episode.problem.messages) - 1
+    early = tuple(event for event in episode.events if event[0] < last)
+    return (
+        replace(episode, problem=replace(problem, messages=problem.messages[:last], tree=None), events=early),
+        replace(
+            episode,
+            problem=replace(problem, messages=problem.messages[last:]),
+            events=episode.events[len(early) :],
+        ),
+    )
+
+
+def unpack(ids: Sequence[str], read: Callable[[str], bytes]) -> list[Episode]:
+    """The episodes with these ids, from the files that `pack` made."""
+    episodes = []
+    pasts: dict[str, dict[str, Any]] = {}
+    for episode in ids:
+        line = json.loads(read(episode_path(episode)))
+        if line["format"] == EPISODE_FORMAT:
+            if line["past"] not in pasts:
+                pasts[line["past"]] = json.loads(gzip.decompress(read(line["past"])))
+            past = pasts[line["past"]]
+            line["messages"] = past["messages"] + line["messages"]
+            line["events"] = past["events"] + line["events"]
+            line["contents"] |= past["contents"]
+        episodes.append(from_line(line))
+    return episodes
+
+
+def pack_rollout(slot: tuple[str, str, str, int], rollout: Rollout, outcome: Listing | None) -> bytes:
+    head = dict(
+        zip(("format", "episode", "model", "scaffold", "trial"), (ROLLOUT_FORMAT, *slot), strict=True)
+    )
+    lists = {
+        "messages": [to_chat(message) for message in rollout.messages],
+        "memory": [to_chat(message) for message in rollout.memory],
+        "calls": [usage._asdict() for usage in rollout.calls],
+        "option_scores": [score._asdict() for score in rollout.option_scores],
+    }
+    return encode(head | {"rollout": vars(rollout) | lists, "outcome": outcome and dict(outcome)})
+
+
+def unpack_rollout(stored: dict[str, Any]) -> Rollout:
+    lists = {
+        "messages": [from_chat(message) for message in stored["messages"]],
+        "memory": [from_chat(message) for message in stored["memory"]],
+        "calls": [Usage(**usage) for usage in stored["calls"]],
+        "option_scores": [OptionScore(**score) for score in stored["option_scores"]],
+    }
+    return Rollout(**stored | lists)

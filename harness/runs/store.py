@@ -1,0 +1,122 @@
+"""Reading a run folder. It takes no lock, so a run can be read while it goes on."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from rulekeep.agents.rollout import Rollout
+from rulekeep.runs.manifest import RUN_FORMAT, Manifest
+from rulekeep.runs.packing import Files, episode_path, rollout_path, unpack, unpack_rollout
+from rulekeep.runs.result import Result
+from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.tree import Listing
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.key import Key
+
+MANIFEST = "run.json"
+RESULTS = "results.jsonl"
+
+
+class Run:
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path = path
+        self.manifest = manifest
+
+    def rows(self) -> Iterator[Result]:
+        """Every row in the order written, superseded ones too."""
+        path = self.path / RESULTS
+        if not path.exists():
+            return
+        with path.open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    if line.strip():
+                        yield Result.model_validate(json.loads(line))
+                except ValueError as error:
+                    if not line.endswith(b"\n"):
+                        return  # A kill cut the last row short, or it is being written now.
+                    cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+                    raise InputError(
+                        f"{path}, line {number}: {cause}. Delete that line, and a resume will redo its episode."
+                    ) from error
+
+    def results(self) -> list[Result]:
+        """The rows that count: the last for each episode, model, scaffold and trial."""
+        return list({row.slot: row for row in self.rows()}.values())
+
+    def holds(self, episode: str) -> bool:
+        return (self.path / episode_path(episode)).exists()
+
+    def episode(self, episode: str) -> Episode:
+        try:
+            return unpack([episode], self.read)[0]
+        except (json.JSONDecodeError, EOFError, OSError, zlib.error) as error:
+            raise InputError(f"The episode {episode} in {self.path} is damaged: {error}") from error
+
+    def files(self, episodes: Sequence[str]) -> Files:
+        """The stored form of these episodes, as `pack` made it."""
+        heads = [episode_path(episode) for episode in episodes]
+        pasts = dict.fromkeys(self._json(head)["past"] for head in heads)
+        return {name: self.read(name) for name in (*pasts, *heads)}
+
+    def key(self, episode: str) -> Key:
+        """Like `start` and `request`, this does not read the history."""
+        return Key.model_validate(self._json(episode_path(episode))["key"])
+
+    def start(self, episode: str) -> Listing | None:
+        """The workspace at the final request."""
+        listing: Listing | None = self._json(episode_path(episode))["start_tree"]
+        return listing
+
+    def request(self, episode: str) -> str:
+        """The text of the final request."""
+        return str(self._json(episode_path(episode))["messages"][-1]["content"])
+
+    def rollout(self, result: Result) -> Rollout:
+        return unpack_rollout(self._json(rollout_path(result.slot))["rollout"])
+
+    def outcome(self, result: Result) -> Listing | None:
+        """The workspace as the agent left it."""
+        listing: Listing | None = self._json(rollout_path(result.slot))["outcome"]
+        return listing
+
+    def read(self, name: str) -> bytes:
+        try:
+            return (self.path / inside(name)).read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read {name} in the run {self.path}: {error.strerror}.") from error
+
+    def _json(self, name: str) -> Any:
+        try:
+            return json.loads(self.read(name))
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{self.path / name} is damaged: {error}") from error
+
+
+def inside(name: str) -> str:
+    """Runs are passed around, so a name read from one must not lead out of its folder."""
+    if name.startswith("/") or ".." in name.split("/"):
+        raise InputError(f"The run refers to {name!r}, which lies outside its folder.")
+    return name
+
+
+def open_run(path: str | os.PathLike[str]) -> Run:
+    """The run in a folder. The path of its `run.json` or `results.jsonl` serves too."""
+    folder = Path(path)
+    if folder.name in (MANIFEST, RESULTS):
+        folder = folder.parent
+    file = folder / MANIFEST
+    if not file.is_file():
+        raise InputError(f"{folder} is not a run: it has no {MANIFEST}. Give the --out folder of a run.")
+    try:
+        stored = json.loads(file.read_bytes())
+        if (found := stored["format"]) == RUN_FORMAT:
+            return Run(folder, Manifest.model_validate(stored))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"Cannot read {file}: {error}") from error
+    raise InputError(f"{file} has format {found!r}, and this rulekeep reads {RUN_FORMAT}. Upgrade it.")
