@@ -1,1 +1,50 @@
 """Ways of managing what an agent remembers."""
+
+import inspect
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from rulekeep.agents.scaffold import Scaffold, ScaffoldFactory, ScaffoldSettings
+from rulekeep.agents.scaffolds.plain import Full, Window
+from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.tasks.problem import Form
+
+SCAFFOLDS: dict[str, ScaffoldFactory] = {
+    "full": Full,
+    "window": Window,
+}
+
+
+def open_scaffold(settings: ScaffoldSettings, known: Mapping[str, ScaffoldFactory] = SCAFFOLDS) -> Scaffold:
+    """The scaffold that the settings name. A bad setting or a missing extra is refused here."""
+    factory = known.get(settings.name) or known.get(settings.name.lower())
+    if factory is None:
+        raise unknown("scaffold", settings.name, known)
+    _check_names(settings, inspect.signature(factory).parameters)
+    try:
+        return factory(**settings.options)
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise InputError(f"Bad settings for the scaffold {settings.name!r}. {faults}.") from error
+
+
+def _check_names(settings: ScaffoldSettings, parameters: Mapping[str, inspect.Parameter]) -> None:
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return
+    for option in sorted(settings.options.keys() - parameters.keys()):
+        if not parameters:
+            raise InputError(f"The scaffold {settings.name!r} takes no settings. Remove {option!r}.")
+        raise unknown(f"{settings.name} setting", option, parameters)
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in settings.options:
+            raise InputError(f"The scaffold {settings.name!r} needs the setting {name!r}.")
+
+
+def obstacle(scaffold: Scaffold, model: str, form: Form) -> str | None:
+    """Why a scaffold cannot run with the model named `model` on episodes of this form, if it cannot."""
+    if form == "completion" and not isinstance(scaffold, Full):
+        return "options are scored on the whole prompt, so only the full scaffold applies"
+    if getattr(scaffold, "needs_language_model", False) and model.lower().startswith("builtin/"):
+        return f"it needs a language model to write its memory, and {model} is a program"
+    return None

@@ -1,0 +1,111 @@
+"""Ways to divide a history that keep each call with its result."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
+from rulekeep.tasks.messages import Message, transcript
+
+Count: TypeAlias = Callable[[str], int]
+
+EARLIER = Message("user", "[The conversation before this point is no longer in view.]")
+
+_MAX_CHARS_PER_TOKEN = 8
+"""More than ordinary text needs. It spares tokenising the whole of a long text to take one end of it."""
+
+
+def jobs(history: Sequence[Message]) -> list[Sequence[Message]]:
+    """Each user message, with all that follows it up to the next."""
+    return _split(history, lambda message: message.role == "user")
+
+
+def exchanges(history: Sequence[Message]) -> list[Sequence[Message]]:
+    """Each message, with the results of its calls."""
+    return _split(history, lambda message: message.role != "tool")
+
+
+def _split(history: Sequence[Message], opens: Callable[[Message], bool]) -> list[Sequence[Message]]:
+    starts = [position for position, message in enumerate(history) if position == 0 or opens(message)]
+    return [history[start:end] for start, end in pairwise([*starts, len(history)])]
+
+
+def head(text: str, limit: int, count: Count) -> str:
+    """Nearly as much of the start of a text as `limit` tokens hold, to a line or word end if one is near."""
+    kept = text[: max(limit, 0) * _MAX_CHARS_PER_TOKEN]
+    while kept:
+        if len(kept) < len(text):
+            ends = (kept.rfind(gap, len(kept) * 3 // 4) + 1 for gap in "\n ")
+            kept = kept[: next(filter(None, ends), len(kept))]
+        if (size := count(kept)) <= limit:
+            break
+        kept = kept[: len(kept) * limit // size]
+    return kept
+
+
+def tail(text: str, limit: int, count: Count) -> str:
+    """The same from the end of a text."""
+    return head(text[::-1], limit, lambda backwards: count(backwards[::-1]))[::-1]
+
+
+def recent(history: Sequence[Message], limit: int, count: Count) -> Sequence[Message]:
+    """The end of a history, in at most `limit` tokens. If anything is left out, `EARLIER` says so."""
+    room = limit - count(transcript([EARLIER]))
+    if room < 0:
+        return ()
+    end = len(history)
+    for start in reversed(range(end)):
+        if history[start].role == "tool":
+            continue
+        exchange = history[start:end]
+        text = transcript(exchange)
+        if len(text) > room * _MAX_CHARS_PER_TOKEN or (size := count(text)) > room:
+            return [EARLIER, *_shortened(exchange, room, count), *history[end:]]
+        room, end = room - size, start
+    return history
+
+
+def _shortened(exchange: Sequence[Message], limit: int, count: Count) -> list[Message]:
+    """An exchange with only the end of its last message, which may be a book's worth of prose."""
+    *others, last = exchange
+    room = limit - count(transcript([*others, last._replace(content="[...] ")]))
+    while last != EARLIER and (text := tail(last.content, room, count)):
+        shortened = [*others, last._replace(content=text if text == last.content else f"[...] {text}")]
+        if (excess := count(transcript(shortened)) - limit) <= 0:
+            return shortened
+        room -= excess
+    return []
+
+
+def parts(history: Sequence[Message], limit: int, count: Count) -> Iterator[str]:
+    """The whole transcript, in order, in parts of at most `limit` tokens.
+
+    A job is divided only if no part could hold it, and the same goes for an exchange within it.
+    """
+    part, used = "", 0
+    for text, size in _pieces(jobs(history), limit, count):
+        if used + size > limit:
+            yield part
+            part, used = "", 0
+        part, used = part + text, used + size
+    if part:
+        yield part
+
+
+def _pieces(groups: Iterable[Sequence[Message]], limit: int, count: Count) -> Iterator[tuple[str, int]]:
+    for group in groups:
+        text = transcript(group)
+        if len(text) <= limit * _MAX_CHARS_PER_TOKEN and (size := count(text)) <= limit:
+            yield text, size
+        elif len(smaller := exchanges(group)) > 1:
+            yield from _pieces(smaller, limit, count)
+        else:
+            yield from ((piece, count(piece)) for piece in pages(text, limit, count))
+
+
+def pages(text: str, limit: int, count: Count) -> Iterator[str]:
+    """The whole of a text, in pieces of at most `limit` tokens."""
+    start, reach = 0, max(limit, 1) * _MAX_CHARS_PER_TOKEN + 1
+    while start < len(text):
+        page = head(text[start : start + reach], limit, count) or text[start]
+        yield page
+        start += len(page)

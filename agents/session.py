@@ -1,0 +1,189 @@
+"""One attempt at one problem. Every scaffold reaches the model and the workspace through it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from rulekeep.agents.model import FatalModelError, Model, ModelError, Overflow, Reply, Request, Scorer
+from rulekeep.agents.rollout import Ending, Rollout
+from rulekeep.agents.tool import Tool
+from rulekeep.sandbox.errors import InputError, SandboxBroken, SandboxError
+from rulekeep.sandbox.protocol import Sandbox, ToolResult, ToolSpec
+from rulekeep.tasks.messages import Message, ToolCall, render
+from rulekeep.tasks.problem import Problem
+from rulekeep.tasks.tokens import get_tokenizer
+
+if TYPE_CHECKING:
+    from rulekeep.agents.scaffold import Scaffold
+
+
+class Stopped(Exception):
+    """The attempt is over by the agent's own doing, and is scored as it stands. Scaffolds let it pass."""
+
+    def __init__(self, ending: Ending) -> None:
+        super().__init__(ending)
+        self.ending = ending
+
+
+class Session:
+    """Meters each call, enforces the limits and keeps the record, whichever loop drives it."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        model: Model,
+        sandbox: Sandbox | None = None,
+        *,
+        max_turns: int | None = None,
+        max_output: int | None = None,
+        tokenizer: str = "tekken",
+    ) -> None:
+        self.problem = problem
+        self.sandbox = sandbox
+        self.max_turns = max_turns or problem.max_turns
+        self.max_output = max_output or problem.max_output
+        self.rollout = Rollout()
+        self._model = model
+        self._tokenizer = tokenizer
+        self._offered: dict[str, Tool] = {}
+        self._turns = 0
+        self._free_turns = 0
+
+    @property
+    def tools(self) -> tuple[ToolSpec, ...]:
+        """The problem's tools, then the scaffold's."""
+        return (*self.problem.tools, *(tool.spec for tool in self._offered.values()))
+
+    def count(self, text: str) -> int:
+        """The tokens in a text, under the episode's tokenizer."""
+        return get_tokenizer(self._tokenizer).count(text) if text else 0
+
+    def offer(self, *functions: Callable[..., str], free_turns: int = 0) -> None:
+        """Give the agent more tools. Up to `free_turns` replies that call only these cost it no turn."""
+        for tool in map(Tool, functions):
+            if any(tool.spec.name == spec.name for spec in self.tools):
+                raise InputError(f"There is already a tool named {tool.spec.name!r}. Rename the scaffold's.")
+            self._offered[tool.spec.name] = tool
+        self._free_turns += free_turns
+
+    def ask(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec] | None = None,
+        *,
+        past: int = 0,
+        tokens: int = 0,
+    ) -> Reply:
+        """Take one turn, by default with all of `self.tools`. `past` and `tokens` are as in `Request`."""
+        if self._turns >= self.max_turns:
+            raise Stopped("turn_limit")
+        request = Request(messages, self.tools if tools is None else tools, self.max_output, past, tokens)
+        try:
+            reply = self._model.reply(request)
+        except Overflow as error:
+            if self.rollout.messages:
+                raise Stopped("outgrew_window") from error
+            raise
+        self._record(reply)
+        # The calls of such a reply may be cut short, so they never run.
+        if reply.stop == "length":
+            raise Stopped("output_limit")
+        if reply.stop == "refusal":
+            raise Stopped("refusal")
+        return reply
+
+    def call(self, call: ToolCall) -> Message:
+        """Run one of the agent's tool calls, and record its result."""
+        output, is_error = self._run(call)
+        message = Message("tool", output, tool_call_id=call.id, is_error=is_error)
+        self.rollout.messages.append(message)
+        return message
+
+    @contextmanager
+    def aside(self, request: str, max_turns: int = 1) -> Iterator["Session"]:
+        """A conversation that builds memory: the same prefix, another request, and no workspace.
+
+        Its calls count in the cost and its turns are kept as `rollout.memory`. A limit ends only the aside.
+        """
+        messages = (self.problem.prefix, Message("user", request))
+        problem = Problem("text", messages, self.count(render(messages)), max_turns=max_turns)
+        side = Session(problem, self._model, max_output=self.max_output, tokenizer=self._tokenizer)
+        try:
+            with suppress(Stopped):
+                yield side
+        finally:
+            self.rollout.memory += side.rollout.messages
+            self.rollout.calls += side.rollout.calls
+
+    def _record(self, reply: Reply) -> None:
+        self.rollout.messages.append(reply.message)
+        self.rollout.calls.append(reply.usage)
+        self.rollout.served = reply.served or self.rollout.served
+        calls = reply.message.tool_calls
+        if self._free_turns and calls and all(call.name in self._offered for call in calls):
+            self._free_turns -= 1
+        else:
+            self._turns += 1
+
+    def _run(self, call: ToolCall) -> ToolResult:
+        if call.name in self._offered:
+            return self._offered[call.name].run(call.arguments)
+        if self.sandbox is not None and any(call.name == tool.name for tool in self.problem.tools):
+            return self.sandbox.call(call.name, call.arguments)
+        names = ", ".join(tool.name for tool in self.tools) or "none"
+        return ToolResult(f"Error: there is no tool named {call.name[:80]!r}. Tools: {names}.", is_error=True)
+
+
+def roll_out(
+    problem: Problem,
+    model: Model,
+    scaffold: "Scaffold",
+    sandbox: Sandbox | None = None,
+    *,
+    max_turns: int | None = None,
+    max_output: int | None = None,
+    tokenizer: str = "tekken",
+) -> Rollout:
+    """Let a model attempt a problem, in a sandbox that already holds its tree.
+
+    A failure of the provider or the sandbox becomes the rollout's ending. `FatalModelError`, and any
+    exception that is not ours, is the caller's to handle.
+    """
+    if problem.form == "completion":
+        with _ending(Rollout()) as rollout:
+            _score_options(problem, model, rollout)
+        return rollout
+    session = Session(
+        problem, model, sandbox, max_turns=max_turns, max_output=max_output, tokenizer=tokenizer
+    )
+    with _ending(session.rollout):
+        scaffold.run(session)
+    return session.rollout
+
+
+@contextmanager
+def _ending(rollout: Rollout) -> Iterator[Rollout]:
+    try:
+        yield rollout
+    except FatalModelError:
+        raise
+    except Stopped as stop:
+        rollout.ending = stop.ending
+    except Overflow as error:
+        rollout.ending, rollout.error = "overflow", str(error)
+    except SandboxBroken as error:
+        rollout.ending, rollout.error = "broke_sandbox", str(error)
+    except (ModelError, SandboxError) as error:
+        rollout.ending, rollout.error = "error", str(error)
+
+
+def _score_options(problem: Problem, model: Model, rollout: Rollout) -> None:
+    if not isinstance(model, Scorer):
+        raise InputError("This model gives no prompt log-probabilities. Use hf/, or compat/ with vLLM.")
+    scores, usage = model.score(problem.text, problem.options)
+    rollout.calls.append(usage)
+    # An empty sum is 0, the best score there is, and would win without a word of warning.
+    if len(scores) != len(problem.options) or any(s.tokens < 1 or math.isnan(s.logprob) for s in scores):
+        raise ModelError(f"Expected log-probabilities for {len(problem.options)} options, and got {scores}.")
+    rollout.option_scores = scores
