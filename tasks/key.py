@@ -72,3 +72,5 @@ class Key(Record):
     options: tuple[Option, ...] = ()
     needle: str | None = None
     question: str | None = None
+    metric: Literal["contains", "lastline_contains"] = "contains"
+    """What decides a latent episode that has no rivals. With rivals, the strict score does."""
