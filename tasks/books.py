@@ -26,13 +26,13 @@ def read_books(folder: str | Path) -> dict[str, str]:
     books = {path.name: text for path in _book_files(Path(folder)) if (text := unwrap(read_text(path)))}
     if sum(map(len, books.values())) < MIN_CHARACTERS:
         raise InputError(
-            f"The haystack {folder} holds under {MIN_CHARACTERS:,} characters of text. Add books as .txt files."
+            f"The haystack {folder} holds under {MIN_CHARACTERS:,} characters. Add books as .txt files."
         )
     return books
 
 
 def books_digest(books: dict[str, str]) -> str:
-    """A hash of the text alone, so a copy in another encoding or with other line ends is the same haystack."""
+    """A hash of the text alone, so a copy with another encoding or line end is the same haystack."""
     return sha256(b"".join(sha256(text.encode()).digest() for text in books.values())).hexdigest()
 
 
