@@ -21,7 +21,9 @@ PAIRED_FIELDS = (
 
 
 def pair_id(spec: Spec, seed: int, index: int, query: int = 0) -> str:
-    return label_hash("pair", spec.fingerprint(*PAIRED_FIELDS), seed, index, query)[:16]
+    # A later query must be about as long as the first, so how it is written and counted also picks it.
+    fields = (*PAIRED_FIELDS, "form", "tokenizer") if query else PAIRED_FIELDS
+    return label_hash("pair", spec.fingerprint(*fields), seed, index, query)[:16]
 
 
 def history_id(spec: Spec, seed: int, index: int) -> str:

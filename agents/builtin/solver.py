@@ -1,0 +1,54 @@
+"""The solver: a program that infers the rules from the messages it is given, and nothing else."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+from rulekeep.agents.model import Reply, Request, Usage
+from rulekeep.tasks.domain import Reading, RuleDomain
+from rulekeep.tasks.rules import Family, R, Showing, U, after_patch, run_chain
+
+Strategy: TypeAlias = Callable[[Reading[Any, Any], Sequence[Any]], Sequence[Any]]
+"""What was read, and the query's units -> what should become of each."""
+
+_MOST_RULES = 5000
+
+
+@dataclass(frozen=True)
+class Program:
+    """A model with no weights and no network, which reads a history and follows a strategy."""
+
+    strategy: Strategy
+    domain: RuleDomain[Any, Any]
+    families: Sequence[Family]
+
+    def reply(self, request: Request) -> Reply:
+        reading = self.domain.read(request.messages, request.tools, self.families)
+        message = reading.respond(lambda query: self.strategy(reading, query))
+        return Reply(message, Usage(input=request.tokens), "tools" if message.tool_calls else "end")
+
+
+def solve(reading: Reading[R, U], query: Sequence[U]) -> list[U]:
+    rules = [best_guess(reading, showings_of(reading, name), query) for name in reading.names]
+    return [run_chain(rules, unit) for unit in query]
+
+
+def showings_of(reading: Reading[R, U], name: str) -> list[Showing[U]]:
+    return [reading.showing(number) for number, shown in enumerate(reading.shown) if shown == name]
+
+
+def best_guess(reading: Reading[R, U], showings: Sequence[Showing[U]], query: Sequence[U]) -> R:
+    """The simplest rule that fits the latest showings or, failing that, one that does something."""
+    catalogue = reading.catalogue
+    start = max((n for n, showing in enumerate(showings) if showing.notice != "patch"), default=0)
+    if showings:
+        first, *patches = showings[start:]
+        rules = list(islice(catalogue.fitting(first.examples), _MOST_RULES if patches else 1))
+        for patch in patches:
+            rules = after_patch(catalogue, rules, patch)
+        for rule in chain(rules, catalogue.fitting(showings[-1].examples)):
+            return rule
+    anything = islice(catalogue.fitting(()), _MOST_RULES)
+    active = (rule for rule in anything if any(rule.apply(unit) != unit for unit in query))
+    return next(chain(active, catalogue.fitting(())))

@@ -1,0 +1,170 @@
+"""What a domain with rules supplies. The three capabilities and conditions are written once, over these.
+
+A `World` draws one episode's rules, examples and inputs. A `Writer` turns them into messages. A
+`Reading` turns messages back into examples, for programs that stand where a model would.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Generic, Literal, Protocol, runtime_checkable
+
+from rulekeep.sandbox.protocol import Arrival, Collection, ToolSpec
+from rulekeep.sandbox.tree import Tree
+from rulekeep.tasks.messages import Message
+from rulekeep.tasks.problem import Form
+from rulekeep.tasks.rules import Catalogue, Example, Family, R, Showing, U
+from rulekeep.tasks.spec import Distractor, Spec
+
+
+@dataclass(frozen=True)
+class Lesson(Generic[R, U]):
+    """Examples chosen to teach one rule."""
+
+    examples: Sequence[Example[U]]
+    fair: Callable[[U], bool]
+    """Whether they settle a unit for a reader who has never seen the catalogue."""
+
+
+@dataclass(frozen=True)
+class Patch(Generic[R]):
+    """The change that a lesson has to teach, when it need not teach the whole rule."""
+
+    old: R
+    part: str
+    possible: Sequence[R]
+    """Every rule that the announcement allows, given all that was shown before."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """A stretch of the prompt: one job, or one passage."""
+
+    messages: Sequence[Message]
+    events: Sequence[tuple[int, Arrival | Collection]] = ()
+    """Each with the index in `messages` that it precedes."""
+    keep: Callable[[], None] | None = None
+    """Called once the block is in the prompt, if later blocks depend on that."""
+
+
+@dataclass(frozen=True)
+class Question(Generic[U]):
+    """The final request about one query."""
+
+    block: Block
+    answer: Callable[[Sequence[U]], str]
+    """Each unit's outcome -> the answer, in the form that `Foil.answer` takes."""
+    answer_kind: Literal["number", "string", "set", "paths"] = "string"
+    batch: str | None = None
+    tree: Callable[[Sequence[U]], Tree] | None = None
+    """Each unit's state -> the whole workspace, once the history is written."""
+    steps: int = 1
+    """How many calls, or lines of working, one stage can take."""
+
+
+class Writer(Protocol[U]):
+    """Writes one history. Only `chore` may depend on the blocks kept before it."""
+
+    @property
+    def tools(self) -> tuple[ToolSpec, ...]: ...
+    @property
+    def first_tree(self) -> Tree | None: ...
+
+    def prefix(self) -> Message: ...
+
+    def showing(self, showing: Showing[U], rng: Random) -> Block: ...
+
+    def prose(self, text: str, rng: Random) -> Block: ...
+
+    def chore(self, rng: Random) -> Block:
+        """Unrelated work. Asked only of a domain that lists `chores` among its distractors."""
+
+    def question(self, names: Sequence[str], query: Sequence[U], rng: Random) -> Question[U]: ...
+
+
+class World(Protocol[R, U]):
+    """One episode's vocabulary and ranges. It keeps no state: all chance comes from the `rng` passed in."""
+
+    @property
+    def catalogue(self) -> Catalogue[R, U]: ...
+    @property
+    def query_size(self) -> int:
+        """Units in a query. With 1, that unit must expose every mistake; with more, the batch may grow."""
+
+    @property
+    def dials(self) -> Mapping[str, str]: ...
+    @property
+    def associative(self) -> bool:
+        """Whether the rules rest on world knowledge, so that the proof rests on a table of it."""
+
+    def draw_unit(self, rng: Random) -> U:
+        """An input for a query."""
+
+    def draw_rule(self, rng: Random, anywhere: bool = False) -> R:
+        """A rule from the settings' families or, `anywhere`, from the whole catalogue."""
+
+    def draw_patch(self, rule: R, rng: Random) -> tuple[R, str] | None:
+        """`rule` with one clause changed, and the words for that clause. None if it has none to change."""
+
+    def near_misses(self, rule: R) -> Iterable[R]:
+        """Rules that a careless reader could take for this one. A query tells them all from it."""
+
+    def admits(self, rule: R, before: U, after: U) -> bool:
+        """Whether this step may be part of a query: its values stay small, and its meaning clear."""
+
+    def teach(self, rule: R, rng: Random, patch: Patch[R] | None = None) -> Lesson[R, U] | None:
+        """None if this rule cannot be shown fairly."""
+
+    def marks(self, unit: U) -> Iterable[Hashable]:
+        """What a reader would recognise a unit by. A query shares none with an example."""
+
+    def compatible(self, states: Sequence[U], others: Sequence[U]) -> bool:
+        """Whether two units can share a query, given the states that each passes through."""
+
+    def writer(self, form: Form, rng: Random) -> Writer[U]: ...
+
+
+class Reading(Protocol[R, U]):
+    """What the messages alone say."""
+
+    @property
+    def catalogue(self) -> Catalogue[R, U]: ...
+    @property
+    def names(self) -> Sequence[str]:
+        """The procedures that the final request asks for, in order."""
+
+    @property
+    def shown(self) -> Sequence[str]:
+        """The procedure's name at each showing in view, in order."""
+
+    def showing(self, number: int) -> Showing[U]:
+        """The showing at that place in `shown`."""
+
+    def respond(self, work: Callable[[Sequence[U]], Sequence[U]]) -> Message:
+        """The next turn: a look at the query, or whatever delivers `work(query)`, or a last word."""
+
+
+@runtime_checkable
+class RuleDomain(Protocol[R, U]):
+    @property
+    def name(self) -> str: ...
+    @property
+    def families(self) -> Sequence[Family]:
+        """Its own families, which every catalogue holds."""
+
+    @property
+    def forms(self) -> Sequence[Form]:
+        """The default first."""
+
+    def distractors(self, form: Form) -> Mapping[Distractor, float]:
+        """The kinds that it can write, with their default shares."""
+
+    def resolve(self, spec: Spec, families: Sequence[Family]) -> Spec:
+        """Check the dials that only this domain understands, and drop those that it ignores."""
+
+    def world(self, spec: Spec, families: Sequence[Family], rng: Random) -> World[R, U]:
+        """`families` is the whole catalogue, of which `spec.families` are to be drawn."""
+
+    def read(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], families: Sequence[Family]
+    ) -> Reading[R, U]: ...

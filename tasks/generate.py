@@ -1,0 +1,93 @@
+"""From settings, a seed and an index to episodes."""
+
+from typing import Any
+
+from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.tasks.builder import Builder
+from rulekeep.tasks.domain import RuleDomain
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.library import Domain, Library, builtin_library
+from rulekeep.tasks.problem import Form
+from rulekeep.tasks.spec import MAX_QUERIES, Distractor, Spec
+
+__all__ = ["Domain", "Library", "build", "builtin_library", "minimum_length", "resolve"]
+
+
+def build(
+    spec: Spec, seed: int, index: int, library: Library | None = None, queries: int = 1
+) -> list[Episode]:
+    """One history, and an episode for each query asked of it. The first is the same for any `queries`."""
+    if not 1 <= queries <= MAX_QUERIES:
+        raise InputError(f"A history serves 1 to {MAX_QUERIES} queries, not {queries}.")
+    library = library or builtin_library()
+    spec = resolve(spec, library)
+    domain = library.domain(spec.domain)
+    if isinstance(domain, RuleDomain):
+        return Builder(domain, spec, library.catalogue(spec), seed, index).build(queries)
+    return domain.build(spec, seed, index, queries)
+
+
+def minimum_length(spec: Spec, seed: int, index: int, library: Library | None = None) -> int:
+    """The least length at which this episode can be built. It writes no distractor."""
+    library = library or builtin_library()
+    spec = resolve(spec, library)
+    domain = library.domain(spec.domain)
+    if isinstance(domain, RuleDomain):
+        return Builder(domain, spec, library.catalogue(spec), seed, index).minimum_length()
+    return domain.minimum_length(spec, seed, index)
+
+
+def resolve(spec: Spec, library: Library | None = None) -> Spec:
+    """`spec` checked, with defaults filled in and idle dials dropped, so that equal cells are equal."""
+    library = library or builtin_library()
+    domain = library.domain(spec.domain)
+    if not isinstance(domain, RuleDomain):
+        return domain.resolve(spec)
+    form = spec.form or domain.forms[0]
+    if form not in domain.forms:
+        raise InputError(f"The {domain.name} domain has no {form} form, only: {', '.join(domain.forms)}.")
+    spec = spec.model_copy(
+        update={"form": form, "needles": None}
+        | _task_dials(spec)
+        | _layout_dials(spec, domain, form)
+        | _catalogue(spec, domain, library)
+    )
+    return domain.resolve(spec, library.catalogue(spec))
+
+
+def _task_dials(spec: Spec) -> dict[str, Any]:
+    if spec.task == "revision":
+        if spec.position == 0:
+            raise InputError("Under revision the last version cannot end at position 0. Raise --position.")
+        return {"depth": 1, "edits": max(spec.edits, 1)}
+    return {"depth": spec.depth if spec.task == "composition" else 1, "edits": 0, "revision": "mixed"}
+
+
+def _layout_dials(spec: Spec, domain: RuleDomain[Any, Any], form: Form) -> dict[str, Any]:
+    if spec.condition == "zero-distance":
+        return {"length": None, "distractors": {}, "position": None, "haystack": None}
+    if spec.length is None:
+        raise InputError(f"The {spec.condition} condition needs a length. Give one, such as --length 32k.")
+    offered = domain.distractors(form)
+    asked: dict[Distractor, float] = spec.distractors or dict(offered)
+    for kind, share in asked.items():
+        if kind not in offered and share:
+            raise InputError(f"The {form} form of {domain.name} has no {kind}, only: {', '.join(offered)}.")
+        if not 0 <= share < float("inf"):
+            raise InputError(f"The share of {kind} is {share}, but must be a number from 0 up.")
+    if not (total := sum(asked.values())):
+        raise InputError("Every distractor share is 0. For no distractors, use --condition zero-distance.")
+    if abs(total - 1) > 1e-3:
+        asked = {kind: round(share / total, 4) for kind, share in asked.items()}
+    return {"distractors": {kind: asked[kind] for kind in sorted(asked) if asked[kind]}}
+
+
+def _catalogue(spec: Spec, domain: RuleDomain[Any, Any], library: Library) -> dict[str, Any]:
+    """A plug-in's family joins the catalogue only when the settings name it."""
+    known = {name: family for name, family in library.families.items() if family.domain == domain.name}
+    for name in spec.families:
+        if name not in known:
+            raise unknown(f"{domain.name} rule family", name, known)
+    families = [*domain.families, *(known[name] for name in spec.families)]
+    catalogue = {family.name: family.version for family in families} | spec.catalogue
+    return {"families": tuple(sorted(set(spec.families))), "catalogue": dict(sorted(catalogue.items()))}

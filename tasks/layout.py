@@ -1,0 +1,164 @@
+"""Lays evidence out along a prompt, and fills the gaps with distractors to an exact length."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from random import Random
+
+from rulekeep.tasks.domain import Block
+from rulekeep.tasks.spec import Distractor, Spec
+
+RETENTION_POSITION = 0.1
+REVISION_POSITION = 0.75
+_PROSE_CHARACTERS = (1_500, 9_000)
+_CHARACTERS_PER_TOKEN = 6
+"""More than prose ever averages, so that a passage of this size per token is long enough to cut."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A block with its length."""
+
+    block: Block
+    tokens: int
+    evidence: int | None = None
+    """Which showing of the hidden rules this is, if it is one."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The pieces that a history must hold, in order, between its prefix and its request."""
+
+    pieces: Sequence[Piece]
+    anchor: int
+    """How many of them lie up to the end of the last evidence."""
+    prefix: int
+    request: int
+
+    @property
+    def head(self) -> int:
+        return self.prefix + sum(piece.tokens for piece in self.pieces[: self.anchor])
+
+    @property
+    def natural(self) -> int:
+        return self.prefix + sum(piece.tokens for piece in self.pieces) + self.request
+
+
+def position(spec: Spec) -> float | None:
+    """Where the last evidence should end, as a share of the length. None spreads the evidence evenly."""
+    defaults = {"retention": RETENTION_POSITION, "revision": REVISION_POSITION}
+    return defaults.get(spec.task) if spec.position is None else spec.position
+
+
+def shortest(spec: Spec, frame: Frame) -> int:
+    """The least length for a frame. Under revision the gap after the last version may never give way."""
+    share = position(spec)
+    if spec.task != "revision" or not share:
+        return frame.natural
+    tail = ceil((frame.natural - frame.head) / (1 - share)) if share < 1 else 0
+    return max(frame.natural, ceil(frame.head / share), tail)
+
+
+def gaps(spec: Spec, frame: Frame, length: int) -> list[int]:
+    """The distractor tokens before each piece, and after the last."""
+    free, share, count = length - frame.natural, position(spec), len(frame.pieces)
+    # Evidence that opened the history would stand out among other jobs. Among prose alone it opens it.
+    lead = 1 if "lookalikes" in spec.distractors or (share is not None and frame.anchor == 1) else 0
+    before, after = [lead, *[2] * (frame.anchor - 1)], [2] * (count - frame.anchor + 1)
+    if share is None:
+        return _split(free, before + after)
+    early = min(max(round(share * length) - frame.head, 0), free)
+    return _split(early, before) + _split(free - early, after)
+
+
+def _split(total: int, weights: Sequence[int]) -> list[int]:
+    parts = [total * weight // (sum(weights) or 1) for weight in weights]
+    parts[-1] += total - sum(parts)
+    return parts
+
+
+class Filler:
+    """Writes distractors, keeping each kind near its share."""
+
+    def __init__(
+        self,
+        shares: Mapping[Distractor, float],
+        makers: Mapping[Distractor, Callable[[], Block]],
+        prose: Callable[[str], Block],
+        passage: Callable[[int], str],
+        measure: Callable[[Block], int],
+        rng: Random,
+    ) -> None:
+        self._shares, self._makers = shares, makers
+        self._prose, self._passage, self._measure, self._rng = prose, passage, measure, rng
+        self.used: dict[Distractor, int] = dict.fromkeys([*shares, "prose"], 0)
+
+    def fill(self, room: int, exact: bool = False, opening: Distractor | None = None) -> list[Piece]:
+        """Pieces of at most `room` tokens in all; if `exact`, within a few tokens of it."""
+        pieces: list[Piece] = []
+        kinds = list(self._shares)
+        while kinds and room > 0:
+            kind = opening if opening in kinds and opening else self._neediest(kinds)
+            piece, opening = self._make(kind, room), None
+            if piece is None or piece.tokens > room:
+                kinds.remove(kind)
+                continue
+            if piece.block.keep:
+                piece.block.keep()
+            pieces.append(piece)
+            self.used[kind] += piece.tokens
+            room -= piece.tokens
+        while exact and (padding := self._cut_prose(min(room, 2000))):
+            # Anywhere but always at the end, where it would flag the evidence that follows.
+            pieces.insert(self._rng.randint(0, len(pieces)), padding)
+            self.used["prose"] += padding.tokens
+            room -= padding.tokens
+        return pieces
+
+    def _neediest(self, kinds: Sequence[Distractor]) -> Distractor:
+        """The kind furthest behind its share, with enough noise that the kinds keep no rhythm."""
+        noise = min(sum(self.used.values()) // 4 + 100, 6000)
+        return min(kinds, key=lambda kind: self.used[kind] / self._shares[kind] + self._rng.random() * noise)
+
+    def _make(self, kind: Distractor, room: int) -> Piece | None:
+        if kind != "prose":
+            block = self._makers[kind]()
+            return Piece(block, self._measure(block))
+        if room < 100:
+            return None
+        most = max(400, int(min(room, sum(self.used.values()) + room / 4) * self._shares[kind] * 3))
+        block = self._prose(self._passage(min(self._rng.randint(*_PROSE_CHARACTERS), most)))
+        return Piece(block, self._measure(block))
+
+    def _cut_prose(self, room: int) -> Piece | None:
+        """The longest start of a passage that fits, found by halving."""
+        if room < 8:
+            return None
+        text = self._passage(room * _CHARACTERS_PER_TOKEN)
+        best, low, high = None, 0, len(text) + 1
+        while high - low > 4:
+            middle = (low + high) // 2
+            block = self._prose(text[:middle].rsplit(" ", 1)[0].rstrip())
+            if (tokens := self._measure(block)) <= room:
+                best, low = Piece(block, tokens), middle
+            else:
+                high = middle
+        return best
+
+
+def lay_out(frame: Frame, sizes: Sequence[int], filler: Filler, show: bool) -> list[Piece]:
+    """The history. Without `show`, distractors take the place of the evidence."""
+    pieces: list[Piece] = []
+    owed = 0
+    for number, size in enumerate(sizes):
+        last = number == len(frame.pieces)
+        # The anchor and the end must land exactly; elsewhere what is left over passes to the next gap.
+        exact = last or number == frame.anchor - 1
+        filling = filler.fill(owed + size, exact, "lookalikes" if last else None)
+        owed += size - sum(piece.tokens for piece in filling)
+        pieces += filling
+        if not last and (show or frame.pieces[number].evidence is None):
+            pieces.append(frame.pieces[number])
+        elif not last:
+            owed += frame.pieces[number].tokens
+    return pieces

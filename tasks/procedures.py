@@ -1,0 +1,126 @@
+"""Procedures: named rules, taught by example, and revised."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from random import Random
+from typing import Generic, Literal, TypeAlias
+
+from rulekeep.tasks.domain import Lesson, Patch, World
+from rulekeep.tasks.errors import SearchFailed
+from rulekeep.tasks.rules import Catalogue, Notice, R, Showing, U, after_patch
+from rulekeep.tasks.spec import Revision
+
+Change: TypeAlias = Literal["first", "announced", "silent", "patch", "revert"]
+
+_NOTICES: dict[Change, Notice] = {"announced": "announced", "patch": "patch", "revert": "revert"}
+_MIXED: tuple[Change, ...] = ("announced", "announced", "silent", "silent", "patch", "patch", "revert")
+TRIES = 300
+MOST_FITTING = 2000
+"""Examples that more rules than this fit are too weak to be worth certifying."""
+
+
+@dataclass(frozen=True)
+class Version(Generic[R, U]):
+    rule: R
+    lesson: Lesson[R, U]
+    catalogue: Catalogue[R, U]
+    change: Change = "first"
+    part: str = ""
+    previous: "Version[R, U] | None" = None
+
+    def showing(self, name: str) -> Showing[U]:
+        return Showing(name, self.lesson.examples, _NOTICES.get(self.change, "none"), self.part)
+
+    @cached_property
+    def fitting(self) -> list[R]:
+        """Every rule that this version could be, over every history that fits what was shown.
+
+        Any showing but a patch could be a silent replacement, so only its own examples bind it.
+        """
+        if self.change == "patch" and self.previous:
+            return after_patch(self.catalogue, self.previous.fitting, self.showing(""))
+        return list(islice(self.catalogue.fitting(self.lesson.examples), MOST_FITTING + 1))
+
+    @property
+    def provable(self) -> bool:
+        return len(self.fitting) <= MOST_FITTING and self.rule in self.fitting
+
+    def fair(self, unit: U) -> bool:
+        """A patch rests on the showings before it, so a unit must be fair by those too."""
+        if not self.lesson.fair(unit):
+            return False
+        return self.change != "patch" or self.previous is None or self.previous.fair(unit)
+
+    def lineage(self) -> "list[Version[R, U]]":
+        """Every version up to this one, the oldest first."""
+        versions = [self]
+        while previous := versions[-1].previous:
+            versions.append(previous)
+        return versions[::-1]
+
+
+Accept: TypeAlias = Callable[[Version[R, U]], bool]
+
+
+def teach(world: World[R, U], rule: R, rng: Random) -> Version[R, U] | None:
+    lesson = world.teach(rule, rng)
+    return None if lesson is None else Version(rule, lesson, world.catalogue)
+
+
+def first_version(
+    world: World[R, U], rng: Random, accept: Accept[R, U], anywhere: bool = False
+) -> Version[R, U]:
+    for _ in range(TRIES):
+        if (version := teach(world, world.draw_rule(rng, anywhere), rng)) and accept(version):
+            return version
+    raise SearchFailed("determined", f"none of {TRIES} rules could be shown fairly by examples")
+
+
+def revise(
+    world: World[R, U], current: Version[R, U], mode: Revision, rng: Random, accept: Accept[R, U]
+) -> Version[R, U]:
+    """The version after `current`."""
+    earlier = [version.rule for version in current.lineage()]
+    change = rng.choice(_MIXED) if mode == "mixed" else mode
+    for attempt in range(TRIES):
+        # In `revert` mode new versions and returns alternate, since a return needs somewhere to go.
+        if change == "revert" and (len(earlier) == 1 or current.change == "revert"):
+            change = "announced"
+        if mode == "mixed" and attempt == TRIES // 10:
+            change = "announced"
+        # The families asked for may hold too few rules to go on replacing one with another.
+        version = _attempt(world, current, change, earlier, rng, anywhere=attempt >= TRIES // 2)
+        if version and version.rule != current.rule and accept(version):
+            return version
+    raise SearchFailed("every revision counts", f"no {change} version follows {current.rule.describe()!r}")
+
+
+def _attempt(
+    world: World[R, U],
+    current: Version[R, U],
+    change: Change,
+    earlier: Sequence[R],
+    rng: Random,
+    anywhere: bool,
+) -> Version[R, U] | None:
+    if change == "patch":
+        drawn = world.draw_patch(current.rule, rng)
+        if drawn is None:
+            return None
+        rule, part = drawn
+        possible = after_patch(world.catalogue, current.fitting, Showing("", (), "patch", part))
+        lesson = world.teach(rule, rng, Patch(current.rule, part, possible))
+        return None if lesson is None else Version(rule, lesson, world.catalogue, change, part, current)
+    rule = rng.choice(earlier[:-1]) if change == "revert" else world.draw_rule(rng, anywhere)
+    version = teach(world, rule, rng)
+    return version and replace(version, change=change, previous=current)
+
+
+def draw_procedure(world: World[R, U], edits: int, mode: Revision, rng: Random) -> Version[R, U]:
+    """The last version of a procedure that has been revised `edits` times."""
+    version = first_version(world, rng, lambda version: version.provable)
+    for _ in range(edits):
+        version = revise(world, version, mode, rng, lambda version: version.provable)
+    return version

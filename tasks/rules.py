@@ -1,0 +1,84 @@
+"""Rules, examples, and what anyone may infer from them. Nothing here is secret.
+
+A domain chooses two types. `U` is a unit: an input that rules act on independently of any other, such
+as a number, or a file with its versions. `R` is a rule over units. Both are hashable values.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
+
+U = TypeVar("U")
+
+
+class Family(Protocol):
+    """A finite set of rules. Its domain says how they are listed."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def domain(self) -> str: ...
+    @property
+    def summary(self) -> str: ...
+    @property
+    def version(self) -> int:
+        """Raised whenever the family's rules change, since they are part of an episode's identity."""
+
+
+class Rule(Protocol[U]):
+    @property
+    def family(self) -> str: ...
+
+    def apply(self, unit: U, stage: int = 0) -> U:
+        """Defined on every unit. `stage` is the place in a chain, for rules that take an operand from it."""
+
+    def describe(self) -> str: ...
+
+
+R = TypeVar("R", bound=Rule[Any])
+
+Notice: TypeAlias = Literal["none", "announced", "patch", "revert"]
+
+
+@dataclass(frozen=True, slots=True)
+class Example(Generic[U]):
+    before: U
+    after: U
+
+
+@dataclass(frozen=True)
+class Showing(Generic[U]):
+    """One occasion on which a procedure is shown: all that the prompt says about it there."""
+
+    name: str
+    examples: Sequence[Example[U]]
+    notice: Notice = "none"
+    part: str = ""
+    """For a patch, the words that say which clause has changed."""
+
+
+class Catalogue(Protocol[R, U]):
+    """Every rule that a procedure could be."""
+
+    def fitting(self, examples: Sequence[Example[U]]) -> Iterator[R]:
+        """All the rules that fit, lazily, the simplest first."""
+
+    def fits(self, rule: R, examples: Sequence[Example[U]]) -> bool: ...
+
+    def patched(self, rule: R, part: str) -> Iterable[R]:
+        """All that `rule` could become under a patch to `part`."""
+
+    def imitate(self, examples: Sequence[Example[U]], unit: U, stage: int = 0) -> U:
+        """What comes of copying the example that is most like `unit`."""
+
+
+def after_patch(catalogue: Catalogue[R, U], before: Iterable[R], showing: Showing[U]) -> list[R]:
+    """The rules that one of `before` could have become, given a patch's announcement and examples."""
+    patched = dict.fromkeys(new for old in before for new in catalogue.patched(old, showing.part))
+    return [rule for rule in patched if catalogue.fits(rule, showing.examples)]
+
+
+def run_chain(rules: Iterable[Rule[U]], unit: U) -> U:
+    for stage, rule in enumerate(rules):
+        unit = rule.apply(unit, stage)
+    return unit
