@@ -11,6 +11,8 @@ MAX_PATH_BYTES = 1024
 MAX_PATH_DEPTH = 64
 MAX_COMMAND_BYTES = 100_000
 """Linux passes at most 128 KiB in one argument."""
+MAX_REQUEST_BYTES = 64_000_000
+"""Of one request from an agent program to its model."""
 
 CUT_MARKER = f"[output cut to {MAX_OUTPUT_BYTES} bytes]"
 

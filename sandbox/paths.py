@@ -9,6 +9,8 @@ from rulekeep.sandbox.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_DEP
 
 WORKSPACE = "/workspace"
 """The absolute form of the workspace, on both backends."""
+HOME = "/rulekeep"
+"""In a container, the agent's private folder. It is never judged."""
 
 
 class ToolError(Exception):

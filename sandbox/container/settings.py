@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 DEFAULT_IMAGE = (
     "python:3.12.12-slim-bookworm@sha256:593bd06efe90efa80dc4eee3948be7c0fde4134606dd40d8dd8dbcade98e669c"
 )
+LOCAL_IMAGE = "rulekeep-sandbox:local"
+"""What `make image` builds."""
 
 
 class ContainerSettings(BaseModel):
