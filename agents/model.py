@@ -33,6 +33,8 @@ class Request:
     """
     tokens: int = 0
     """Our own count of the prompt, or 0 if unknown. Budgets reserve by it, and it exposes a silent cut."""
+    reused: bool = False
+    """Later calls will start with the same history, so it is worth caching. Offering tools implies it."""
 
 
 @dataclass(frozen=True)
@@ -73,3 +75,8 @@ class FatalModelError(ModelError):
 
 class Overflow(RuntimeError):
     """The prompt did not fit the model's window, or the host cut it."""
+
+    def __init__(self, message: str = "", usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.usage = usage
+        """What the call cost, if the host answered a prompt that it had cut."""

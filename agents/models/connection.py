@@ -1,0 +1,174 @@
+"""One host, reached through its SDK, with bounded retries and a fast stop."""
+
+import os
+import random
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import httpx2
+import tenacity
+
+from rulekeep.agents.model import FatalModelError, ModelError, Overflow
+from rulekeep.agents.models.failures import HostFailure, retry_after
+from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.models.wire import Json
+from rulekeep.sandbox.errors import InputError
+
+T = TypeVar("T")
+
+MAX_BACKOFF = 60
+MAX_RETRY_AFTER = 900
+"""Seconds. A host that asks for a longer wait gets none: the episode is redone on resume."""
+_ATTEMPTS_AT_A_SILENT_ADDRESS = 3
+_NO_KEY = "none"
+_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
+
+
+class Connection:
+    def __init__(self, settings: ModelSettings, on_throttle: Callable[[], None] | None = None) -> None:
+        self._settings = settings
+        self._on_throttle = on_throttle
+        self._key_variable = settings.api_key_env or settings.preset.key_variable or ""
+        self._key = _read_key(settings, self._key_variable)
+        opener = _open_anthropic if settings.preset.protocol == "messages" else _open_openai
+        self._sdk, self.client = opener(settings, self._key or _NO_KEY)
+        self._reached = False
+        self._stopped = threading.Event()
+        self._stop_reason = ""
+
+    def post(self, path: str, body: bytes, assemble: Callable[[Iterable[Json]], Json]) -> Json:
+        """One attempt at a streamed call.
+
+        The SDK's `create` methods walk every message on every call, and build a class for every event.
+        Its `post` takes our bytes as they are, and yields plain JSON.
+        """
+        stream_class = self._sdk.Stream[object]
+        with self.client.post(
+            path, cast_to=object, content=body, stream=True, stream_cls=stream_class
+        ) as events:
+            if "json" not in events.response.headers.get("content-type", ""):
+                return assemble(events)
+            events.response.read()
+            response: Json = events.response.json()
+        if response.get("error"):
+            raise HostFailure(response)
+        return response
+
+    def call(self, attempt: Callable[[], T], repeatable: bool = True) -> T:
+        """The result of `attempt`, retried. If it is not `repeatable`, only after the host turned it away."""
+
+        def worth_retrying(error: BaseException) -> bool:
+            if not isinstance(error, HostFailure) or (error.retry_after or 0) > MAX_RETRY_AFTER:
+                return False
+            return error.passing if repeatable else error.kind == "throttled"
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(worth_retrying),
+            stop=self._out_of_attempts,
+            wait=self._wait,
+            sleep=self._sleep,
+            reraise=True,
+        )
+        try:
+            return retrying(lambda: self._attempt(attempt))
+        except HostFailure as failure:
+            error = self._final(failure, retrying.statistics["attempt_number"])
+        raise error  # Outside the handler, so that the SDK's error, which holds the key, is not chained.
+
+    def error(self, failure: HostFailure, note: str = "") -> ModelError | Overflow:
+        # A placeholder such as "x" is no secret, and blanking it would garble the message.
+        secret = self._key if len(self._key) >= 8 else ""
+        return failure.as_error(self._settings.label, self._key_variable, secret, note)
+
+    def _attempt(self, attempt: Callable[[], T]) -> T:
+        if self._stopped.is_set():
+            raise FatalModelError(self._stop_reason)
+        try:
+            result = attempt()
+        except (HostFailure, self._sdk.APIError, httpx2.HTTPError, *_UNREADABLE) as error:
+            failure = _as_failure(error)
+            self._reached |= not isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            if failure.kind == "throttled" and self._on_throttle:
+                self._on_throttle()
+            raise failure from None
+        self._reached = True
+        return result
+
+    def _out_of_attempts(self, state: tenacity.RetryCallState) -> bool:
+        attempts = self._settings.max_retries + 1
+        return state.attempt_number >= (
+            attempts if self._reached else min(attempts, _ATTEMPTS_AT_A_SILENT_ADDRESS)
+        )
+
+    def _wait(self, state: tenacity.RetryCallState) -> float:
+        asked: float | None = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+        backoff = min(MAX_BACKOFF, self._settings.retry_wait * 2.0 ** min(state.attempt_number - 1, 30))
+        # The jitter keeps episodes that were throttled together from coming back together.
+        return max(asked or 0, backoff) * random.uniform(1, 1.25)
+
+    def _sleep(self, seconds: float) -> None:
+        self._stopped.wait(seconds)
+
+    def _final(self, failure: HostFailure, attempts: int) -> ModelError | Overflow:
+        if not self._reached:
+            failure.kind = "fatal"
+            failure.advice = (
+                f"Nothing answers at {self.client.base_url.host}. Check the address and the network."
+            )
+        note = f" (after {attempts} attempts)" if attempts > 1 else ""
+        if (failure.retry_after or 0) > MAX_RETRY_AFTER:
+            note += f" (the host asks for a wait of {failure.retry_after:.0f} s)"
+        error = self.error(failure, note)
+        if isinstance(error, FatalModelError):
+            self._stop_reason = str(error)
+            self._stopped.set()
+        return error
+
+
+def _as_failure(error: Exception) -> HostFailure:
+    if isinstance(error, HostFailure):
+        return error
+    if isinstance(error, _UNREADABLE):
+        return HostFailure(f"the reply could not be read ({type(error).__name__}: {error})")
+    said = getattr(error, "body", None) or f"{error} {error.__cause__ or ''}"
+    response = getattr(error, "response", None)
+    if response is None or response.status_code == 200:  # An error inside a stream has the stream's status.
+        return HostFailure(said)
+    return HostFailure(said, response.status_code, retry_after(response.headers))
+
+
+def _read_key(settings: ModelSettings, variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not key and (settings.api_key_env or not settings.base_url):
+        raise InputError(f"{settings.label} needs a key. Set the environment variable {variable}.")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{variable} holds a character that no key has. Copy the key again.")
+    return key
+
+
+def _limits(settings: ModelSettings) -> Json:
+    return {"max_retries": 0, "timeout": httpx2.Timeout(settings.timeout, connect=min(settings.timeout, 10))}
+
+
+def _open_anthropic(settings: ModelSettings, key: str) -> tuple[Any, Any]:
+    import anthropic
+
+    # The SDK adds /v1 itself, though other servers' addresses are written with it.
+    address = settings.base_url and settings.base_url.removesuffix("/v1")
+    return anthropic, anthropic.Anthropic(api_key=key, base_url=address, **_limits(settings))
+
+
+def _open_openai(settings: ModelSettings, key: str) -> tuple[Any, Any]:
+    import openai
+
+    headers: Json = {}
+    if settings.provider != "openai":
+        # The SDK reads these from the environment. They are meant for OpenAI alone.
+        custom = [
+            line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+        ]
+        headers = dict.fromkeys(filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom]), openai.omit)
+        headers["Authorization"] = f"Bearer {key}"
+    address = settings.base_url or settings.preset.base_url
+    return openai, openai.OpenAI(api_key=key, base_url=address, default_headers=headers, **_limits(settings))

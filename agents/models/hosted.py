@@ -1,0 +1,73 @@
+"""A model behind any of the three wire protocols."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from rulekeep.agents.model import Overflow, Reply, Request, Usage
+from rulekeep.agents.models.anthropic_messages import MessagesWire
+from rulekeep.agents.models.connection import Connection
+from rulekeep.agents.models.openai_chat import ChatWire
+from rulekeep.agents.models.openai_responses import ResponsesWire
+from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.models.wire import Wire
+from rulekeep.tasks.messages import transcript
+
+WIRES: dict[str, Callable[[ModelSettings], Wire]] = {
+    "messages": MessagesWire,
+    "responses": ResponsesWire,
+    "chat": ChatWire,
+}
+
+_SMALLEST_WINDOW = 2048
+_TOKENIZER_SLACK = 0.9
+_CHARACTERS_PER_TOKEN = 4
+
+log = logging.getLogger(__name__)
+
+
+class HostedModel:
+    def __init__(self, settings: ModelSettings, connection: Connection) -> None:
+        self._settings = settings
+        self._connection = connection
+        self._wire = WIRES[settings.preset.protocol](settings)
+        self._warned = False
+
+    def reply(self, request: Request) -> Reply:
+        wire, connection = self._wire, self._connection
+        body = wire.encode(request, stream=True)
+        reply = connection.call(lambda: wire.decode(connection.post(wire.path, body, wire.assemble)))
+        if not reply.usage.input:
+            return self._with_estimate(request, reply)
+        check_not_cut(self._settings, request.tokens, reply.usage)
+        return reply
+
+    def _with_estimate(self, request: Request, reply: Reply) -> Reply:
+        """Without a count, a budget would never run out."""
+        if not self._warned:
+            self._warned = True
+            log.warning(
+                "%s reports no token counts. They are estimated, and a cut prompt would go unseen.",
+                self._settings.label,
+            )
+        output = len(transcript([reply.message])) // _CHARACTERS_PER_TOKEN
+        return replace(reply, usage=Usage(request.tokens, reply.usage.output or output))
+
+
+def check_not_cut(settings: ModelSettings, ours: int, usage: Usage) -> None:
+    """Raise `Overflow` if the host's count of the prompt shows that it read only a part.
+
+    Tokenizers differ, so a smaller count is not enough: it must be far smaller, or smaller and
+    explained by a window.
+    """
+    theirs, window = usage.input, settings.window
+    if not settings.min_prompt_share or not theirs or ours <= min(_SMALLEST_WINDOW, window or ours):
+        return
+    at_a_round_window = any(abs(theirs - (_SMALLEST_WINDOW << n)) <= 4 for n in range(13))
+    explained = at_a_round_window or (window is not None and ours > window)
+    if theirs < ours * max(settings.min_prompt_share, _TOKENIZER_SLACK if explained else 0):
+        raise Overflow(
+            f"{settings.label}: the host counted {theirs:,} tokens in a prompt of about {ours:,}, so it cut "
+            "the prompt. Raise the server's context length, or set `window` and use --fit.",
+            usage,
+        )

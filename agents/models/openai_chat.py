@@ -1,0 +1,162 @@
+"""The Chat Completions protocol, as the hosts that copy it speak it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+from uuid import uuid4
+
+from rulekeep.agents.model import Reply, Request, Usage
+from rulekeep.agents.models.failures import HostFailure, ended_early
+from rulekeep.agents.models.memo import HistoryMemo
+from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.models.wire import (
+    Json,
+    arguments_text,
+    body_json,
+    items_json,
+    join_neighbours,
+    output_limit,
+    split_thinking,
+)
+from rulekeep.tasks.messages import Message, ToolCall, tool_to_chat
+
+_REASONING_TEXTS = ("reasoning_content", "reasoning", "encrypted_content")
+_REASONING = (*_REASONING_TEXTS, "reasoning_details")
+_INLINE = "inline"
+"""The key, in a message's reasoning, of the `<think>` text that opened its content."""
+_STOPS: dict[str, Literal["length", "refusal"]] = {
+    "length": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+    "sensitive": "refusal",
+}
+_HOST_GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
+
+
+class ChatWire:
+    path = "/chat/completions"
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._fields = {"model": settings.model, **settings.request_fields()}
+        self._fill_reasoning = settings.preset.needs_reasoning and settings.thinking is not False
+        self._past = HistoryMemo(lambda past: items_json(self._messages(past)))
+
+    def encode(self, request: Request, stream: bool) -> bytes:
+        # Every such host knows `max_tokens`, and some ignore its successor without a word.
+        fields = {**self._fields, "max_tokens": output_limit(self._settings, request)}
+        if request.tools:
+            fields["tools"] = [tool_to_chat(tool) for tool in request.tools]
+        if stream:
+            fields |= {"stream": True, "stream_options": {"include_usage": True}}
+        messages, split = request.messages, request.past
+        while 0 < split < len(messages) and messages[split].role == messages[split - 1].role:
+            split += 1  # Neighbours are joined, so they are encoded together.
+        return body_json(fields, "messages", self._past(messages[:split]), self._messages(messages[split:]))
+
+    def _messages(self, messages: Sequence[Message]) -> list[Json]:
+        return [self._message(message) for message in join_neighbours(messages)]
+
+    def _message(self, message: Message) -> Json:
+        chat: Json = {"role": message.role, "content": message.content}
+        if message.role == "tool":
+            chat["tool_call_id"] = message.tool_call_id
+        elif message.role == "assistant":
+            if message.tool_calls:
+                chat["tool_calls"] = [
+                    {
+                        "id": id_,
+                        "type": "function",
+                        "function": {"name": name, "arguments": arguments_text(text)},
+                    }
+                    for id_, name, text in message.tool_calls
+                ]
+            if self._fill_reasoning:
+                chat["reasoning_content"] = " "
+            if reasoning := message.reasoning:
+                chat |= {field: reasoning[field] for field in _REASONING if field in reasoning}
+                chat["content"] = reasoning.get(_INLINE, "") + message.content
+        return chat
+
+    def assemble(self, events: Iterable[Json]) -> Json:
+        response: Json = {}
+        message: Json = {"tool_calls": [], "reasoning_details": []}
+        finish = None
+        for event in events:
+            response |= {field: event[field] for field in ("model", "usage") if event.get(field)}
+            for choice in event.get("choices") or ():
+                _add_delta(message, choice.get("delta") or {})
+                finish = choice.get("finish_reason") or finish
+                if choice.get("usage"):  # Kimi puts it here.
+                    response["usage"] = choice["usage"]
+        return response | {"choices": [{"message": message, "finish_reason": finish}]}
+
+    def decode(self, response: Json) -> Reply:
+        if not response.get("choices"):
+            raise HostFailure(response)
+        chat, finish = response["choices"][0]["message"], response["choices"][0].get("finish_reason")
+        if not finish:
+            raise ended_early()
+        if finish in _HOST_GAVE_UP:
+            raise HostFailure(f"the host gave up on the reply: {finish}")
+        inline, text = split_thinking(chat.get("content") or chat.get("refusal") or "")
+        reasoning = {field: value for field in _REASONING if (value := chat.get(field))}
+        if inline:
+            reasoning[_INLINE] = inline
+        calls = tuple(_call(call) for call in chat.get("tool_calls") or ())
+        return Reply(
+            Message("assistant", text, calls, reasoning=reasoning or None),
+            chat_usage(response.get("usage") or {}),
+            _STOPS.get(finish) or ("refusal" if chat.get("refusal") else "tools" if calls else "end"),
+            response.get("model"),
+        )
+
+
+def chat_usage(usage: Json) -> Usage:
+    cache = usage.get("prompt_tokens_details") or {}
+    return Usage(
+        usage.get("prompt_tokens") or 0,
+        usage.get("completion_tokens") or 0,
+        cache.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens") or 0,
+        cache.get("cache_write_tokens") or 0,
+        (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0,
+    )
+
+
+def _call(call: Json) -> ToolCall:
+    function = call["function"]
+    return ToolCall(
+        call.get("id") or f"call_{uuid4().hex[:16]}", function["name"], function["arguments"] or "{}"
+    )
+
+
+def _add_delta(message: Json, delta: Json) -> None:
+    for field in ("content", "refusal", *_REASONING_TEXTS):
+        if delta.get(field):
+            message[field] = message.get(field, "") + delta[field]
+    for part in delta.get("tool_calls") or ():
+        _add_call_part(message["tool_calls"], part)
+    for part in delta.get("reasoning_details") or ():
+        _add_detail(message["reasoning_details"], part)
+
+
+def _add_call_part(calls: list[Json], part: Json) -> None:
+    index, id_, function = part.get("index"), part.get("id"), part.get("function") or {}
+    call = next((call for call in reversed(calls) if call["index"] == index), None)
+    # Some hosts give every call the same index, so a new id and name also open a new call.
+    if call is None or (function.get("name") and id_ and call["id"] and id_ != call["id"]):
+        call = {"index": index, "id": None, "function": {"name": "", "arguments": ""}}
+        calls.append(call)
+    call["id"] = call["id"] or id_
+    call["function"]["name"] = function.get("name") or call["function"]["name"]
+    call["function"]["arguments"] += function.get("arguments") or ""
+
+
+def _add_detail(details: list[Json], part: Json) -> None:
+    """Text arrives in pieces, and its signature holds only for the whole."""
+    field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part.get("type", ""))
+    last = details[-1] if details else {}
+    if field and all(last.get(key) == part.get(key) for key in ("type", "index")):
+        text = (last.get(field) or "") + (part.get(field) or "")
+        last |= {key: value for key, value in part.items() if value} | {field: text}
+    else:
+        details.append(part)

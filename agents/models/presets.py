@@ -1,0 +1,132 @@
+"""Every provider, as a row of data: its protocol, address, key and quirks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Thinking:
+    """How a provider spells each value of the `thinking` setting. None means that it has no such value."""
+
+    on: Mapping[str, Any] | None = None
+    off: Mapping[str, Any] | None = None
+    effort: str | None = None
+    budget: str | None = None
+    """`effort` and `budget` are dotted paths into the request body. Both are sent on top of `on`."""
+
+
+@dataclass(frozen=True)
+class Provider:
+    summary: str
+    protocol: Literal["messages", "responses", "chat", "local", "builtin"]
+    base_url: str | None = None
+    """None leaves the address to the SDK, or for `compat` to the user."""
+    key_variable: str | None = None
+    price_list: str | None = None
+    """The provider's id in genai-prices."""
+    thinking: Thinking = Thinking()
+    body: Mapping[str, Any] = field(default_factory=dict)
+    """Sent with every request."""
+    needs_reasoning: bool = False
+    """It rejects assistant turns that lack `reasoning_content`, as those of a recorded history do."""
+
+    @property
+    def hosted(self) -> bool:
+        return self.protocol not in ("local", "builtin")
+
+    @property
+    def batches(self) -> bool:
+        return self.protocol in ("messages", "responses")
+
+
+_ENABLED = {"thinking": {"type": "enabled"}}
+_DISABLED = {"thinking": {"type": "disabled"}}
+
+PROVIDERS: Mapping[str, Provider] = {
+    "anthropic": Provider(
+        "Anthropic's Messages API",
+        "messages",
+        key_variable="ANTHROPIC_API_KEY",
+        price_list="anthropic",
+        thinking=Thinking(
+            {"thinking": {"type": "adaptive"}}, _DISABLED, "output_config.effort", "thinking.budget_tokens"
+        ),
+    ),
+    "openai": Provider(
+        "OpenAI's Responses API",
+        "responses",
+        key_variable="OPENAI_API_KEY",
+        price_list="openai",
+        thinking=Thinking(
+            {"reasoning": {"effort": "medium"}}, {"reasoning": {"effort": "none"}}, "reasoning.effort"
+        ),
+        body={"store": False},
+    ),
+    "deepseek": Provider(
+        "DeepSeek",
+        "chat",
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        price_list="deepseek",
+        thinking=Thinking(_ENABLED, _DISABLED, "reasoning_effort"),
+        needs_reasoning=True,
+    ),
+    "moonshot": Provider(
+        "Moonshot's Kimi",
+        "chat",
+        "https://api.moonshot.ai/v1",
+        "MOONSHOT_API_KEY",
+        price_list="moonshotai",
+        thinking=Thinking(_ENABLED, _DISABLED, "reasoning_effort"),
+        needs_reasoning=True,
+    ),
+    "minimax": Provider(
+        "MiniMax", "chat", "https://api.minimax.io/v1", "MINIMAX_API_KEY", price_list="minimax"
+    ),
+    "qwen": Provider(
+        "Alibaba's Qwen, on DashScope",
+        "chat",
+        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        "DASHSCOPE_API_KEY",
+        thinking=Thinking({"enable_thinking": True}, {"enable_thinking": False}, budget="thinking_budget"),
+    ),
+    "doubao": Provider(
+        "ByteDance's Doubao, on Ark",
+        "chat",
+        "https://ark.cn-beijing.volces.com/api/v3",
+        "ARK_API_KEY",
+        thinking=Thinking(_ENABLED, _DISABLED, "reasoning_effort"),
+    ),
+    "openrouter": Provider(
+        "OpenRouter",
+        "chat",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        price_list="openrouter",
+        thinking=Thinking(
+            {"reasoning": {"enabled": True}},
+            {"reasoning": {"enabled": False}},
+            "reasoning.effort",
+            "reasoning.max_tokens",
+        ),
+        # This plug-in drops the middle of a long prompt, which is where the evidence may be.
+        body={"plugins": [{"id": "context-compression", "enabled": False}]},
+    ),
+    "compat": Provider(
+        "Any Chat Completions server, at --base-url",
+        "chat",
+        key_variable="COMPAT_API_KEY",
+        thinking=Thinking(
+            {"chat_template_kwargs": {"enable_thinking": True}},
+            {"chat_template_kwargs": {"enable_thinking": False}},
+            "reasoning_effort",
+        ),
+    ),
+    "hf": Provider(
+        "Local weights, through transformers",
+        "local",
+        thinking=Thinking({"enable_thinking": True}, {"enable_thinking": False}),
+    ),
+    "builtin": Provider("Programs: the solver and the baselines", "builtin"),
+}

@@ -1,0 +1,147 @@
+"""`--tool-calls prompted`: tools described in the prompt and called in text, for models with no tool API."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rulekeep.agents.model import Model, Reply, Request
+from rulekeep.agents.models.memo import HistoryMemo
+from rulekeep.agents.models.wire import json_object
+from rulekeep.sandbox.protocol import ToolSpec
+from rulekeep.tasks.messages import Message, ToolCall
+
+# These are the tags that most open models were tuned on.
+_CALL, _CALL_END = "<tool_call>", "</tool_call>"
+_RESULT, _RESULT_END = "<tool_response>", "</tool_response>"
+_OFFER = "\n\nYou can call these tools:\n"
+_HOW = (
+    f'\nTo call one, write {_CALL}{{"name": "NAME", "arguments": {{"KEY": "VALUE"}}}}{_CALL_END}. You may '
+    f"make several calls in one reply. Then stop: each result comes back in {_RESULT} tags. "
+    "When the work is done, reply with no call."
+)
+_TAG = re.compile(f"{_CALL}|{_RESULT}")
+_FENCE = re.compile(r"\s*(?:```(?:json)?\s*)?")
+_NAME = re.compile(r'"name"\s*:\s*"([\w-]+)"')
+_RESULTS = re.compile(f"{_RESULT}\n(.*?)\n{_RESULT_END}(?:\n\n|\\Z)", re.DOTALL)
+
+
+class PromptedTools:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._past = HistoryMemo(_in_text)
+
+    def reply(self, request: Request) -> Reply:
+        messages = [
+            *self._past(request.messages[: request.past]),
+            *_in_text(request.messages[request.past :]),
+        ]
+        if not request.tools:
+            return self._model.reply(replace(request, messages=messages))
+        past = request.past
+        if messages[0].role != "system":
+            messages.insert(0, Message("system"))
+            past += 1
+        messages[0] = _with_offer(messages[0], request.tools)
+        reply = self._model.reply(replace(request, messages=messages, tools=(), past=past, reused=True))
+        message = _with_calls(reply.message, f"p{len(messages)}")
+        return replace(
+            reply, message=message, stop="tools" if message.tool_calls and reply.stop == "end" else reply.stop
+        )
+
+
+def _with_offer(system: Message, tools: Sequence[ToolSpec]) -> Message:
+    listed = "\n".join(json.dumps(tool._asdict()) for tool in tools)
+    return Message("system", system.content + _OFFER + listed + _HOW)
+
+
+def _in_text(messages: Sequence[Message]) -> list[Message]:
+    return [_written(m) if m.tool_calls or m.role == "tool" else m for m in messages]
+
+
+def _written(message: Message) -> Message:
+    if message.role == "tool":
+        return Message("user", f"{_RESULT}\n{message.content}\n{_RESULT_END}")
+    lines = [message.content] if message.content else []
+    for call in message.tool_calls:
+        body = call.arguments
+        if json_object(body) is not None:
+            body = f'{{"name": {json.dumps(call.name)}, "arguments": {body}}}'
+        lines.append(_CALL + body + _CALL_END)
+    return message._replace(content="\n".join(lines), tool_calls=())
+
+
+def _with_calls(message: Message, id_prefix: str) -> Message:
+    """The message with its written calls made real. It ends where the model starts to make up results."""
+    text, position = message.content, 0
+    prose: list[str] = []
+    calls: list[ToolCall] = []
+    while (tag := _TAG.search(text, position)) and tag[0] == _CALL:
+        prose.append(text[position : tag.start()])
+        body, position = _call_body(text, tag.end())
+        calls.append(ToolCall(f"{id_prefix}_{len(calls)}", *_name_and_arguments(body)))
+    if not calls:
+        return message
+    prose.append(text[position : tag.start() if tag else None])
+    return message._replace(content="\n".join(filter(None, map(str.strip, prose))), tool_calls=tuple(calls))
+
+
+def _call_body(text: str, start: int) -> tuple[str, int]:
+    """The text of the call that opens at `start`, and where it ends. The closing tag may be missing."""
+    fence = _FENCE.match(text, start)
+    start = fence.end() if fence else start
+    try:
+        # A string argument may itself hold a tag, so let the JSON say where it ends.
+        value_end = json.JSONDecoder().raw_decode(text, start)[1]
+    except (ValueError, RecursionError):
+        value_end = start
+    following = _TAG.search(text, value_end)
+    limit = following.start() if following else len(text)
+    closing = text.find(_CALL_END, value_end, limit)
+    end, resume = (limit, limit) if closing < 0 else (closing, closing + len(_CALL_END))
+    return text[start : value_end if value_end > start else end].strip(), resume
+
+
+def _name_and_arguments(body: str) -> tuple[str, str]:
+    call = json_object(body)
+    if call is None:
+        # The sandbox answers malformed arguments with a tool error, as it does for a native call.
+        name = _NAME.search(body)
+        return name[1] if name else "", body
+    arguments = call.get("arguments", call.get("parameters", {}))
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return str(call.get("name", "")), text
+
+
+class WritesPromptedCalls:
+    """The other end: lets a program that makes native calls read and write the tags."""
+
+    def __init__(self, program: Model) -> None:
+        self._program = program
+
+    def reply(self, request: Request) -> Reply:
+        system, offered, offer = request.messages[0].content.rpartition(_OFFER)
+        if not offered:
+            return self._program.reply(request)
+        tools = [ToolSpec(**json.loads(line)) for line in offer.removesuffix(_HOW).split("\n")]
+        messages = [Message("system", system), *_native(request.messages[1:])]
+        reply = self._program.reply(replace(request, messages=messages, tools=tools))
+        return replace(
+            reply, message=_written(reply.message), stop="end" if reply.stop == "tools" else reply.stop
+        )
+
+
+def _native(messages: Sequence[Message]) -> Iterator[Message]:
+    waiting: list[ToolCall] = []
+    for number, message in enumerate(messages):
+        if message.role == "assistant":
+            message = _with_calls(message, f"p{number}")
+            waiting = list(message.tool_calls)
+            yield message
+            continue
+        position = 0
+        while waiting and (result := _RESULTS.match(message.content, position)):
+            yield Message("tool", result[1], tool_call_id=waiting.pop(0).id)
+            position = result.end()
+        if rest := message.content[position:]:
+            yield message._replace(content=rest)

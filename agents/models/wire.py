@@ -1,0 +1,94 @@
+"""What the three wire protocols share."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NoReturn, Protocol, TypeAlias
+
+from rulekeep.agents.model import Reply, Request
+from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.tasks.messages import Message
+
+Json: TypeAlias = dict[str, Any]
+
+
+class Wire(Protocol):
+    """One protocol's translation of requests and replies. It does no I/O."""
+
+    path: str
+
+    def encode(self, request: Request, stream: bool) -> bytes: ...
+
+    def assemble(self, events: Iterable[Json]) -> Json:
+        """The response that a stream spells out. Raises `HostFailure` if the stream ends early."""
+
+    def decode(self, response: Json) -> Reply: ...
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+_THINKING = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)|(?:(?!<think>).)*?</think>\s*", re.DOTALL)
+
+
+def to_json(value: object) -> bytes:
+    # A model can write half a surrogate pair, for which a host would refuse the whole request.
+    return _ENCODER.encode(value).encode(errors="replace")
+
+
+def items_json(items: Sequence[Json]) -> bytes:
+    """The inside of a JSON array, so that a history encoded once can be joined to each new turn."""
+    return to_json(items)[1:-1]
+
+
+def body_json(fields: Mapping[str, Any], key: str, past: bytes, turns: Sequence[Json]) -> bytes:
+    comma = b"," if past and turns else b""
+    return b"".join((to_json(fields)[:-1], f',"{key}":['.encode(), past, comma, items_json(turns), b"]}"))
+
+
+def json_object(text: str) -> Json | None:
+    try:
+        value = _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def arguments_object(arguments: str) -> Json:
+    """Arguments fit to send back. Hosts refuse a history that holds malformed ones."""
+    value = json_object(arguments)
+    return {"malformed_arguments": arguments} if value is None else value
+
+
+def arguments_text(arguments: str) -> str:
+    return json.dumps(arguments_object(arguments)) if json_object(arguments) is None else arguments
+
+
+def join_neighbours(messages: Iterable[Message]) -> list[Message]:
+    """Runs of user or system messages as one each, since many chat templates insist on taking turns."""
+    joined: list[Message] = []
+    for role, run in groupby(messages, lambda message: message.role):
+        if role in ("user", "system"):
+            joined.append(Message(role, "\n\n".join([message.content for message in run])))
+        else:
+            joined += run
+    return joined
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """Inline reasoning, tags included, and the visible rest. A chat template may have opened the tag."""
+    found = _THINKING.match(text) if "think>" in text else None
+    return (found[0], text[found.end() :]) if found else ("", text)
+
+
+def output_limit(settings: ModelSettings, request: Request) -> int:
+    return settings.max_output or request.max_output
+
+
+def wants_cache(settings: ModelSettings, request: Request) -> bool:
+    """A cache write costs a quarter more than plain input, which is waste for a prompt sent once."""
+    return bool(request.tools or request.reused) if settings.cache is None else settings.cache
