@@ -30,3 +30,8 @@ def words(text: str) -> list[str]:
 
 def content_words(text: str) -> set[str]:
     return set(words(text)) - FUNCTION_WORDS
+
+
+def bare_phrase(text: str) -> str:
+    """The words of a keyword, without its article."""
+    return re.sub(r"^(?:the|an?) ", "", " ".join(words(text)))
