@@ -66,5 +66,6 @@ class Library:
 @cache
 def builtin_library() -> Library:
     from rulekeep.tasks.fs.domain import FileDomain
+    from rulekeep.tasks.latent.domain import LatentDomain
 
-    return Library({}, {}).extended([FileDomain()])
+    return Library({}, {}).extended([FileDomain(), LatentDomain()])

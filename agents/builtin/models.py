@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+from rulekeep.agents.builtin.overlap import OddOneOut, WordOverlap
 from rulekeep.agents.builtin.solver import Program, Strategy, solve
 from rulekeep.agents.model import Model, Reply, Request, Usage
 from rulekeep.sandbox.errors import InputError, unknown
@@ -36,6 +37,8 @@ def _program(strategy: Strategy) -> Maker:
 BUILTINS: dict[str, Maker] = {
     "solver": _program(solve),
     "noop": lambda domain, families: Noop(),
+    "overlap": lambda domain, families: WordOverlap(),
+    "odd-one-out": lambda domain, families: OddOneOut(),
 }
 
 
