@@ -41,8 +41,9 @@ def after_marker(reply: str) -> str | None:
     *earlier, rest = _MARKER.split(reply)
     if not earlier:
         return None
-    before, still_open = earlier[-1], ""
+    before, still_open = earlier[-1][-200:], ""
     for _ in range(_MAX_LAYERS):
+        before = re.sub(r"(?<=\\[\[(]) +$", "", before)
         opener = next((mark for mark in _WRAPPERS if before.endswith(mark)), None)
         if opener is None:
             break
@@ -50,7 +51,7 @@ def after_marker(reply: str) -> str | None:
         following = rest.lstrip(":\uff1a " if closer == "}" else ":\uff1a")
         if not still_open and following.startswith(closer):
             rest = following.removeprefix(closer)
-        else:
+        elif closer in rest:
             still_open = opener + still_open
     return still_open + rest.lstrip(":\uff1a").strip()
 
@@ -120,7 +121,7 @@ def _number(text: str) -> Decimal | None:
 
 def _set(text: str) -> frozenset[str] | None:
     text = _right_side(text).replace("\u2212", "-")
-    if text in ("{}", "∅", "\\emptyset", "\\varnothing"):
+    if text.replace(" ", "") in ("{}", "∅", "\\emptyset", "\\varnothing"):
         return frozenset()
     if text.startswith("{") and text.endswith("}"):
         text = text[1:-1]

@@ -2,7 +2,7 @@
 
 from rulekeep.agents.rollout import Rollout
 from rulekeep.judges.options import judge_options
-from rulekeep.judges.referee import Referee
+from rulekeep.judges.referee import Voter
 from rulekeep.judges.text import judge_text
 from rulekeep.judges.tree import judge_tree, sides
 from rulekeep.judges.verdict import Verdict
@@ -18,7 +18,7 @@ def judge(
     outcome: Listing | None,
     *,
     question: str = "",
-    referee: Referee | None = None,
+    referee: Voter | None = None,
 ) -> Verdict:
     """`start` and `outcome` are the workspace before and after, and `question` is the final request.
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from rulekeep.agents.model import Model, ModelError, Overflow, Request
 from rulekeep.judges.answers import visible
@@ -27,6 +28,15 @@ _VERDICT = re.compile(
 
 class NoVote(Exception):
     """The judge model's opinion could not be had. The message says why."""
+
+
+class Voter(Protocol):
+    """Where the fourth vote comes from: a judge model, or the record of what one said."""
+
+    @property
+    def always(self) -> bool: ...
+
+    def agrees(self, question: str, answers: Sequence[str], reply: str) -> bool: ...
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections.abc import Hashable, Sequence
 
 from rulekeep.judges.answers import after_marker, final_answer, readings, value_of, visible
 from rulekeep.judges.diagnosis import Diagnosis, match_foils
-from rulekeep.judges.referee import NoVote, Referee
+from rulekeep.judges.referee import NoVote, Voter
 from rulekeep.judges.verdict import Verdict
 from rulekeep.tasks.key import Key
 
 VOTES_NEEDED = 3
 
 
-def judge_text(key: Key, reply: str, question: str, referee: Referee | None) -> Verdict:
+def judge_text(key: Key, reply: str, question: str, referee: Voter | None) -> Verdict:
     assert key.answer is not None
     reply, answers = visible(reply), (key.answer, *key.accepted)
     given = _given(key, answers, reply)
@@ -52,9 +52,7 @@ def string_signals(answers: Sequence[str], reply: str, strict: bool) -> dict[str
     }
 
 
-def _vote(
-    answers: Sequence[str], reply: str, strict: bool, question: str, referee: Referee | None
-) -> Verdict:
+def _vote(answers: Sequence[str], reply: str, strict: bool, question: str, referee: Voter | None) -> Verdict:
     signals = string_signals(answers, reply, strict)
     votes = sum(signals.values())
     deciding = votes == VOTES_NEEDED - 1
