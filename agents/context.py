@@ -13,6 +13,28 @@ CUT = "\n[The rest does not fit in view.]"
 HEADROOM = 1 / 8
 """The share of the budget that is cleared at a time. Sliding on every turn would miss the prompt cache."""
 
+MIN_SPARE = 600
+"""The least room in which memory, or the result of a look-up, can be of any use."""
+
+
+def spare(session: Session, budget: int) -> int:
+    """The tokens that a budget leaves after the prefix and the problem's tools.
+
+    The request only decides whether that is enough, so memory is built alike for every query of a history.
+    """
+    problem = session.problem
+    fixed = session.count(render([problem.prefix], problem.tools))
+    needed = fixed + MIN_SPARE + 2 * session.count(transcript([problem.request]))
+    if budget < needed:
+        raise _too_small(budget, needed)
+    return budget - fixed
+
+
+def _too_small(budget: int, needed: int) -> Overflow:
+    return Overflow(
+        f"A budget of {budget:,} tokens is too small for this episode. It needs at least {needed:,}."
+    )
+
 
 class Context:
     """The prefix, the memory, the history, the request, and the agent's turns, each with its results."""
@@ -60,10 +82,7 @@ class Context:
         self._drop_old_turns(target)
         if self.tokens > self._budget:
             if not self._turns:
-                raise Overflow(
-                    f"A budget of {self._budget:,} tokens cannot hold the prefix, the tools and the request. "
-                    f"Raise it to at least {self.tokens:,}."
-                )
+                raise _too_small(self._budget, self.tokens)
             self._cut_last_results(self._budget)
         # Providers sign reasoning together with all that came before it, which has now changed.
         self._turns = [[reply._replace(reasoning=None), *results] for reply, *results in self._turns]

@@ -81,9 +81,14 @@ def parts(history: Sequence[Message], limit: int, count: Count) -> Iterator[str]
 
     A job is divided only if no part could hold it, and the same goes for an exchange within it.
     """
+    return pack(_pieces(jobs(history), limit, count), limit)
+
+
+def pack(pieces: Iterable[tuple[str, int]], limit: int) -> Iterator[str]:
+    """Texts, each with its size, joined in order into as few as stay within `limit`."""
     part, used = "", 0
-    for text, size in _pieces(jobs(history), limit, count):
-        if used + size > limit:
+    for text, size in pieces:
+        if part and used + size > limit:
             yield part
             part, used = "", 0
         part, used = part + text, used + size

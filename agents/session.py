@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from rulekeep.agents.model import FatalModelError, Model, ModelError, Overflow, Reply, Request, Scorer
@@ -82,6 +82,8 @@ class Session:
         try:
             reply = self._model.reply(request)
         except Overflow as error:
+            if error.usage is not None:
+                self.rollout.calls.append(error.usage)
             if self.rollout.messages:
                 raise Stopped("outgrew_window") from error
             raise
@@ -110,8 +112,9 @@ class Session:
         problem = Problem("text", messages, self.count(render(messages)), max_turns=max_turns)
         side = Session(problem, self._model, max_output=self.max_output, tokenizer=self._tokenizer)
         try:
-            with suppress(Stopped):
-                yield side
+            yield side
+        except Stopped as stop:
+            side.rollout.ending = stop.ending
         finally:
             self.rollout.memory += side.rollout.messages
             self.rollout.calls += side.rollout.calls

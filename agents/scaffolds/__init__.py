@@ -2,17 +2,44 @@
 
 import inspect
 from collections.abc import Mapping
+from importlib import import_module
 
 from pydantic import ValidationError
 
 from rulekeep.agents.scaffold import Scaffold, ScaffoldFactory, ScaffoldSettings
+from rulekeep.agents.scaffolds.command import Command
+from rulekeep.agents.scaffolds.lookup import Files, Retrieval
+from rulekeep.agents.scaffolds.memory import Notes, Summary
 from rulekeep.agents.scaffolds.plain import Full, Window
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.problem import Form
 
+
+def _third_party(extra: str, class_name: str) -> ScaffoldFactory:
+    """A scaffold whose library is optional and slow to import."""
+
+    def load() -> Scaffold:
+        try:
+            module = import_module(f"{__name__}.{extra.replace('-', '_')}")
+        except ImportError as error:
+            raise InputError(f"The scaffold {extra!r} needs its extra: pip install '.[{extra}]'") from error
+        scaffold: Scaffold = getattr(module, class_name)()
+        return scaffold
+
+    load.__doc__ = f"The whole history, in the loop of the {extra} library."
+    return load
+
+
 SCAFFOLDS: dict[str, ScaffoldFactory] = {
     "full": Full,
     "window": Window,
+    "summary": Summary,
+    "notes": Notes,
+    "retrieval": Retrieval,
+    "files": Files,
+    "command": Command,
+    "openai-agents": _third_party("openai-agents", "OpenAIAgents"),
+    "pydantic-ai": _third_party("pydantic-ai", "PydanticAI"),
 }
 
 
@@ -45,6 +72,8 @@ def obstacle(scaffold: Scaffold, model: str, form: Form) -> str | None:
     """Why a scaffold cannot run with the model named `model` on episodes of this form, if it cannot."""
     if form == "completion" and not isinstance(scaffold, Full):
         return "options are scored on the whole prompt, so only the full scaffold applies"
+    if isinstance(scaffold, Command) and form not in ("files", "shell"):
+        return "an agent program works on files, and these episodes have none"
     if getattr(scaffold, "needs_language_model", False) and model.lower().startswith("builtin/"):
         return f"it needs a language model to write its memory, and {model} is a program"
     return None
