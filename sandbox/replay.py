@@ -1,7 +1,6 @@
 """Executes a recorded history, and checks that it comes out the same."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from rulekeep.sandbox.errors import SandboxError
 from rulekeep.sandbox.protocol import Call, Sandbox, Step
@@ -25,7 +24,7 @@ def replay(
     results = sandbox.execute(steps)
     for number, (call, recorded, result) in enumerate(zip(calls, outputs, results, strict=True), 1):
         if result.output != recorded:
-            start = max(0, len(commonprefix([recorded, result.output])) - _EXCERPT // 2)
+            start = max(0, _shared_length(recorded, result.output) - _EXCERPT // 2)
             raise ReplayMismatch(
                 f"Call {number} of {len(calls)}, {_excerpt(f'{call.name} {call.arguments}')}, gave "
                 f"{_excerpt(result.output, start)}, but the history records {_excerpt(recorded, start)}."
@@ -34,6 +33,11 @@ def replay(
         raise ReplayMismatch(
             f"Every result matches, but the workspace ends with digest {reached}, not {end_digest}."
         )
+
+
+def _shared_length(one: str, other: str) -> int:
+    differences = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
 
 
 def _excerpt(text: str, start: int = 0) -> str:

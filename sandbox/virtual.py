@@ -67,7 +67,7 @@ class FakeDisk:
         folder, name = self._parent(source)
         node = folder.entries[name]
         folder.remove_entry(name, recursive=False)
-        folder, node.name = self._parent(destination)
+        folder, node.name = self._parent(destination)  # type: ignore[assignment]
         folder.add_entry(node)
 
     def unlink(self, path: str) -> None:

@@ -2,18 +2,19 @@
 
 import time
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from rulekeep.sandbox.arguments import parse_arguments
 from rulekeep.sandbox.container import engine
 from rulekeep.sandbox.container.channel import Channel
 from rulekeep.sandbox.container.launch import create_container, guest_sources
+from rulekeep.sandbox.container.programs import Exit, Responder
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError, SandboxBroken, SandboxError
 from rulekeep.sandbox.filetools import refusal
-from rulekeep.sandbox.paths import HOME, ToolError
+from rulekeep.sandbox.paths import ToolError
 from rulekeep.sandbox.protocol import Arrival, Call, Collection, Step, ToolResult, ToolSpec
 from rulekeep.sandbox.toolspecs import FILE_TOOLS
 from rulekeep.sandbox.tree import Listing, Tree
@@ -25,25 +26,8 @@ _PATIENCE_SECONDS = 120
 """How long a container may be silent, beyond the time that its commands are allowed."""
 
 
-class Response(NamedTuple):
-    status: int
-    content_type: str
-    body: str
-
-
-Responder: TypeAlias = Callable[[str, str, str], Response | None]
-"""Answers an HTTP method, path and body from inside the container. None ends the program."""
-
-
-class Exit(NamedTuple):
-    status: int | None
-    """None if the program was ended, by its time limit or by the responder."""
-    output: str
-    """The last few thousand characters."""
-
-
 class DockerSandbox:
-    """Offers `tools`: the file tools, the shell, or both. The container runs until `close`."""
+    """A `ProgramHost` that offers `tools`: the file tools, the shell, or both. It runs until `close`."""
 
     def __init__(
         self, settings: ContainerSettings, run_label: str, tools: Sequence[ToolSpec] = FILE_TOOLS
@@ -76,20 +60,16 @@ class DockerSandbox:
     def snapshot(self) -> Listing:
         return dict(self._run([("snapshot",)])[0])
 
-    def leave(self, name: str, text: str) -> str:
-        """Put a file in the agent's private folder, and return its path."""
+    def leave(self, name: str, text: str) -> None:
         self._run([("leave", name, text)])
-        return f"{HOME}/{name}"
 
     def listen(self) -> str:
-        """Open a port on the container's loopback for `run_program`, and return its URL."""
         self._require_commands()
         return f"http://127.0.0.1:{self._run([('listen',)])[0]}"
 
     def run_program(
         self, command: str, environment: Mapping[str, str], seconds: float, respond: Responder
     ) -> Exit:
-        """Run an agent. Time spent in `respond` is not counted, and `respond` must not raise."""
         operation = "program", command, environment, seconds
         return Exit(*self._run([operation], by_agent=True, respond=respond)[0])
 

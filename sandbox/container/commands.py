@@ -132,7 +132,7 @@ def _follow(process: subprocess.Popen[bytes], pipe: int, output: Output, clock: 
 
 
 def _reap(process: subprocess.Popen[bytes]) -> int | None:
-    """The command's status if it has ended. Orphans are reaped too, or they would use up the process limit."""
+    """The command's status if it has ended. Orphans are reaped too, or they would use up the processes."""
     while process.poll() is None:
         ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         if ended is None:

@@ -32,7 +32,7 @@ def connect() -> docker.APIClient:
 
 def find_image(client: docker.APIClient, image: str) -> dict[str, Any] | None:
     try:
-        return dict(client.inspect_image(image))
+        return dict(client.inspect_image(image))  # type: ignore[no-untyped-call]
     except NotFound:
         return None
     except APIError as error:

@@ -1,4 +1,4 @@
-"""The tool process: process 1 of the container, answering one JSON line with another. Standard library only."""
+"""The tool process, which answers one JSON line with another. Standard library only."""
 
 from __future__ import annotations
 

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 import docker
+from docker.types import LogConfig
 
 from rulekeep.sandbox.container.engine import RUN_LABEL
 from rulekeep.sandbox.container.settings import ContainerSettings
@@ -43,7 +44,7 @@ def create_container(
         pids_limit=settings.processes,
         cpu_period=_CPU_PERIOD,
         cpu_quota=round(settings.cpus * _CPU_PERIOD),
-        log_config={"type": "none"},
+        log_config=LogConfig(type="none"),
         init=False,
         auto_remove=True,
     )
