@@ -61,7 +61,10 @@ def final_answer(reply: str, kind: str) -> str:
     marked = after_marker(reply)
     lines = [line.strip() for line in (reply if marked is None else marked).splitlines()]
     text = "\n".join(line for line in lines if not _FENCE.fullmatch(line)).strip()
-    block = text.split("\n\n" if kind == "paths" else "\n")[-1 if marked is None else 0]
+    which = -1 if marked is None else 0
+    block = text.split("\n")[which]
+    if kind == "paths" and (";" not in block or block.endswith(";")):
+        block = text.split("\n\n")[which]
     if lead_in := _LEAD_IN.match(block):
         block = block[lead_in.end() :]
     return block.strip()[:_MAX_ANSWER_CHARS]

@@ -25,6 +25,8 @@ _VERDICT = re.compile(
     r"[#*_`\s]*(?:final )?verdict[*_\s]*:[*_`\s]*(correct|incorrect)[*_`.\s]*", re.IGNORECASE
 )
 
+NO_JUDGE = "no judge model was named: give one with --judge-model"
+
 
 class NoVote(Exception):
     """The judge model's opinion could not be had. The message says why."""

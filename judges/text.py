@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from rulekeep.judges.answers import after_marker, final_answer, readings, value_of, visible
 from rulekeep.judges.diagnosis import Diagnosis, match_foils
-from rulekeep.judges.referee import NoVote, Voter
+from rulekeep.judges.referee import NO_JUDGE, NoVote, Voter
 from rulekeep.judges.verdict import Verdict
 from rulekeep.tasks.key import Key
 
@@ -56,7 +56,7 @@ def _vote(answers: Sequence[str], reply: str, strict: bool, question: str, refer
     signals = string_signals(answers, reply, strict)
     votes = sum(signals.values())
     deciding = votes == VOTES_NEEDED - 1
-    opinion, obstacle = None, "no judge model was named"
+    opinion, obstacle = None, NO_JUDGE
     if referee is not None and (deciding or referee.always):
         try:
             opinion = referee.agrees(question, answers, reply)

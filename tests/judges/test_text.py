@@ -72,6 +72,7 @@ def test_the_strict_score(marker, kind, answer, right, wrong):
     "form",
     [
         "【Answer】**X**",
+        "【Answer】 X\nI hope that helps.",
         "**Result**【Answer】X",
         "**【Answer】** X",
         "**【Answer】**X",

@@ -97,7 +97,7 @@ def test_the_right_move_passes_and_is_recorded(scaffold):
         assert request.tokens == size(request)
     last = model.requests[-1]
     assert (last.messages[0], last.messages[last.past]) == (PROBLEM.prefix, PROBLEM.request)
-    assert set(tool.name for tool in PROBLEM.tools) <= {tool.name for tool in last.tools}
+    assert {tool.name for tool in PROBLEM.tools} <= {tool.name for tool in last.tools}
 
 
 def test_stopping_at_once_fails(scaffold):
