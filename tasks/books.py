@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def read_books(folder: str | Path) -> dict[str, str]:
     return books
 
 
-def books_digest(books: dict[str, str]) -> str:
+def books_digest(books: Mapping[str, str]) -> str:
     """A hash of the text alone, so a copy with another encoding or line end is the same haystack."""
     return sha256(b"".join(sha256(text.encode()).digest() for text in books.values())).hexdigest()
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "compare": "Compare runs or arms, paired by episode.",
     "rescore": "Judge a saved run again, with no call to the tested model.",
     "haystack": "Find and remove passages of a haystack that clash with the needles.",
+    "hard": "Write a suite of the latent needles that your runs did worst on.",
     "doctor": "Say what is missing on this machine, and how to get it.",
 }
 

@@ -50,7 +50,7 @@ class LatentOptions(Record):
     @field_validator("only", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value
+        return value.split("+") if isinstance(value, str) else value
 
     @field_validator("only")
     @classmethod
