@@ -8,7 +8,7 @@ from rulekeep.agents.models.connection import Connection
 from rulekeep.agents.models.failures import HostFailure
 from rulekeep.agents.models.openai_chat import chat_usage
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.agents.models.wire import Json, to_json
+from rulekeep.agents.models.wire import Json, shared_length, to_json
 
 _SPACE_MARKS = str.maketrans({"▁": " ", "Ġ": " ", "Ċ": "\n"})
 """Some servers name a token as the vocabulary does, not by its text."""
@@ -74,12 +74,6 @@ class EchoScorer:
         if _letters("".join(tokens)) < _letters(text):
             raise Overflow(f"{self._settings.label}: the server echoed only a part of the prompt.", usage)
         return _Echo(tokens, logprobs[:count], usage)
-
-
-def shared_length(sequences: Sequence[Sequence[object]]) -> int:
-    """The length of the longest prefix that all the sequences have."""
-    columns = enumerate(zip(*sequences, strict=False))
-    return next((n for n, column in columns if len(set(column)) > 1), min(map(len, sequences)))
 
 
 def _no_stream(events: object) -> Json:

@@ -57,7 +57,7 @@ _SIGNS = (
     _Sign(
         r"context_length_exceeded|prompt is too long|maximum context length|maximum model length"
         r"|exceeds? (the )?(available |model's )?context|context window exceeds|exceeded model token limit"
-        r"|range of input length|exceeds? (the )?max(imum)? (message tokens|length)"
+        r"|range of input length|exceeds? max message tokens|input length.{0,20} exceeds"
         r"|the model takes at most|input (is )?too long",
         "overflow",
         _FIT,

@@ -57,15 +57,15 @@ class HostedModel:
 def check_not_cut(settings: ModelSettings, ours: int, usage: Usage) -> None:
     """Raise `Overflow` if the host's count of the prompt shows that it read only a part.
 
-    Tokenizers differ, so a smaller count is not enough: it must be far smaller, or smaller and
-    explained by a window.
+    Tokenizers differ, so a smaller count is not enough: it must be far smaller, or the prompt must
+    also be past the window that the user has stated.
     """
-    theirs, window = usage.input, settings.window
-    if not settings.min_prompt_share or not theirs or ours <= min(_SMALLEST_WINDOW, window or ours):
+    theirs, share = usage.input, settings.min_prompt_share
+    if share and settings.window and ours > settings.window:
+        share = max(share, _TOKENIZER_SLACK)
+    elif ours <= _SMALLEST_WINDOW:
         return
-    at_a_round_window = any(abs(theirs - (_SMALLEST_WINDOW << n)) <= 4 for n in range(13))
-    explained = at_a_round_window or (window is not None and ours > window)
-    if theirs < ours * max(settings.min_prompt_share, _TOKENIZER_SLACK if explained else 0):
+    if 0 < theirs < ours * share:
         raise Overflow(
             f"{settings.label}: the host counted {theirs:,} tokens in a prompt of about {ours:,}, so it cut "
             "the prompt. Raise the server's context length, or set `window` and use --fit.",

@@ -42,6 +42,8 @@ class Provider:
 
 _ENABLED = {"thinking": {"type": "enabled"}}
 _DISABLED = {"thinking": {"type": "disabled"}}
+_TEMPLATE_ON = {"chat_template_kwargs": {"enable_thinking": True}}
+_TEMPLATE_OFF = {"chat_template_kwargs": {"enable_thinking": False}}
 
 PROVIDERS: Mapping[str, Provider] = {
     "anthropic": Provider(
@@ -117,16 +119,12 @@ PROVIDERS: Mapping[str, Provider] = {
         "Any Chat Completions server, at --base-url",
         "chat",
         key_variable="COMPAT_API_KEY",
-        thinking=Thinking(
-            {"chat_template_kwargs": {"enable_thinking": True}},
-            {"chat_template_kwargs": {"enable_thinking": False}},
-            "reasoning_effort",
-        ),
+        thinking=Thinking(_TEMPLATE_ON, _TEMPLATE_OFF, "reasoning_effort"),
     ),
     "hf": Provider(
         "Local weights, through transformers",
         "local",
-        thinking=Thinking({"enable_thinking": True}, {"enable_thinking": False}),
+        thinking=Thinking(_TEMPLATE_ON, _TEMPLATE_OFF),
     ),
     "builtin": Provider("Programs: the solver and the baselines", "builtin"),
 }

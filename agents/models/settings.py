@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from rulekeep.agents.models.presets import PROVIDERS, Provider
 from rulekeep.sandbox.errors import InputError, unknown
@@ -33,6 +33,9 @@ class Price(Record):
 
 
 class ModelSettings(Record):
+    # A refused value may be a key that was put in the wrong place.
+    model_config = ConfigDict(hide_input_in_errors=True)
+
     name: str
     """`PROVIDER/NAME`."""
     label: str = ""
@@ -54,7 +57,7 @@ class ModelSettings(Record):
     history: Literal["native", "text"] = "native"
     tool_calls: Literal["native", "prompted"] = "native"
     """`hf/` has no tool API, and always uses prompted calls."""
-    min_prompt_share: float = Field(0.5, ge=0, le=1)
+    min_prompt_share: float = Field(0.6, ge=0, le=1)
     """A host that counts less than this share of our count has cut the prompt. 0 turns the check off."""
 
     cache: bool | None = None
@@ -117,11 +120,11 @@ class ModelSettings(Record):
     @field_validator("thinking")
     @classmethod
     def _known_thinking(cls, value: bool | int | str | None) -> bool | int | str | None:
-        if not isinstance(value, str):
-            return value if value is None or value > 0 else False
-        word = value.strip().lower()
+        if value is None or (isinstance(value, int) and value >= 0):
+            return False if value == 0 else value
+        word = str(value).strip().lower()
         if word not in (*EFFORTS, *_SWITCHES):
-            raise unknown("thinking setting", value, ("on", "off", *EFFORTS))
+            raise unknown("thinking setting", str(value), ("on", "off", *EFFORTS))
         return _SWITCHES.get(word, word)
 
     @field_validator("history", "tool_calls", "dtype", mode="before")

@@ -85,6 +85,12 @@ def split_thinking(text: str) -> tuple[str, str]:
     return (found[0], text[found.end() :]) if found else ("", text)
 
 
+def shared_length(sequences: Sequence[Sequence[object]]) -> int:
+    """The length of the longest prefix that all the sequences have."""
+    columns = enumerate(zip(*sequences, strict=False))
+    return next((n for n, column in columns if len(set(column)) > 1), min(map(len, sequences)))
+
+
 def output_limit(settings: ModelSettings, request: Request) -> int:
     return settings.max_output or request.max_output
 
