@@ -114,7 +114,7 @@ def _attempt(
         lesson = world.teach(rule, rng, Patch(current.rule, part, possible))
         return None if lesson is None else Version(rule, lesson, world.catalogue, change, part, current)
     rule = rng.choice(earlier[:-1]) if change == "revert" else world.draw_rule(rng, anywhere)
-    version = teach(world, rule, rng)
+    version = teach(world, rule, rng) if rule != current.rule else None
     return version and replace(version, change=change, previous=current)
 
 

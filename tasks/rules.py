@@ -63,19 +63,15 @@ class Catalogue(Protocol[R, U]):
     def fitting(self, examples: Sequence[Example[U]]) -> Iterator[R]:
         """All the rules that fit, lazily, the simplest first."""
 
-    def fits(self, rule: R, examples: Sequence[Example[U]]) -> bool: ...
-
-    def patched(self, rule: R, part: str) -> Iterable[R]:
-        """All that `rule` could become under a patch to `part`."""
+    def patched(self, rule: R, patch: Showing[U]) -> Iterable[R]:
+        """All that `rule` could have become, given a patch's announcement and its examples, if any."""
 
     def imitate(self, examples: Sequence[Example[U]], unit: U, stage: int = 0) -> U:
         """What comes of copying the example that is most like `unit`."""
 
 
-def after_patch(catalogue: Catalogue[R, U], before: Iterable[R], showing: Showing[U]) -> list[R]:
-    """The rules that one of `before` could have become, given a patch's announcement and examples."""
-    patched = dict.fromkeys(new for old in before for new in catalogue.patched(old, showing.part))
-    return [rule for rule in patched if catalogue.fits(rule, showing.examples)]
+def after_patch(catalogue: Catalogue[R, U], before: Iterable[R], patch: Showing[U]) -> list[R]:
+    return list(dict.fromkeys(new for old in before for new in catalogue.patched(old, patch)))
 
 
 def run_chain(rules: Iterable[Rule[U]], unit: U) -> U:
