@@ -19,7 +19,7 @@ class Thinking:
 @dataclass(frozen=True)
 class Provider:
     summary: str
-    protocol: Literal["messages", "responses", "chat", "local", "builtin"]
+    protocol: Literal["messages", "responses", "chat", "local", "builtin", "plugin"]
     base_url: str | None = None
     """None leaves the address to the SDK, or for `compat` to the user."""
     key_variable: str | None = None
@@ -127,4 +127,5 @@ PROVIDERS: Mapping[str, Provider] = {
         thinking=Thinking(_TEMPLATE_ON, _TEMPLATE_OFF),
     ),
     "builtin": Provider("Programs: the solver and the baselines", "builtin"),
+    "plugin": Provider("Models that a plug-in offers", "plugin"),
 }

@@ -10,7 +10,7 @@ from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.text_history import ReadsTextHistory, TextHistory
 from rulekeep.sandbox.errors import InputError
 
-__all__ = ["PROVIDERS", "adapt", "open_model"]
+__all__ = ["PROVIDERS", "adapt", "open_model", "wrapped"]
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,20 @@ def open_model(settings: ModelSettings, on_throttle: Callable[[], None] | None =
     """
     if settings.preset.protocol == "builtin":
         raise InputError(f"{settings.name} is a program. A language model is needed here.")
+    if settings.preset.protocol == "plugin":
+        raise InputError(f"{settings.name} comes from a plug-in, and this command loads none.")
     if settings.preset.protocol == "local":
         from rulekeep.agents.models.local import LocalModel
 
         local = LocalModel(settings)
-        return _Both(_wrapped(local, settings, prompted=True), local)
+        return _Both(wrapped(local, settings, prompted=True), local)
 
     from rulekeep.agents.models.completions import EchoScorer
     from rulekeep.agents.models.connection import Connection
     from rulekeep.agents.models.hosted import HostedModel
 
     connection = Connection(settings, on_throttle)
-    model = _wrapped(HostedModel(settings, connection), settings)
+    model = wrapped(HostedModel(settings, connection), settings)
     return _Both(model, EchoScorer(settings, connection)) if settings.provider == "compat" else model
 
 
@@ -57,11 +59,11 @@ def adapt(program: Model, settings: ModelSettings) -> Model:
         inner = ReadsTextHistory(inner)
     if settings.tool_calls == "prompted":
         inner = WritesPromptedCalls(inner)
-    model = _wrapped(inner, settings)
+    model = wrapped(inner, settings)
     return _Both(model, program) if model is not program and isinstance(program, Scorer) else model
 
 
-def _wrapped(model: Model, settings: ModelSettings, prompted: bool = False) -> Model:
+def wrapped(model: Model, settings: ModelSettings, prompted: bool = False) -> Model:
     if prompted or settings.tool_calls == "prompted":
         model = PromptedTools(model)
     return TextHistory(model) if settings.history == "text" else model
