@@ -6,12 +6,12 @@ stages so far still make a difference to enough of them.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Generic
 
-from rulekeep.tasks.domain import World
+from rulekeep.tasks.domain import Operands, World
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.procedures import Version, teach
 from rulekeep.tasks.rules import R, Rule, U
@@ -38,8 +38,9 @@ class Trace(Generic[U]):
 
 
 def draw_chain(world: World[R, U], depth: int, rng: Random) -> list[Version[R, U]]:
-    sample = 16 if world.query_size == 1 else 32 + depth // 2
+    sample = 8 if world.query_size == 1 else 32 + depth // 2
     traces: list[Trace[U]] = [Trace(world.draw_unit(rng), {}) for _ in range(sample)]
+    extend = _extend_alone if world.query_size == 1 else _extend
     stages: list[Version[R, U]] = []
     for stage in range(depth):
         # Half the sample may be lost by the end, at an even pace, so that early stages cannot spend it all.
@@ -47,7 +48,7 @@ def draw_chain(world: World[R, U], depth: int, rng: Random) -> list[Version[R, U
         taken = {version.rule for version in stages[-2:]}
         for attempt in range(TRIES):
             rule = world.draw_rule(rng, anywhere=attempt >= OWN_TRIES)
-            advanced = None if rule in taken else _extend(world, traces, rule, stage, least)
+            advanced = None if rule in taken else extend(world, traces, rule, stage, least, rng)
             if advanced and (version := teach(world, rule, rng)) and version.provable:
                 traces = advanced
                 stages.append(version)
@@ -58,20 +59,58 @@ def draw_chain(world: World[R, U], depth: int, rng: Random) -> list[Version[R, U
 
 
 def _extend(
-    world: World[R, U], traces: Sequence[Trace[U]], rule: R, stage: int, least: int
+    world: World[R, U], traces: Sequence[Trace[U]], rule: R, stage: int, least: int, rng: Random
 ) -> list[Trace[U]] | None:
     """The traces after `rule`, or None if it would leave some stage with too little to show for itself."""
-    alone = world.query_size == 1
     steps = [(trace, rule.apply(trace.value, stage)) for trace in traces]
-    if sum(value != trace.value for trace, value in steps) < (least if alone else 4):
+    if sum(value != trace.value for trace, value in steps) < 4:
         return None
     steps = [(trace, value) for trace, value in steps if world.admits(rule, trace.value, value)]
     if len(steps) < least:
         return None
     advanced = [trace.advance(rule, stage, value) for trace, value in steps]
-    if alone:
-        # One unit has to witness every stage, and distinct inputs have to keep distinct answers.
-        advanced = [trace for trace in advanced if len(trace.skipped) > stage]
-        return advanced if len({frozenset(world.marks(t.value)) for t in advanced}) >= least else None
     witnesses = Counter(k for trace in advanced for k in trace.skipped)
     return advanced if len(witnesses) > stage and min(witnesses.values()) >= 3 else None
+
+
+def _extend_alone(
+    world: World[R, U], traces: Sequence[Trace[U]], rule: R, stage: int, least: int, rng: Random
+) -> list[Trace[U]] | None:
+    """The same where one unit has to witness every stage. Distinct inputs must keep distinct answers."""
+    operands = world if isinstance(world, Operands) else None
+    advanced: list[Trace[U]] = []
+    for tried, trace in enumerate(traces, 1):
+        ways = operands.bindings(rule, trace.value, rng) if operands else [rule]
+        if step := _steer(world, trace, rule, ways, stage):
+            advanced.append(step[1])
+        elif tried - len(advanced) > len(traces) - least:
+            return None
+    return advanced if len({frozenset(world.marks(t.value)) for t in advanced}) >= least else None
+
+
+def _steer(
+    world: World[R, U], trace: Trace[U], rule: R, ways: Iterable[Rule[U]], stage: int
+) -> tuple[Rule[U], Trace[U]] | None:
+    """The first way to apply `rule` after which every stage so far still counts, and where it leads."""
+    for bound in ways:
+        value = bound.apply(trace.value, stage)
+        if value != trace.value and world.admits(rule, trace.value, value):
+            advanced = trace.advance(bound, stage, value)
+            if len(advanced.skipped) > stage:
+                return bound, advanced
+    return None
+
+
+def draw_input(world: World[R, U], rules: Sequence[R], rng: Random) -> U | None:
+    """An input for a chain, with any operands chosen stage by stage. None if some stage has none to suit."""
+    unit = world.draw_unit(rng)
+    if not isinstance(world, Operands):
+        return unit
+    trace, chosen = Trace(unit, {}), []
+    for stage, rule in enumerate(rules):
+        if not (step := _steer(world, trace, rule, world.bindings(rule, trace.value, rng), stage)):
+            return None
+        bound, trace = step
+        chosen.append(bound)
+    posed: U = world.pose(unit, chosen)
+    return posed

@@ -4,6 +4,7 @@ A `World` draws one episode's rules, examples and inputs. A `Writer` turns them 
 `Reading` turns messages back into examples, for programs that stand where a model would.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
@@ -13,7 +14,7 @@ from rulekeep.sandbox.protocol import Arrival, Collection, ToolSpec
 from rulekeep.sandbox.tree import Tree
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import Form
-from rulekeep.tasks.rules import Catalogue, Example, Family, R, Showing, U
+from rulekeep.tasks.rules import Catalogue, Example, Family, R, Rule, Showing, U
 from rulekeep.tasks.spec import Distractor, Spec
 
 
@@ -60,6 +61,8 @@ class Question(Generic[U]):
     """Each unit's state -> the whole workspace, once the history is written."""
     steps: int = 1
     """How many calls, or lines of working, one stage can take."""
+    nudge: Callable[[U, Random], U] | None = None
+    """An outcome -> one that is written almost the same. It makes a wrong option for a base model."""
 
 
 class Writer(Protocol[U]):
@@ -122,6 +125,18 @@ class World(Protocol[R, U]):
         """Whether two units can share a query, given the states that each passes through."""
 
     def writer(self, form: Form, rng: Random) -> Writer[U]: ...
+
+
+class Operands(ABC, Generic[R, U]):
+    """A base for worlds whose queries give a stage a further operand, which must suit the value it meets."""
+
+    @abstractmethod
+    def bindings(self, rule: R, unit: U, rng: Random) -> Iterable[Rule[U]]:
+        """`rule` with its operand fixed, in a few ways. The first that keeps the guarantees is taken."""
+
+    @abstractmethod
+    def pose(self, unit: U, bound: Sequence[Rule[U]]) -> U:
+        """`unit` as a query that gives these operands."""
 
 
 class Reading(Protocol[R, U]):

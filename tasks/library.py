@@ -66,6 +66,10 @@ class Library:
 @cache
 def builtin_library() -> Library:
     from rulekeep.tasks.fs.domain import FileDomain
+    from rulekeep.tasks.fs.moves import Meaning
     from rulekeep.tasks.latent.domain import LatentDomain
+    from rulekeep.tasks.symbolic.numeric import NUMERIC
+    from rulekeep.tasks.symbolic.sets import SET
+    from rulekeep.tasks.symbolic.strings import STRING
 
-    return Library({}, {}).extended([FileDomain(), LatentDomain()])
+    return Library({}, {}).extended([FileDomain(), NUMERIC, STRING, SET, LatentDomain()], [Meaning()])

@@ -7,7 +7,7 @@ from functools import partial
 from random import Random
 from typing import Generic
 
-from rulekeep.tasks.chains import Trace
+from rulekeep.tasks.chains import Trace, draw_input
 from rulekeep.tasks.domain import World
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.key import FoilKind
@@ -88,8 +88,10 @@ class Examiner(Generic[R, U]):
         needed.update({depth + n: min(mistake.times, size) for n, mistake in enumerate(self.mistakes)})
         wanting, pool = needed.copy(), list[Path[U]]()
         refusals, exposed = Counter[str](), set[int]()
+        rules = [stage.rule for stage in self.stages]
         for _ in range(DRAWS):
-            path = self._certify(self.world.draw_unit(rng), wanting)
+            unit = draw_input(self.world, rules, rng)
+            path = "every stage counts" if unit is None else self._certify(unit, wanting)
             if isinstance(path, str):
                 refusals[path] += 1
                 continue

@@ -1,1 +1,1 @@
-"""The numeric, string and set domains."""
+"""The numeric, string and set domains: operators that are defined by example."""

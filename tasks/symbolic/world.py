@@ -1,0 +1,89 @@
+"""Draws one episode's operators, examples and inputs."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from rulekeep.tasks.domain import Lesson, Operands, Patch
+from rulekeep.tasks.problem import Form
+from rulekeep.tasks.rules import Rule
+from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
+from rulekeep.tasks.symbolic.lessons import choose_examples
+from rulekeep.tasks.symbolic.operators import Bound, Extra, Operator, Term
+from rulekeep.tasks.symbolic.pools import Shape, pool
+from rulekeep.tasks.symbolic.steps import V
+from rulekeep.tasks.symbolic.writer import OperatorWriter
+
+OPERAND_TRIES = 8
+
+
+@dataclass(frozen=True)
+class OperatorWorld(Operands[Operator[V], Term[V]]):
+    catalogue: OperatorCatalogue[V]
+    families: tuple[str, ...]
+    shape: Shape
+    chained: bool
+    """Whether a result may be the argument of another operator."""
+    query_size: int = 1
+    associative: bool = False
+
+    @property
+    def dials(self) -> Mapping[str, str]:
+        return {"arity": str(self.shape.arity or "mixed")}
+
+    def draw_unit(self, rng: Random) -> Term[V]:
+        return Term(self.catalogue.values.draw(rng))
+
+    def bindings(self, rule: Operator[V], unit: Term[V], rng: Random) -> Iterator[Bound[V]]:
+        if rule.main.arity == 1:
+            yield Bound(rule, None)
+            return
+        for _ in range(OPERAND_TRIES):
+            yield Bound(rule, self.catalogue.values.draw_operand(unit.value, rng))
+
+    def pose(self, unit: Term[V], bound: Sequence[Rule[Term[V]]]) -> Term[V]:
+        return Term(unit.value, tuple(rule.operand for rule in bound if isinstance(rule, Bound)))
+
+    def draw_rule(self, rng: Random, anywhere: bool = False) -> Operator[V]:
+        catalogue = self.catalogue
+        operator = pool(catalogue, () if anywhere else self.families, self.shape).draw(rng).operator
+        conditions = rng.choice(catalogue.condition_lists(catalogue.complexity - 1))
+        return operator.with_extras(*(Extra(met, rng.choice(catalogue.values.extras)) for met in conditions))
+
+    def draw_patch(self, rule: Operator[V], rng: Random) -> tuple[Operator[V], str] | None:
+        # An extra step is patched only if there is another, which the patch's examples can leave unshown.
+        place = rng.randint(0, len(rule.extras)) if len(rule.extras) > 1 else 0
+        if place:
+            changed = rule.with_extra_step(place - 1, rng.choice(self.catalogue.values.extras))
+        else:
+            siblings = pool(self.catalogue, (rule.family,), self.shape._replace(arity=rule.main.arity))
+            changed = siblings.draw(rng).operator.with_extras(*rule.extras)
+        return None if changed == rule else (changed, rule.parts()[place])
+
+    def near_misses(self, rule: Operator[V]) -> Iterable[Operator[V]]:
+        return [rule.with_extras(*(kept for kept in rule.extras if kept != extra)) for extra in rule.extras]
+
+    def admits(self, rule: Operator[V], before: Term[V], after: Term[V]) -> bool:
+        values = self.catalogue.values
+        return values.workable(after.value) if self.chained else values.presentable(after.value)
+
+    def teach(
+        self, rule: Operator[V], rng: Random, patch: Patch[Operator[V]] | None = None
+    ) -> Lesson[Operator[V], Term[V]] | None:
+        if patch and not rule.extras:
+            return None
+        examples = choose_examples(self.catalogue.values, rule, rng, patch.part if patch else None)
+        # Both sides of every threshold are shown, so no workable value falls in a gap.
+        return None if examples is None else Lesson(examples, self._workable)
+
+    def _workable(self, unit: Term[V]) -> bool:
+        return self.catalogue.values.workable(unit.value)
+
+    def marks(self, unit: Term[V]) -> Iterable[Hashable]:
+        return (unit.value,)
+
+    def compatible(self, states: Sequence[Term[V]], others: Sequence[Term[V]]) -> bool:
+        return True
+
+    def writer(self, form: Form, rng: Random) -> OperatorWriter[V]:
+        return OperatorWriter(self.catalogue, form)
