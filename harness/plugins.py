@@ -1,0 +1,169 @@
+"""Plug-ins: rule families, domains, scaffolds and models from outside rulekeep."""
+
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple, TypeAlias
+
+from rulekeep.agents.model import Model
+from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.scaffold import ScaffoldFactory
+from rulekeep.agents.scaffolds import SCAFFOLDS
+from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.tasks.library import Domain, builtin_library
+from rulekeep.tasks.rules import Family
+from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.textfile import read_text
+from rulekeep.validation import validated
+
+ENTRY_POINTS = "rulekeep.plugins"
+MAX_PLUGIN_BYTES = 5_000_000
+
+ModelFactory: TypeAlias = Callable[[ModelSettings], Model]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """What a plug-in adds. A file or a package holds one at its top level, under any name."""
+
+    families: Sequence[Family] = ()
+    domains: Sequence[Domain] = ()
+    scaffolds: Mapping[str, ScaffoldFactory] = field(default_factory=dict)
+    models: Mapping[str, ModelFactory] = field(default_factory=dict)
+    """Each is then `--model plugin/NAME`."""
+
+
+class _File(NamedTuple):
+    path: str
+    source: str
+
+
+class Registry:
+    """All that can be named in a run. It pickles as its sources, so a worker needs no copy of the files."""
+
+    def __init__(self, files: Sequence[_File], objects: Sequence[Plugin], rules: Sequence[Any]) -> None:
+        self._sources = files, objects, rules
+        self.library = builtin_library()
+        self.scaffolds = dict(SCAFFOLDS)
+        self.models: dict[str, ModelFactory] = {}
+        self.hashes: dict[str, str] = {}
+        """Plug-in -> the SHA-256 of its source."""
+        for name, digest, plugins in (*_installed(), *map(_execute, files)):
+            if self.hashes.setdefault(name, digest) != digest:
+                raise InputError(f"Two plug-ins are named {name}. Rename one.")
+            for plugin in plugins:
+                self._add(plugin, name)
+        for plugin in objects:
+            self._add(plugin, "passed from Python")
+        self.declared = [_declare(rule, number) for number, rule in enumerate(rules, 1)]
+        self.library = self.library.extended(families=self.declared)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Registry, self._sources
+
+    def open_model(
+        self, settings: ModelSettings, spec: Spec | None = None, on_throttle: Callable[[], None] | None = None
+    ) -> Model:
+        """Any `PROVIDER/NAME`. A built-in model serves one cell, and needs its `spec`."""
+        from rulekeep.agents.builtin.models import builtin_model
+        from rulekeep.agents.models.providers import adapt, open_model, wrapped
+
+        if settings.provider == "plugin":
+            if not self.models:
+                raise InputError(f"No plug-in offers {settings.name}. Load it with --plugin FILE.py.")
+            if settings.model not in self.models:
+                raise unknown("plug-in model", settings.model, self.models)
+            return wrapped(self.models[settings.model](settings), settings)
+        if settings.provider == "builtin" and spec is not None:
+            domain, families = self.library.domain(spec.domain), self.library.catalogue(spec)
+            return adapt(builtin_model(settings.model, domain, families), settings)
+        return open_model(settings, on_throttle)
+
+    def _add(self, plugin: Plugin, origin: str) -> None:
+        try:
+            self.library = self.library.extended(plugin.domains, plugin.families)
+            for family in plugin.families:
+                self.library.domain(family.domain)
+            _extend(self.scaffolds, plugin.scaffolds, "scaffolds")
+            _extend(self.models, plugin.models, "models")
+        except InputError as error:
+            raise InputError(f"The plug-in {origin}: {error}") from None
+        except (AttributeError, TypeError) as error:
+            raise InputError(
+                f"The plug-in {origin} is malformed: {error}. `families` and `domains` are lists of "
+                "instances, and `scaffolds` and `models` map a name to a class."
+            ) from error
+
+
+def load_registry(
+    plugins: Iterable[str | os.PathLike[str] | Plugin] = (), rules: Sequence[Mapping[str, Any]] = ()
+) -> Registry:
+    """Ours, every installed plug-in, these files or objects, and these `[[rules]]` tables."""
+    plugins = list(plugins)
+    paths = [os.fspath(plugin) for plugin in plugins if not isinstance(plugin, Plugin)]
+    files = [_File(path, read_text(path, MAX_PLUGIN_BYTES)) for path in paths]
+    return Registry(files, [plugin for plugin in plugins if isinstance(plugin, Plugin)], rules)
+
+
+def _extend(known: dict[str, Any], more: Mapping[str, Any], kind: str) -> None:
+    for name, factory in more.items():
+        if known.setdefault(name, factory) is not factory:
+            raise InputError(f"There are two {kind} named {name!r}. Rename one.")
+
+
+def _declare(rule: Mapping[str, Any], number: int) -> Family:
+    from rulekeep.tasks.fs.declared import DeclaredFamily, DeclaredRule
+
+    return DeclaredFamily(validated(DeclaredRule, rule, f"rules[{number}]"))
+
+
+@cache
+def _execute(file: _File) -> tuple[str, str, list[Plugin]]:
+    digest = sha256(file.source.encode()).hexdigest()
+    module = ModuleType(f"rulekeep_plugin_{digest[:12]}")
+    module.__file__ = file.path
+    sys.modules[module.__name__] = module  # Dataclasses and pickle look a class's module up there.
+    try:
+        exec(compile(file.source, file.path, "exec", dont_inherit=True), vars(module))
+    except Exception as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file.path]
+        place = f", line {lines[-1]}" if lines else ""
+        raise InputError(f"The plug-in {file.path}{place} fails: {type(error).__name__}: {error}") from error
+    return Path(file.path).name, digest, _plugins_in(module, file.path)
+
+
+def _plugins_in(found: object, origin: str) -> list[Plugin]:
+    values = vars(found).values() if isinstance(found, ModuleType) else [found]
+    if plugins := [value for value in values if isinstance(value, Plugin)]:
+        return plugins
+    raise InputError(f"{origin} registers nothing. Add a line like PLUGIN = rulekeep.Plugin(families=[...]).")
+
+
+def _installed() -> Iterator[tuple[str, str, list[Plugin]]]:
+    for point in sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name):
+        try:
+            plugins = _plugins_in(point.load(), point.value)
+        except Exception as error:
+            # One broken package must not stop the runs that do not use it.
+            log.warning("The installed plug-in %r is left out: %s: %s", point.name, type(error).__name__, error)
+        else:
+            yield point.name, _source_hash(point), plugins
+
+
+def _source_hash(point: EntryPoint) -> str:
+    """Over the Python files of the package that the entry point lies in, or of its lone module."""
+    package = sys.modules[point.module.partition(".")[0]]
+    folders = [Path(folder) for folder in getattr(package, "__path__", ())]
+    files = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
+    sources = (file.read_bytes() for file in files or [Path(package.__file__ or os.devnull)])
+    return sha256(b"\0".join(sources)).hexdigest()

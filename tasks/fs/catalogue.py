@@ -1,0 +1,191 @@
+"""Every file-system rule that a procedure could be, searched with selectors apart from actions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
+from rulekeep.tasks.fs.files import SIDECAR, File, Group, destinations
+from rulekeep.tasks.fs.selectors import EVERYTHING, Attribute, Clause, fitting_selectors, selector
+from rulekeep.tasks.fs.themes import Theme
+from rulekeep.tasks.rules import Example, Showing
+
+MONTHS = tuple(f"{year}-{month:02}" for year in (2023, 2024) for month in range(1, 13))
+SIZES = tuple(range(100, 1000, 100))
+
+# A patch shows the changed clause alone, so that its examples say nothing about the rest of the rule.
+ACTION_PATCH = (
+    "it picks the same files but handles them in a new way, shown here on every file, picked or not"
+)
+_TOPICS: dict[Attribute, str] = {
+    "word": "a word in the name",
+    "extension": "the extension",
+    "folder": "the folder",
+    "date": "the date",
+    "size": "the size",
+    "status": "the status",
+    "meaning": "the kind of thing named",
+}
+CLAUSE_PATCHES = {
+    attribute: f"its condition on {topic} gives way to a new one, shown here by picking files with the new one alone"
+    for attribute, topic in _TOPICS.items()
+}
+
+
+class Table:
+    """The files of some groups, one to a bit, with what each clause and action makes of them."""
+
+    def __init__(self, groups: Iterable[Group], clauses: Sequence[tuple[Clause, Clause]]) -> None:
+        self.rows = [(file, group) for group in groups for file in group]
+        self.full = (1 << len(self.rows)) - 1
+        self._clauses = clauses
+        self._masks: dict[object, dict[Clause, int]] = {}
+        self._effects: dict[Action, list[tuple[str, ...]]] = {}
+
+    def bits(self, truths: Iterable[object]) -> int:
+        return sum(1 << row for row, truth in enumerate(truths) if truth)
+
+    def effects(self, action: Action) -> list[tuple[str, ...]]:
+        if action not in self._effects:
+            self._effects[action] = [action.paths(file, group) for file, group in self.rows]
+        return self._effects[action]
+
+    def changes(self, outcomes: Sequence[tuple[str, ...]]) -> int:
+        return self.bits(paths != (file.path,) for paths, (file, _) in zip(outcomes, self.rows, strict=True))
+
+    def masks(self, family: FileFamily) -> dict[Clause, int]:
+        key = type(family).leader
+        if key not in self._masks:
+            self._masks[key] = self._tabulate([family.leader(file, group) for file, group in self.rows])
+        return self._masks[key]
+
+    def _tabulate(self, files: Sequence[File]) -> dict[Clause, int]:
+        having: dict[tuple[str, object], int] = defaultdict(int)
+        for row, file in enumerate(files):
+            facts = [("extension", file.extension.lower()), ("status", file.status)]
+            for fact in (*facts, *(("word", w) for w in file.words), *(("folder", f) for f in file.folders)):
+                having[fact] |= 1 << row
+        dates = sorted((file.date, 1 << row) for row, file in enumerate(files))
+        sizes = sorted((file.size or 0, 1 << row) for row, file in enumerate(files))
+        masks = {}
+        for clause, opposite in self._clauses:
+            if clause.attribute == "date":
+                mask = sum(bit for date, bit in dates if date >= str(clause.value))
+            elif clause.attribute == "size":
+                mask = sum(bit for size, bit in sizes if size >= int(clause.value))
+            elif clause.attribute == "meaning":
+                mask = self.bits(map(clause.holds, files))
+            else:
+                mask = having.get(clause[:2], 0)
+            masks[clause], masks[opposite] = mask, mask ^ self.full
+        return masks
+
+
+class FileCatalogue:
+    def __init__(
+        self,
+        theme: Theme,
+        families: Sequence[FileFamily],
+        complexity: int,
+        meanings: Mapping[str, tuple[str, ...]] = {},
+    ) -> None:
+        self.theme, self.families, self.complexity = theme, families, complexity
+        self.actions = [Action(family, variant) for family in families for variant in family.variants(theme)]
+        declared = [c for family in families if family.selector for c in family.selector.clauses]
+        clauses = [
+            *(
+                Clause("word", word)
+                for word in theme.subjects + theme.kinds + theme.prefixes + theme.suffixes
+            ),
+            *(Clause("extension", extension) for extension in (*theme.extensions, SIDECAR)),
+            *(Clause("folder", folder) for folder in theme.folders),
+            *(Clause("status", status) for status in theme.statuses),
+            *(Clause("date", f"{month}-01") for month in MONTHS[1:]),
+            *(Clause("size", size) for size in SIZES[1:]),
+            *(Clause("meaning", category, among=words) for category, words in meanings.items()),
+            *(clause._replace(negated=False) for clause in declared),
+        ]
+        self._clauses = [(clause, clause.opposite()) for clause in dict.fromkeys(clauses)]
+        self._explain = lru_cache(maxsize=1024)(self._simplest_action)
+
+    def table(self, groups: Iterable[Group], looks: set[str]) -> Table:
+        """A procedure rests on sizes or contents only if its job looked them up."""
+        unseen = {"size", "status"} - looks
+        return Table(groups, [pair for pair in self._clauses if pair[0].attribute not in unseen])
+
+    def explaining(
+        self, table: Table, outcomes: Sequence[tuple[str, ...]], rows: int, actions: Iterable[Action]
+    ) -> list[Action]:
+        """The actions that give the outcome of each of `rows`."""
+        actions = list(actions)
+        for row, (file, group) in enumerate(table.rows):
+            if rows >> row & 1:
+                actions = [action for action in actions if action.paths(file, group) == outcomes[row]]
+        return actions
+
+    def search(
+        self, table: Table, actions: Iterable[Action], changed: int, shown: int, most: int
+    ) -> Iterator[FileRule]:
+        """Each of `actions` with each selector under which, among `shown`, it changes just `changed`."""
+        for action in actions:
+            spared = shown & ~changed & table.changes(table.effects(action))
+            for found in fitting_selectors(table.masks(action.family), changed, spared, most):
+                yield FileRule(found, action)
+
+    def fitting(self, examples: Sequence[Example[Group]]) -> Iterator[FileRule]:
+        table, outcomes, actions = self._read(examples)
+        changed = table.changes(outcomes)
+        actions = self.explaining(table, outcomes, changed, actions)
+        return self.search(table, actions, changed, table.full, self.complexity)
+
+    def patched(self, rule: FileRule, patch: Showing[Group]) -> Iterator[FileRule]:
+        table, outcomes, actions = self._read(patch.examples)
+        if patch.part == ACTION_PATCH:
+            for action in self.explaining(table, outcomes, table.full, actions):
+                yield FileRule(rule.selector, action)
+            return
+        changed = table.changes(outcomes)
+        same = self.explaining(table, outcomes, changed, [rule.action] if rule.action in actions else [])
+        for old in rule.selector.clauses:
+            if CLAUSE_PATCHES[old.attribute] == patch.part:
+                for alone in self.search(table, same, changed, table.full, 1):
+                    yield FileRule(rule.selector.replacing(old, *alone.selector.clauses), rule.action)
+
+    def _read(self, examples: Sequence[Example[Group]]) -> tuple[Table, list[tuple[str, ...]], list[Action]]:
+        files = [file for example in examples for file in example.before]
+        looks = {look for look in ("size", "status") if all(getattr(f, look) is not None for f in files)}
+        outcomes = [destinations(file, example.after) for example in examples for file in example.before]
+        table = self.table((example.before for example in examples), looks)
+        return table, outcomes, self.visible(looks)
+
+    def visible(self, looks: set[str]) -> list[Action]:
+        return [action for action in self.actions if looks.issuperset(action.family.looks)]
+
+    def imitate(self, examples: Sequence[Example[Group]], unit: Group, stage: int = 0) -> Group:
+        """Each file fares as did the example that shares the most with it, by the simplest such action."""
+        shown = [(_facts(file), file, example) for example in examples for file in example.before]
+        files: list[File] = []
+        for file in unit:
+            facts = _facts(file)
+            _, nearest, example = max(shown, key=lambda entry: len(entry[0] & facts) / len(entry[0] | facts))
+            action = self._explain(nearest, example)
+            paths = action.paths(file, unit) if action else (file.path,)
+            files += [file._replace(path=path) for path in paths]
+        return tuple(sorted(files))
+
+    def _simplest_action(self, file: File, example: Example[Group]) -> Action | None:
+        outcome = destinations(file, example.after)
+        if outcome == (file.path,):
+            return None
+        return next((a for a in self.actions if a.paths(file, example.before) == outcome), None)
+
+
+def _facts(file: File) -> frozenset[str]:
+    return file.words | {*file.folders, file.extension, file.date[:4], file.date[:7]}
+
+
+def shown_alone(old: FileRule, new: FileRule) -> FileRule:
+    """The rule that the examples of a patch follow: the changed clause, without the others."""
+    if new.action != old.action:
+        return FileRule(EVERYTHING, new.action)
+    return FileRule(selector(True, set(new.selector.clauses) - set(old.selector.clauses)), new.action)

@@ -1,0 +1,215 @@
+"""Chooses the example files that teach a rule.
+
+A pool holds files for every way in which the rule's clauses can come out. From it come first the
+examples that any reader needs, and then, one at a time, whichever refutes the most rival rules.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+from random import Random
+
+from rulekeep.tasks.domain import Lesson
+from rulekeep.tasks.fs.bounds import admits
+from rulekeep.tasks.fs.catalogue import FileCatalogue
+from rulekeep.tasks.fs.family import Action, FileRule
+from rulekeep.tasks.fs.files import SIDECAR, VERSION, File, Group, destinations
+from rulekeep.tasks.fs.selectors import Clause
+from rulekeep.tasks.fs.stock import Stock
+from rulekeep.tasks.fs.themes import Theme
+from rulekeep.tasks.rules import Example
+
+MOST_FILES = 28
+_POOL = {0: 16, 1: 12, 2: 9, 3: 6}
+"""Clauses -> how many groups to draw for each way in which they can come out."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    before: Group
+    after: Group
+    decides: Sequence[tuple[Clause, bool]]
+    """The clauses on which this group's fate turns, each with whether it holds."""
+    traits: frozenset[str]
+
+
+def teach(
+    rule: FileRule, stock: Stock, catalogue: FileCatalogue, most: int, rng: Random
+) -> Lesson[FileRule, Group] | None:
+    """`most` is how many clauses a rival may have."""
+    pool = _pool(rule, stock, catalogue.theme, rng)
+    chosen = _essentials(rule, pool)
+    if chosen is None:
+        return None
+    looks = rule.looks | {look for look in ("size", "status") if rng.random() < 0.06}
+    _refute_rivals(rule, pool, chosen, catalogue, looks, most)
+    shown = [pool[number] for number in chosen]
+    paths = [file.path.lower() for candidate in shown for file in candidate.after]
+    if sum(len(candidate.before) for candidate in shown) > MOST_FILES or len(set(paths)) < len(paths):
+        return None
+    examples = [Example(_masked(each.before, looks), _masked(each.after, looks)) for each in shown]
+    return Lesson(
+        sorted(examples, key=lambda example: example.before), _Fairness(rule, shown, catalogue.theme)
+    )
+
+
+def _pool(rule: FileRule, stock: Stock, theme: Theme, rng: Random) -> list[_Candidate]:
+    clauses, action = rule.selector.clauses, rule.action
+    pool: dict[str, _Candidate] = {}
+    for truths in product([True, False], repeat=len(clauses)):
+        part = stock.where(c if truth else c.opposite() for c, truth in zip(clauses, truths, strict=True))
+        masks = {clause: int(truth) for clause, truth in zip(clauses, truths, strict=True)}
+        picked = rule.selector.mask(masks, 1)
+        decides = [
+            (c, bool(t)) for c, t in masks.items() if rule.selector.mask(masks | {c: 1 - t}, 1) != picked
+        ]
+        # A file that the action would not change says nothing of the selector, but may refute other actions.
+        wanted, idle = _POOL[len(clauses)], _POOL[len(clauses)] // 3
+        for _ in range(wanted * 16):
+            if part is None or not wanted:
+                break
+            group = part.draw(rng)
+            telling = any(action.paths(file, group) != (file.path,) for file in group)
+            if not (telling or idle) or group[0].date in pool:
+                continue
+            after = rule.apply(group)
+            if admits(rule, group, after) and (after != group) == bool(picked and telling):
+                traits = _traits(rule, group, after, theme)
+                pool[group[0].date] = _Candidate(group, after, decides if telling else (), traits)
+                wanted, idle = wanted - telling, idle - (not telling)
+    return list(pool.values())
+
+
+def _essentials(rule: FileRule, pool: Sequence[_Candidate]) -> list[int] | None:
+    """Each clause deciding each way, twice or more, and the action on each shape of file."""
+    chosen: list[int] = []
+    seen: set[str] = set()
+
+    def take(numbers: Sequence[int], count: int) -> bool:
+        while len(set(numbers).intersection(chosen)) < min(count, len(numbers)):
+            fresh = (number for number in numbers if number not in chosen)
+            chosen.append(
+                max(fresh, key=lambda n: (len(pool[n].traits - seen), len(_looks_like(pool[n]) - seen)))
+            )
+            seen.update(pool[chosen[-1]].traits, _looks_like(pool[chosen[-1]]))
+        return len(numbers) >= count
+
+    clauses = rule.selector.clauses
+    for clause, truth in product(clauses, [True, False]):
+        deciding = [number for number, each in enumerate(pool) if (clause, truth) in each.decides]
+        if clause.attribute in ("date", "size") and deciding:
+            nearest = min if truth != clause.negated else max
+            take([nearest(deciding, key=lambda number: _measure(clause, pool[number].before[0]))], 1)
+        if not take(deciding, 5 if clause.attribute == "meaning" else 3 if len(clauses) == 1 else 2):
+            return None
+    changed = [number for number, each in enumerate(pool) if each.after != each.before]
+    for trait in sorted({trait for each in pool for trait in each.traits}):
+        take([number for number in changed if trait in pool[number].traits], 1)
+    return chosen if take(changed, 3 if clauses else 4) else None
+
+
+def _looks_like(candidate: _Candidate) -> set[str]:
+    """What varied examples differ in, apart for those that change and those that stay."""
+    file, side = candidate.before[0], "+" if candidate.after != candidate.before else "-"
+    return {
+        side + fact for fact in (*file.words, file.extension, file.folder, str(file.version), file.date[:4])
+    }
+
+
+def _refute_rivals(
+    rule: FileRule,
+    pool: Sequence[_Candidate],
+    chosen: list[int],
+    catalogue: FileCatalogue,
+    looks: set[str],
+    most: int,
+) -> None:
+    """Adds to `chosen` until every rule that fits it agrees with `rule` on the whole pool."""
+    table = catalogue.table((each.before for each in pool), looks)
+    outcomes = [destinations(file, each.after) for each in pool for file in each.before]
+    changed, rows, row = table.changes(outcomes), [], 0
+    for each in pool:
+        rows.append(((1 << len(each.before)) - 1) << row)
+        row += len(each.before)
+    astray: dict[Action, int] = {}
+
+    def departures(actions: Sequence[Action], shown: int) -> Iterator[int]:
+        for action in actions:
+            if action not in astray:
+                astray[action] = table.bits(
+                    a != b for a, b in zip(table.effects(action), outcomes, strict=True)
+                )
+            if not most:
+                yield astray[action] if not astray[action] & shown else 0
+                continue
+            for rival in catalogue.search(table, [action], changed & shown, shown, most):
+                picks = rival.selector.mask(table.masks(action.family), table.full)
+                yield picks & astray[action] | ~picks & changed
+
+    actions = catalogue.visible(looks)
+    while len(chosen) <= MOST_FILES:
+        shown = sum(rows[number] for number in chosen)
+        actions = catalogue.explaining(table, outcomes, changed & shown, actions)
+        rivals = list(islice(filter(None, islice(departures(actions, shown), 3000)), 48))
+        if not rivals:
+            return
+        refuted = [sum(bool(rival & bits) for rival in rivals) / bits.bit_count() ** 0.5 for bits in rows]
+        chosen.append(refuted.index(max(refuted)))
+
+
+def _traits(rule: FileRule, before: Group, after: Group, theme: Theme) -> frozenset[str]:
+    """The shapes, among the files that change, on which a reader would want to have seen the action."""
+    if after == before:
+        return frozenset()
+    traits = {"sidecar"} if len(before) > 1 and any(file.extension == SIDECAR for file in before) else set()
+    if rule.action.family.relatives == "versions":
+        traits.add(f"{len(before)} versions")
+    for file in before:
+        for path in rule.action.paths(file, before) if rule.picks(file, before) else ():
+            folder, _, name = path.rpartition("/")
+            if folder != file.folder:
+                traits.add(f"depth {min(len(file.folders), 2)}")
+            if name != file.name:
+                fields = file.fields
+                traits.add("plain start" if fields[0].lower() in theme.subjects else "prefix")
+                traits.add("plain end" if VERSION.fullmatch(fields[-1]) else "suffix")
+                traits.add("lower case" if file.stem.islower() else "capitals")
+    return frozenset(traits)
+
+
+class _Fairness:
+    """A query is fair if it has no shape that was not shown, and no value in the gap round a threshold."""
+
+    def __init__(self, rule: FileRule, shown: Sequence[_Candidate], theme: Theme) -> None:
+        self._rule, self._theme = rule, theme
+        self._traits = frozenset(trait for each in shown for trait in each.traits)
+        self._gaps = []
+        for clause in rule.selector.clauses:
+            if clause.attribute in ("date", "size"):
+                below, above = (
+                    [
+                        _measure(clause, rule.action.family.leader(file, each.before))
+                        for each in shown
+                        if (clause, truth) in each.decides
+                        for file in each.before
+                        if rule.action.paths(file, each.before) != (file.path,)
+                    ]
+                    for truth in (clause.negated, not clause.negated)
+                )
+                self._gaps.append((clause, max(below), min(above)))
+
+    def __call__(self, group: Group) -> bool:
+        if any(low < _measure(clause, file) < high for clause, low, high in self._gaps for file in group):
+            return False
+        return _traits(self._rule, group, self._rule.apply(group), self._theme) <= self._traits
+
+
+def _measure(clause: Clause, file: File) -> int:
+    return int(file.date.replace("-", "") or 0) if clause.attribute == "date" else file.size or 0
+
+
+def _masked(group: Group, looks: set[str]) -> Group:
+    size, status = "size" in looks, "status" in looks
+    return tuple(
+        File(f.path, f.origin, f.size if size else None, f.status if status else None) for f in group
+    )

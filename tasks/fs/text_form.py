@@ -1,0 +1,75 @@
+"""Writes a file-system episode for a model without tools, which says where the files end up."""
+
+from collections.abc import Sequence
+from random import Random
+
+from rulekeep.sandbox.protocol import ToolSpec
+from rulekeep.tasks.domain import Block, Question
+from rulekeep.tasks.fs.catalogue import FileCatalogue
+from rulekeep.tasks.fs.files import File, Group, all_files, destinations
+from rulekeep.tasks.fs.wording import describe_procedures, mention
+from rulekeep.tasks.messages import Message
+from rulekeep.tasks.notices import announce
+from rulekeep.tasks.problem import ANSWER_MARKER
+from rulekeep.tasks.rules import Showing
+
+SHOWN = "A batch went through "
+ASKED = "A new batch goes through "
+STAYS = "stays"
+DELETED = "deleted"
+
+
+def fate(paths: Sequence[str]) -> str:
+    return " + ".join(paths) or DELETED
+
+
+def spell_answer(query: Sequence[Group], outcome: Sequence[Group]) -> str:
+    after = all_files(outcome)
+    return "; ".join(fate(destinations(file, after)) for file in all_files(query))
+
+
+def _entry(file: File) -> str:
+    known = [f"{file.size} bytes"] * (file.size is not None) + [f"status {file.status}"] * (
+        file.status is not None
+    )
+    return f"- {file.path} ({', '.join(known)})" if known else f"- {file.path}"
+
+
+class TextWriter:
+    tools: tuple[ToolSpec, ...] = ()
+    first_tree = None
+
+    def __init__(self, catalogue: FileCatalogue, completion: bool, latent: bool) -> None:
+        self._catalogue, self._completion, self._latent = catalogue, completion, latent
+        self._end = "\n\n" if completion else ""
+
+    def prefix(self) -> Message:
+        log = f"This is a log of the shared files of {self._catalogue.theme.team}. "
+        return Message("system", log + describe_procedures(self._catalogue, self._latent) + self._end)
+
+    def showing(self, showing: Showing[Group], rng: Random) -> Block:
+        after = all_files(example.after for example in showing.examples)
+        lines = [f"{SHOWN}{mention([showing.name])}.{announce(showing.notice, showing.part, rng)}"]
+        for file in all_files(example.before for example in showing.examples):
+            paths = destinations(file, after)
+            lines.append(f"{_entry(file)} -> {STAYS if paths == (file.path,) else fate(paths)}")
+        return self.prose("\n".join(lines), rng)
+
+    def prose(self, text: str, rng: Random) -> Block:
+        return Block([Message("user", text + self._end)])
+
+    def chore(self, rng: Random) -> Block:
+        raise NotImplementedError("the text form has no workspace to work in")
+
+    def question(self, names: Sequence[str], query: Sequence[Group], rng: Random) -> Question[Group]:
+        files = all_files(query)
+        closing = (
+            "In that order, the files end up as:"
+            if self._completion
+            else "Where does each file end up? Give one item for each, in the order above, with `; ` between items. "
+            f"An item is the file's final path, even if unchanged; or `{DELETED}`; or, if it was copied, all its "
+            f"paths in alphabetical order with ` + ` between them. End with one line: {ANSWER_MARKER} item; item; ..."
+        )
+        request = "\n".join([f"{ASKED}{mention(names)}.", *map(_entry, files), closing])
+        block = Block([Message("user", request)])
+        return Question(block, lambda outcome: spell_answer(query, outcome), "paths", steps=len(files))

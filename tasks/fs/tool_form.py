@@ -1,0 +1,129 @@
+"""Writes a file-system episode as jobs done with tools."""
+
+import re
+from collections.abc import Sequence
+from random import Random
+
+from rulekeep.sandbox import outputs
+from rulekeep.sandbox.protocol import Arrival, Collection
+from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
+from rulekeep.sandbox.tree import Tree, content_hash, digest
+from rulekeep.tasks.domain import Block, Question
+from rulekeep.tasks.fs.calls import Act, rearrange, turn
+from rulekeep.tasks.fs.catalogue import FileCatalogue
+from rulekeep.tasks.fs.chores import Office
+from rulekeep.tasks.fs.files import File, Group, all_files, content, status_line
+from rulekeep.tasks.fs.wording import describe_procedures, mention
+from rulekeep.tasks.messages import Message
+from rulekeep.tasks.notices import announce
+from rulekeep.tasks.rules import Showing
+
+BATCH = re.compile(r"\b[a-z]+/lot-[b-z]{5}\b")
+_REQUESTS = (
+    "A new batch is in {batch}. Run {procedures}.",
+    "{batch} has just arrived. It needs {procedures}.",
+    "Please take {batch} through {procedures}.",
+    "Next up is {batch}. Apply {procedures}.",
+)
+_CLOSINGS = ("Done.", "That batch is done.", "Finished; it can be collected.", "All handled.")
+_READINGS = (
+    ("Please read {path}; I may ask about it.", "I have read it."),
+    ("{path} came in. Have a look before it is filed away.", "Read, and nothing in it needs action."),
+    ("Can you check that {path} opens and reads properly?", "It opens, and the text is intact."),
+)
+_PAPERS = ("newsletter", "essay", "chapter", "article", "digest", "excerpt")
+_SHORT_PROSE = 400
+
+
+def look_ups(batch: str, files: Sequence[File], size: bool, status: bool) -> list[Act]:
+    acts = []
+    if size:
+        acts += [
+            Act("get_file_info", {"path": f"{batch}/{f.path}"}, outputs.file_info(f.size or 0)) for f in files
+        ]
+    if status:
+        acts += [
+            Act("read_text_file", {"path": f"{batch}/{f.path}", "head": 1}, status_line(f.status))
+            for f in files
+        ]
+    return acts
+
+
+class ToolWriter:
+    def __init__(self, catalogue: FileCatalogue, shell: bool, latent: bool, rng: Random) -> None:
+        self._catalogue, self._shell, self._latent = catalogue, shell, latent
+        self._office = Office.furnish(catalogue.theme, rng)
+        self.tools = SHELL_TOOLS if shell else FILE_TOOLS
+        self.first_tree = Tree(self._office.entries())
+
+    def prefix(self) -> Message:
+        return Message(
+            "system",
+            f"You look after the shared files of {self._catalogue.theme.team}. "
+            f"{describe_procedures(self._catalogue, self._latent)}\n"
+            "When a procedure is asked for, do to the new batch what you have seen it do, and touch nothing "
+            "else. Everything stays inside the batch's folder, and empty folders there do not matter. Nobody "
+            "can answer questions, so act on your best judgement, and stop when the work is done.",
+        )
+
+    def _folder(self, kind: str, rng: Random) -> str:
+        return f"{self._catalogue.theme.inbox}/{kind}-{''.join(rng.choices('bcdfghjkmnpqrstvwxz', k=5))}"
+
+    def _open_job(self, names: Sequence[str], files: Sequence[File], rng: Random) -> tuple[str, str, Arrival]:
+        batch = self._folder("lot", rng)
+        request = rng.choice(_REQUESTS).format(batch=batch, procedures=mention(names))
+        return batch, request, Arrival({f"{batch}/{file.path}": content(file, batch) for file in files})
+
+    def showing(self, showing: Showing[Group], rng: Random) -> Block:
+        before = all_files(example.before for example in showing.examples)
+        after = all_files(example.after for example in showing.examples)
+        batch, request, arrival = self._open_job([showing.name], before, rng)
+        turns = [
+            [Act("directory_tree", {"path": batch}, outputs.tree(file.path for file in before))],
+            look_ups(batch, before, before[0].size is not None, before[0].status is not None),
+            list(rearrange(batch, before, after)),
+        ]
+        request += announce(showing.notice, showing.part, rng)
+        messages = self._job(request, turns, rng.choice(_CLOSINGS), rng)
+        return Block(messages, [(0, arrival), (len(messages), Collection(batch))])
+
+    def _job(self, request: str, turns: Sequence[Sequence[Act]], reply: str, rng: Random) -> list[Message]:
+        work = [message for acts in turns for message in turn(acts, self._shell, rng)]
+        return [Message("user", request), *work, Message("assistant", reply)]
+
+    def prose(self, text: str, rng: Random) -> Block:
+        if len(text) < _SHORT_PROSE:
+            return Block(self._job(f"An aside: {text}".rstrip(), [], "Noted.", rng))
+        folder = self._folder("mail", rng)
+        path, (request, reply) = f"{folder}/{rng.choice(_PAPERS)}.txt", rng.choice(_READINGS)
+        read = Act("read_text_file", {"path": path}, text + "\n")
+        messages = self._job(request.format(path=path), [[read]], reply, rng)
+        return Block(
+            messages, [(0, Arrival({path: read.output.encode()})), (len(messages), Collection(folder))]
+        )
+
+    def chore(self, rng: Random) -> Block:
+        office = self._office.copy()
+        chore = office.work(rng)
+
+        def keep() -> None:
+            self._office = office
+
+        events = [(0, Arrival(chore.arriving))] if chore.arriving else []
+        return Block(self._job(chore.request, chore.turns, chore.reply, rng), events, keep)
+
+    def question(self, names: Sequence[str], query: Sequence[Group], rng: Random) -> Question[Group]:
+        files = all_files(query)
+        batch, request, arrival = self._open_job(names, files, rng)
+        contents = {file.origin: content(file, batch) for file in files}
+        hashes = {origin: content_hash(data) for origin, data in contents.items()}
+
+        def answer(groups: Sequence[Group]) -> str:
+            return digest({file.path: hashes[file.origin] for group in groups for file in group})
+
+        def tree(groups: Sequence[Group]) -> Tree:
+            inside = {f"{batch}/{file.path}": contents[file.origin] for group in groups for file in group}
+            return Tree({**self._office.entries(), batch: None, **inside})
+
+        block = Block([Message("user", request)], [(0, arrival)])
+        return Question(block, answer, batch=batch, tree=tree, steps=len(files))

@@ -1,0 +1,203 @@
+"""One file-system episode's rules and inputs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from random import Random
+
+from rulekeep.tasks.domain import Lesson, Patch, Writer
+from rulekeep.tasks.fs import meanings
+from rulekeep.tasks.fs.bounds import admits
+from rulekeep.tasks.fs.catalogue import ACTION_PATCH, CLAUSE_PATCHES, FileCatalogue, shown_alone
+from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
+from rulekeep.tasks.fs.files import Group
+from rulekeep.tasks.fs.selectors import EVERYTHING, Attribute, Clause, Selector, selector
+from rulekeep.tasks.fs.stock import draw_stock
+from rulekeep.tasks.fs.teaching import teach
+from rulekeep.tasks.fs.text_form import TextWriter
+from rulekeep.tasks.fs.themes import THEMES
+from rulekeep.tasks.fs.tool_form import ToolWriter
+from rulekeep.tasks.problem import Form
+from rulekeep.tasks.spec import Spec
+
+_SLOT_WEIGHTS = {
+    "subject": 5,
+    "kind": 5,
+    "extension": 5,
+    "folder": 4,
+    "month": 3,
+    "band": 2,
+    "status": 2,
+    "prefix": 1,
+    "suffix": 1,
+}
+_SHAPES: dict[int, list[tuple[bool, str, str]]] = {
+    1: [(True, "+", "")] * 5 + [(True, "-", "")],
+    2: [(True, "++", ""), (True, "+-", ""), (False, "++", "")],
+    3: [
+        (True, "+--", ""),
+        (True, "++-", ""),
+        (True, "-", "++"),
+        (True, "+", "++"),
+        (False, "+", "+-"),
+        (False, "+++", ""),
+    ],
+}
+"""Clauses -> the selectors that are drawn: `every`, then the outer and inner clauses; `-` is an exception."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Unaware(FileRule):
+    """A rule applied to each file by itself, by someone who missed that relatives matter."""
+
+    def apply(self, unit: Group, stage: int = 0) -> Group:
+        return tuple(sorted(new for file in unit for new in FileRule.apply(self, (file,))))
+
+
+class FileWorld:
+    query_size = 8
+
+    def __init__(self, spec: Spec, families: Sequence[FileFamily], rng: Random) -> None:
+        self.associative = any(family.picks_by == "meaning" for family in families)
+        theme = meanings.THEME if self.associative else THEMES[spec.theme or rng.choice(list(THEMES))]
+        self.catalogue = FileCatalogue(
+            theme, families, spec.complexity, meanings.MEANINGS if self.associative else {}
+        )
+        self._latent = spec.cue == "latent"
+        asked = [family for family in families if family.name in spec.families]
+        # Relatives come by chance too, so that their presence does not give a family away.
+        relatives = [
+            kind
+            for kind in ("versions", "sidecars")
+            if rng.random() < 0.5 or any(family.relatives == kind for family in asked)
+        ]
+        needed = [clause for family in asked if family.selector for clause in family.selector.clauses]
+        # A long chain needs narrow selectors, or each file would be renamed past reading.
+        self._stock = self._query_stock = draw_stock(
+            theme, 4 if spec.depth < 10 else 6, relatives, needed, rng
+        )
+        self._clauses = {slot: self._stock.clauses(slot) for slot in _SLOT_WEIGHTS}
+        if self.associative:
+            self._split_subjects(rng)
+        self._sample = [self._stock.draw(rng) for _ in range(48)]
+        self._useful: dict[Action, bool] = {}
+        self._actions = {
+            family: [action for action in self.catalogue.actions if action.family is family]
+            for family in families
+            if family.relatives is None or family.relatives in relatives
+        }
+        self._asked = asked or list(self._actions)
+
+    def _split_subjects(self, rng: Random) -> None:
+        """Examples and queries get different words from the same few categories."""
+        table = {
+            name: rng.sample(words, len(words)) for name, words in rng.sample([*meanings.MEANINGS.items()], 4)
+        }
+        self._clauses["subject"] = [Clause("meaning", name, among=meanings.MEANINGS[name]) for name in table]
+        self._stock, self._query_stock = (
+            replace(
+                self._stock,
+                options={**self._stock.options, "subject": [w for ws in table.values() for w in ws[half]]},
+            )
+            for half in (slice(6), slice(6, None))
+        )
+
+    @property
+    def dials(self) -> Mapping[str, str]:
+        return {"theme": self.catalogue.theme.name}
+
+    def draw_unit(self, rng: Random) -> Group:
+        return self._query_stock.draw(rng)
+
+    def draw_rule(self, rng: Random, anywhere: bool = False) -> FileRule:
+        action = self._draw_action(rng, anywhere)
+        return FileRule(action.family.selector or self._draw_selector(action.family.picks_by, rng), action)
+
+    def _draw_action(self, rng: Random, anywhere: bool = False) -> Action:
+        actions = self._actions[rng.choice(list(self._actions) if anywhere else self._asked)]
+        # Stripping a prefix that no file of this stock has would be a rule that nothing can show.
+        for action in rng.sample(actions, len(actions)):
+            if action not in self._useful:
+                changed = (g for g in self._sample if any(action.paths(f, g) != (f.path,) for f in g))
+                self._useful[action] = next(changed, None) is not None
+            if self._useful[action]:
+                break
+        return action
+
+    def _draw_selector(self, picks_by: Attribute | None, rng: Random) -> Selector:
+        every, outer, inner = rng.choice(_SHAPES[self.catalogue.complexity])
+        clauses: list[Clause] = []
+        for sign in outer + inner:
+            first = picks_by if not clauses else None
+            clause = self._draw_clause(clauses, rng, first)
+            negated = (
+                rng.random() < 0.5 if clause.attribute in ("date", "size") else sign == "-" and not first
+            )
+            clauses.append(clause.opposite() if negated else clause)
+        return selector(every, clauses[: len(outer)], clauses[len(outer) :])
+
+    def _draw_clause(
+        self, others: Sequence[Clause], rng: Random, attribute: Attribute | None = None
+    ) -> Clause:
+        taken = {self._stock.slot(clause) for clause in others}
+        slots = [
+            slot
+            for slot, clauses in self._clauses.items()
+            if clauses and slot not in taken and attribute in (None, clauses[0].attribute)
+        ]
+        return rng.choice(self._clauses[rng.choices(slots, [_SLOT_WEIGHTS[slot] for slot in slots])[0]])
+
+    def draw_patch(self, rule: FileRule, rng: Random) -> tuple[FileRule, str] | None:
+        clauses = rule.selector.clauses
+        # With one condition there would be no other left to remember.
+        if len(clauses) == 1 or rng.random() < 0.4:
+            action = self._draw_action(
+                rng, anywhere=len(self._asked) == 1 and len(self._actions[self._asked[0]]) == 1
+            )
+            if action == rule.action or action.family.picks_by not in (None, *(c.attribute for c in clauses)):
+                return None
+            return FileRule(rule.selector, action), ACTION_PATCH
+        old = rng.choice(clauses)
+        if sum(clause.attribute == old.attribute for clause in clauses) > 1:
+            return None  # The announcement could not say which is meant.
+        fixed = old.attribute if old.attribute == rule.action.family.picks_by else None
+        new = self._draw_clause([clause for clause in clauses if clause != old], rng, fixed)
+        if new[:2] == old[:2]:
+            return None
+        new = new.opposite() if old.negated else new
+        return FileRule(rule.selector.replacing(old, new), rule.action), CLAUSE_PATCHES[old.attribute]
+
+    def near_misses(self, rule: FileRule) -> Iterator[FileRule]:
+        yield FileRule(EVERYTHING, rule.action)
+        for clause in rule.selector.clauses:
+            yield FileRule(rule.selector.replacing(clause), rule.action)
+        if rule.action.family.relatives:
+            yield _Unaware(rule.selector, rule.action)
+
+    def admits(self, rule: FileRule, before: Group, after: Group) -> bool:
+        return admits(rule, before, after)
+
+    def teach(
+        self, rule: FileRule, rng: Random, patch: Patch[FileRule] | None = None
+    ) -> Lesson[FileRule, Group] | None:
+        if patch is None:
+            return teach(rule, self._stock, self.catalogue, self.catalogue.complexity, rng)
+        alone = shown_alone(patch.old, rule)
+        return teach(alone, self._stock, self.catalogue, len(alone.selector.clauses), rng)
+
+    def marks(self, unit: Group) -> list[str]:
+        return [file.name.lower() for file in unit]
+
+    def compatible(self, states: Sequence[Group], others: Sequence[Group]) -> bool:
+        apart = states[0][0].date != others[0][0].date
+        return apart and _places(tuple(states)).isdisjoint(_places(tuple(others)))
+
+    def writer(self, form: Form, rng: Random) -> Writer[Group]:
+        if form in ("files", "shell"):
+            return ToolWriter(self.catalogue, form == "shell", self._latent, rng)
+        return TextWriter(self.catalogue, form == "completion", self._latent)
+
+
+@lru_cache(maxsize=256)
+def _places(states: tuple[Group, ...]) -> frozenset[str]:
+    return frozenset(file.path.lower() for group in states for file in group)
