@@ -1,0 +1,55 @@
+"""`rulekeep report`."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from rulekeep.report.export import write_csv, write_json
+from rulekeep.report.labels import dial_names
+from rulekeep.report.page import REPORT, write_report
+from rulekeep.report.table import print_summary
+from rulekeep.report.terminal import plain
+from rulekeep.runs.store import MANIFEST, RESULTS, open_run
+from rulekeep.sandbox.errors import InputError
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
+    by: Annotated[
+        str, typer.Option(metavar="DIALS", help="Split the table, as in task,length or family.")
+    ] = "",
+    out: Annotated[Path | None, typer.Option(help="Write the page here, not as RUN/report.html.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Also write the results as CSV.")] = None,
+    json: Annotated[Path | None, typer.Option(help="Also write the results as JSON.")] = None,
+) -> None:
+    """Print a run's table and write its HTML report. The run may be unfinished, or still going."""
+    run, console = open_run(folder), Console()
+    writers: list[tuple[Path | None, Callable[[Path], object]]] = [
+        (out or run.path / REPORT, partial(write_report, run)),
+        (csv, partial(write_csv, run)),
+        (json, partial(write_json, run)),
+    ]
+    targets = [(path, write) for path, write in writers if path]
+    for path, _ in targets:
+        _check_target(path)
+    print_summary(run, console, dial_names(by))
+    console.print()
+    for path, write in targets:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write(path)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}. Give another path.") from error
+        console.print(plain(f"Wrote {path}"), soft_wrap=True)
+
+
+def _check_target(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    real = path.resolve()
+    if real.name.lower() in (MANIFEST, RESULTS) and (real.parent / MANIFEST).exists():
+        raise InputError(f"{path} is a run's own record, and would be lost. Give another name.")

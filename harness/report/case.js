@@ -1,0 +1,84 @@
+// The view of one attempt. Its data is a `Case` of case.py, with each named tuple as an array.
+
+const chunks = new Map();
+for (const script of document.querySelectorAll("script.cases")) {
+  const chunk = { script, cases: null };
+  for (const number of script.dataset.numbers.split(",")) chunks.set(Number(number), chunk);
+}
+
+async function findCase(number) {
+  const chunk = chunks.get(number);
+  return chunk && (await (chunk.cases ??= unpack(chunk.script)))[number];
+}
+
+const part = (title, ...content) => [element("h3", {}, title), ...content];
+const statusBadge = (record) => element("span", { class: `status ${record.status}` }, record.status);
+const shellWord = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+function rulesView({ showings }, tokens) {
+  if (!showings.length) return [];
+  const share = (count) => `${(100 * count) / tokens}%`;
+  const marks = showings.filter((showing) => showing[3]).map(([label, name, , [from, to]]) =>
+    element("i", { style: `left: ${share(from)}; width: ${share(to - from)}`, title: `${name} ${label}` }));
+  const entries = showings.flatMap(([label, name, rule, where]) => {
+    const place = where ? `shown at tokens ${where.map(commas).join("–")}` : "never shown";
+    const about = element("span", { class: "soft" }, ` · ${[label, place].filter(Boolean).join(" · ")}`);
+    return [element("dt", {}, element("b", {}, name), about), element("dd", {}, rule)];
+  });
+  const ends = ["start", "evidence in blue", `request, at ${commas(tokens)} tokens`].map((text) => element("span", {}, text));
+  const strip = [element("div", { class: "strip" }, marks), element("div", { class: "ends" }, ends)];
+  const title = showings.length > 1 ? "The hidden rules" : "The hidden rule";
+  return part(title, ...(marks.length ? strip : []), element("dl", { class: "rules" }, entries));
+}
+
+function treesView({ tree }) {
+  if (!tree.length) return [];
+  const cell = (kind, sign, depth, name, note) =>
+    element("code", { class: kind, style: `--depth: ${depth}` }, `${sign}${name}`, note && element("small", {}, note));
+  const absent = () => element("span", { class: "absent" });
+  const cells = tree.flatMap(([mark, depth, name, note]) => {
+    if (mark === "-") return [cell("goal-only", "− ", depth, name, note), absent()];
+    if (mark === "+") return [absent(), cell("actual-only", "+ ", depth, name, note)];
+    if (mark === "~") return [cell("changed twin", "~ ", depth, name), cell("changed", "~ ", depth, name, note)];
+    return [cell("", "\u00a0 ", depth, name, note), cell("twin", "\u00a0 ", depth, name)];
+  });
+  const heads = ["Goal", "Actual"].map((text) => element("b", {}, text));
+  const key = element("p", { class: "note" }, "− in the goal only, + in the actual tree only, ~ other content.");
+  return part("Goal and actual tree", element("div", { class: "trees" }, heads, cells), key);
+}
+
+function stepsView(title, steps) {
+  const cells = steps.flatMap(([kind, text]) => [element("span", {}, kind === "gap" ? "" : kind), element("pre", { class: kind }, text)]);
+  return steps.length ? part(title, element("div", { class: "steps" }, cells)) : [];
+}
+
+function choicesView({ choices }) {
+  const row = (tag, cells) => element("tr", {}, cells.map((text, n) => element(tag, { class: n < 3 ? "words" : "" }, text)));
+  const rows = choices.map(([group, kind, text, perplexity]) => row("td", [text, group, kind, perplexity?.toPrecision(4) ?? "-"]));
+  const table = element("table", {}, row("th", ["option", "set", "kind", "perplexity"]), rows);
+  return choices.length ? part("Options", element("div", { class: "scroll" }, table)) : [];
+}
+
+function caseView(record, found) {
+  const quote = (title, text) => (text === null ? [] : part(title, element("pre", { class: "quote" }, text)));
+  const facts = [
+    `${record.model} + ${record.scaffold}`, record.trial && `trial ${record.trial}`, `${record.domain} ${record.task}`,
+    `${record.condition} condition`, `${commas(record.turns)} ${record.turns === 1 ? "turn" : "turns"}`,
+    `${shortCount(record.input_tokens)} tokens in, ${shortCount(record.output_tokens)} out`,
+    record.served && record.served !== record.model && `served by ${record.served}`,
+  ];
+  const command = ["rulekeep", "show", document.body.dataset.folder, record.episode, "--model", record.model,
+    "--scaffold", record.scaffold, "--trial", String(record.trial), "--full"].map(shellWord).join(" ");
+  const head = [
+    element("p", {}, statusBadge(record), " ", found?.verdict ?? record.error ?? spoken(record.failure ?? "")),
+    element("p", { class: "note" }, facts.filter(Boolean).join(" · ")),
+  ];
+  const uncut = quote("The whole transcript", command);
+  if (found?.lost) return [...head, element("p", { class: "caveat" }, "The run's folder holds no transcript of this attempt.")];
+  if (!found) return [...head, element("p", { class: "caveat" }, "This transcript was left out to keep the page small."), ...uncut];
+  return [
+    ...head, ...rulesView(found, record.tokens), ...quote("The request", found.request),
+    ...quote("The right answer", found.answer), ...choicesView(found), ...treesView(found),
+    ...stepsView("What the agent did", found.steps), ...stepsView("How it built its memory", found.memory), ...uncut,
+  ];
+}

@@ -1,0 +1,136 @@
+"""One episode and one attempt at it, as the plain data that `show` prints and the page displays."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from math import exp
+from typing import Literal, NamedTuple
+
+from rulekeep.agents.model import OptionScore
+from rulekeep.agents.rollout import Rollout
+from rulekeep.report.treediff import Line, tree_diff
+from rulekeep.report.words import clip, counted, spoken
+from rulekeep.runs.result import Result
+from rulekeep.runs.store import Run
+from rulekeep.sandbox.tree import Listing
+from rulekeep.tasks.key import Key
+from rulekeep.tasks.messages import Message
+
+_CHANGES = {"announced": "announced", "silent": "silent", "patch": "a patch", "revert": "a revert"}
+_FOIL_SUBJECTS = {"stale_rule": "version ", "skipped_stage": "stage "}
+
+
+class Showing(NamedTuple):
+    label: str
+    """Such as `stage 2` or `version 3, silent`."""
+    name: str
+    rule: str
+    tokens: tuple[int, int] | None
+
+
+class Step(NamedTuple):
+    kind: Literal["user", "says", "calls", "result", "error", "gap"]
+    text: str
+
+
+class Choice(NamedTuple):
+    group: str
+    kind: str
+    text: str
+    perplexity: float | None
+
+
+@dataclass(frozen=True)
+class Case:
+    showings: list[Showing]
+    request: str
+    answer: str | None
+    choices: list[Choice]
+    tree: list[Line]
+    memory: list[Step] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    verdict: str = ""
+
+    def clipped(self, characters: int, steps: int) -> "Case":
+        """The same with long texts and long lists of steps cut, each with a marker."""
+        return replace(
+            self,
+            request=clip(self.request, 4 * characters),
+            memory=clip_steps(self.memory, characters, steps // 4),
+            steps=clip_steps(self.steps, characters, steps),
+        )
+
+
+def episode_case(key: Key, task: str, request: str, start: Listing | None, outcome: Listing | None) -> Case:
+    tree = []
+    if start is not None and outcome is not None and key.goal_tree is not None and key.batch is not None:
+        tree = tree_diff(start, key.goal_tree, outcome, key.batch)
+    answer = None if key.answer is None else " or ".join((key.answer, *key.accepted))
+    return Case(_showings(key, task), request, answer, _choices(key, ()), tree)
+
+
+def result_case(run: Run, result: Result) -> Case:
+    key, rollout = run.key(result.episode), run.rollout(result)
+    start, request = run.start(result.episode), run.request(result.episode)
+    return replace(
+        episode_case(key, result.task, request, start, run.outcome(result)),
+        choices=_choices(key, rollout.option_scores),
+        memory=steps_of(rollout.memory),
+        steps=steps_of(rollout.messages),
+        verdict=_verdict(result, rollout),
+    )
+
+
+def _showings(key: Key, task: str) -> list[Showing]:
+    unit = {"composition": "stage", "revision": "version"}.get(task)
+    showings = []
+    for number, evidence in enumerate(key.evidence, 1):
+        words = [f"{unit} {number}"] if unit else []
+        words += [_CHANGES[evidence.change]] if evidence.change in _CHANGES else []
+        showings.append(Showing(", ".join(words), evidence.name, evidence.rule, evidence.tokens))
+    return showings
+
+
+def _choices(key: Key, scores: Sequence[OptionScore]) -> list[Choice]:
+    perplexities = [exp(min(700, -score.logprob / score.tokens)) for score in scores]
+    return [
+        Choice(option.group, spoken(option.kind), option.text, perplexities[n] if perplexities else None)
+        for n, option in enumerate(key.options)
+    ]
+
+
+def steps_of(messages: Iterable[Message]) -> list[Step]:
+    steps = []
+    for message in messages:
+        if message.role == "tool":
+            steps.append(Step("error" if message.is_error else "result", message.content))
+        elif message.content:
+            steps.append(Step("says" if message.role == "assistant" else "user", message.content))
+        steps += [Step("calls", f"{call.name} {call.arguments}") for call in message.tool_calls]
+    return steps
+
+
+def clip_steps(steps: list[Step], characters: int, most: int) -> list[Step]:
+    if len(steps) > most + 1:
+        gap = Step("gap", f"{counted(len(steps) - most, 'step')} left out")
+        steps = [*steps[: most - most // 2], gap, *steps[len(steps) - most // 2 :]]
+    # What the agent says is the point of reading a rollout, so it gets more room than what a tool returns.
+    return [Step(kind, clip(text, characters * (4 if kind == "says" else 1))) for kind, text in steps]
+
+
+def _verdict(result: Result, rollout: Rollout) -> str:
+    """What there is to add to the status."""
+    parts = []
+    if result.failure:
+        subject = _FOIL_SUBJECTS.get(result.failure, "")
+        parts.append(
+            spoken(result.failure) + f" ({subject}{result.failure_detail})" * bool(result.failure_detail)
+        )
+    elif result.failure_detail:
+        parts.append(result.failure_detail)
+    if result.ending not in ("finished", result.status):
+        parts.append(f"ended by {spoken(result.ending)}")
+    if result.credit is not None and result.status == "failed":
+        parts.append(f"partial credit {result.credit:.2f}")
+    checks = {"strict": result.strict, **result.signals, **result.metrics}
+    parts += [f"{name} {'yes' if held else 'no'}" for name, held in checks.items() if held is not None]
+    return "; ".join(filter(None, [*parts, result.error or rollout.error]))

@@ -1,0 +1,123 @@
+"""An episode, or an attempt at one, printed for reading."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from rulekeep.report.case import Case, Step, clip_steps, episode_case, result_case, steps_of
+from rulekeep.report.terminal import plain, print_table, say
+from rulekeep.report.treediff import Line, goal_changes
+from rulekeep.report.words import clip, counted, dollars, one_line, printable, short_count
+from rulekeep.runs.result import Result
+from rulekeep.runs.store import Run
+from rulekeep.tasks.episode import Episode
+
+_CHARACTERS = 600
+_STEPS = 200
+_STATUS_STYLES = {"passed": "bold green", "failed": "bold red"}
+_STEP_STYLES = {"calls": "cyan", "result": "dim", "error": "red", "gap": "dim italic"}
+_MARK_STYLES = {"-": "red", "+": "green", "~": "yellow", " ": ""}
+
+
+def print_episode(episode: Episode, console: Console, full: bool = False) -> None:
+    """The hidden rules, the examples that show them, the request, and what is to be done."""
+    problem, spec = episode.problem, episode.spec
+    start = None if problem.tree is None else problem.tree.listing()
+    case = episode_case(episode.key, spec.task, problem.request.content, start, None)
+    say(console, episode.id, "bold")
+    size = f"{problem.tokens:,} tokens in {counted(len(problem.messages), 'message')}"
+    say(console, f"{spec.domain} {spec.task}, {spec.condition} condition; {size}")
+    _print_rules(console, case, problem.tokens)
+    _print_examples(console, episode, full)
+    _print_block(console, "Request", case.request if full else clip(case.request, 4 * _CHARACTERS))
+    _print_answer(console, case)
+    if start is not None and episode.key.goal_tree is not None and episode.key.batch is not None:
+        changes = goal_changes(start, episode.key.goal_tree, episode.key.batch)
+        _print_tree(console, "Goal (- leaves, + appears)", changes)
+
+
+def print_attempt(run: Run, result: Result, console: Console, full: bool = False) -> None:
+    case = result_case(run, result)
+    case = case if full else case.clipped(_CHARACTERS, _STEPS)
+    say(console, f"{result.episode}: {result.model} + {result.scaffold}, trial {result.trial}", "bold")
+    say(console, f"{result.domain} {result.task}, {result.condition} condition; {result.tokens:,} tokens")
+    used = f"{short_count(result.input_tokens)} tokens in, {short_count(result.output_tokens)} out"
+    say(console, f"{counted(result.turns, 'turn')}, {used}, cost {dollars(result.cost)}")
+    status = plain(result.status, _STATUS_STYLES.get(result.status, "bold yellow"))
+    console.print(Text.assemble(status, plain(f": {case.verdict}" if case.verdict else "")))
+    _print_rules(console, case, result.tokens)
+    _print_steps(console, "Building memory", case.memory)
+    _print_block(console, "Request", case.request)
+    _print_steps(console, "What the agent did", case.steps)
+    _print_answer(console, case)
+    _print_tree(console, "Goal against outcome (- goal only, + outcome only, ~ other content)", case.tree)
+
+
+def print_results(results: Sequence[Result], console: Console) -> None:
+    """One line each, never wrapped, so that `grep` can sift them."""
+    for number, result in enumerate(results, 1):
+        status = (f"{result.status:8}", _STATUS_STYLES.get(result.status, "bold yellow"))
+        arm = one_line(f"{result.model} + {result.scaffold}") + f", trial {result.trial}" * bool(result.trial)
+        rest = f" {one_line(result.episode)} {short_count(result.tokens):>5}  {arm}  {result.failure or ''}"
+        console.print(Text.assemble(f"{number:4} ", status, printable(rest.rstrip())), soft_wrap=True)
+
+
+def _heading(console: Console, title: str) -> None:
+    say(console, f"\n{title}", "bold")
+
+
+def _print_block(console: Console, title: str, text: str) -> None:
+    _heading(console, title)
+    console.print(Padding(plain(text), (0, 0, 0, 2), expand=False))
+
+
+def _print_rules(console: Console, case: Case, tokens: int) -> None:
+    if case.showings:
+        _heading(console, "Hidden rules" if len(case.showings) > 1 else "Hidden rule")
+    for label, name, rule, where in case.showings:
+        place = f"tokens {where[0]:,}-{where[1]:,} of {tokens:,}" if where else "not shown"
+        title = plain(f"  {name}" + f" ({label})" * bool(label), "cyan")
+        console.print(Text.assemble(title, (f"  {place}", "dim")))
+        console.print(Padding(plain(rule), (0, 0, 0, 4), expand=False))
+
+
+def _print_examples(console: Console, episode: Episode, full: bool) -> None:
+    shown = [(n, evidence) for n, evidence in enumerate(episode.key.evidence, 1) if evidence.messages]
+    for number, evidence in shown if full else shown[-1:]:
+        steps = steps_of(episode.problem.messages[slice(*evidence.messages or (0,))])
+        title = "Evidence" + f" {number} of {len(episode.key.evidence)}" * (len(episode.key.evidence) > 1)
+        _print_steps(console, title, steps if full else clip_steps(steps, _CHARACTERS, _STEPS // 5))
+
+
+def _print_steps(console: Console, title: str, steps: Sequence[Step]) -> None:
+    if not steps:
+        return
+    _heading(console, title)
+    table = Table.grid(padding=(0, 1))
+    table.add_column(justify="right", min_width=8, no_wrap=True)
+    table.add_column(overflow="fold")
+    for kind, text in steps:
+        table.add_row(plain("" if kind == "gap" else kind, "dim"), plain(text, _STEP_STYLES.get(kind, "")))
+    console.print(table)
+
+
+def _print_answer(console: Console, case: Case) -> None:
+    if case.answer is not None:
+        _print_block(console, "Right answer", case.answer)
+    if case.choices:
+        rows = [
+            [one_line(text), group, kind, "-" if perplexity is None else f"{perplexity:.4g}"]
+            for group, kind, text, perplexity in case.choices
+        ]
+        print_table(console, ["option", "set", "kind", "perplexity"], rows, range(3))
+
+
+def _print_tree(console: Console, title: str, lines: Sequence[Line]) -> None:
+    if lines:
+        _heading(console, title)
+    for mark, depth, name, note in lines:
+        entry = (f"{mark} {'  ' * depth}{one_line(name)}", _MARK_STYLES[mark])
+        console.print(Text.assemble(entry, (f"  ({one_line(note)})" if note else "", "dim")), soft_wrap=True)

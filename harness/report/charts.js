@@ -1,0 +1,205 @@
+// Draws the charts of charts.py with Plotly, each when it nears the screen.
+
+const charts = JSON.parse(document.getElementById("chart-data").textContent);
+const figures = [...document.querySelectorAll("figure")];
+const hiddenArms = new Set();
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "x", "triangle-down", "star"];
+const RAMP = ["#c9c41f", "#8bc53f", "#4ac16d", "#25ab82", "#1f948c", "#287d8e", "#33638d", "#414487", "#5b2f91", "#8a2286"];
+const FONT = "Inter, system-ui, Helvetica, Arial, sans-serif";
+const ON_PAPER = { ink: "#1b2230", soft: "#626c7d", line: "#e3e6eb", paper: "#ffffff" };
+
+const token = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const onScreen = () => Object.fromEntries(Object.keys(ON_PAPER).map((name) => [name, token(name)]));
+const colour = (number) => token(`arm${number % 10}`);
+
+// Plotly reads a subset of HTML in every label.
+const inert = (text) =>
+  text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("\n", "<br>");
+const folded = (text, width) => inert(text.replace(new RegExp(`(.{1,${width}})(?: +|$)|(.{${width}})`, "g"), "$1$2\n").trim());
+
+function trace(series, number) {
+  const tint = series.shade === null ? colour(series.arm ?? number) : RAMP[Math.round(series.shade * (RAMP.length - 1))];
+  return {
+    name: inert(series.name),
+    hovertext: series.points.map((point) => `<b>${inert(series.name)}</b><br>${inert(point.text)}`),
+    hoverinfo: "text",
+    marker: { color: tint, size: 7, symbol: SYMBOLS[(series.arm ?? number) % SYMBOLS.length] },
+    line: { color: tint, width: 2 },
+    cliponaxis: false,
+  };
+}
+
+const percents = (series) => series.points.map((point) => 100 * point.y);
+
+function whiskers(series, tint) {
+  return {
+    array: series.points.map((point) => 100 * ((point.high ?? point.y) - point.y)),
+    arrayminus: series.points.map((point) => 100 * (point.y - (point.low ?? point.y))),
+    color: `${tint}80`, thickness: 1.5, width: 0,
+  };
+}
+
+/** A shift from -0.5 to 0.5, so that arms with the same score do not hide each other. */
+const dodge = (number, count) => (number + 0.5) / count - 0.5;
+
+function logTicks(xs, money) {
+  const [low, high] = [Math.min(...xs) / 1.6, Math.max(...xs) * 1.6];
+  const steps = high / low > 200 ? [1] : high / low > 30 ? [1, 3] : [1, 2, 5];
+  const ticks = [];
+  for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power++) {
+    ticks.push(...steps.map((step) => Number(`${step}e${power}`)).filter((x) => low <= x && x <= high));
+  }
+  return ticks.map((x) => [x, money ? `$${x}` : shortCount(x)]);
+}
+
+function lines(chart, shown) {
+  const place = chart.scale === "log" ? Math.log10 : (x) => x;
+  const xs = chart.series.flatMap((series) => series.points.map((point) => point.x));
+  const ticks = chart.ticks.length ? chart.ticks : logTicks(xs, chart.x_title.includes("dollars"));
+  const places = [...xs, ...ticks.map(([x]) => x)].map(place);
+  const [left, right] = [Math.min(...places), Math.max(...places)];
+  const width = right - left || 1;
+  const byArm = chart.series[0].arm !== null;
+  const spread = chart.ticks.length && byArm ? Math.min(0.08, 0.02 * shown.length) : 0;
+  const data = shown.map((series, number) => {
+    const base = trace(series, number);
+    const x = series.points.map((point) => place(point.x) + spread * width * dodge(number, shown.length));
+    const look = series.faint
+      ? { mode: "lines", opacity: 0.3, line: { ...base.line, width: 1 }, showlegend: false }
+      : series.points[0].low === null
+        ? { mode: byArm || series.points.length === 1 ? "lines+markers" : "lines" }
+        : { mode: "lines+markers", error_y: whiskers(series, base.line.color) };
+    return { ...base, x, y: percents(series), ...look };
+  });
+  const lowest = Math.min(0, ...chart.series.flatMap((series) => series.points.map((point) => 100 * (point.low ?? 0))));
+  const highest = Math.max(100, ...chart.series.flatMap(percents));
+  const xaxis = {
+    title: { text: chart.x_title }, showgrid: false, range: [left - 0.07 * width, right + 0.07 * width],
+    tickvals: ticks.map(([x]) => place(x)), ticktext: ticks.map(([, label]) => label),
+  };
+  const yaxis = { title: { text: chart.y_title }, range: [lowest - 4, highest + 4], zeroline: chart.signed };
+  return [data, { xaxis, yaxis, showlegend: !byArm }];
+}
+
+function categoryAxis(chart, width) {
+  const count = chart.categories.length;
+  return {
+    tickvals: chart.categories.map((_, number) => number),
+    ticktext: chart.categories.map((name) => folded(name, width)),
+    range: chart.kind === "bars" ? [-0.5, count - 0.5] : [count - 0.5, -0.5],
+    showgrid: chart.kind === "dots",
+  };
+}
+
+const slots = (chart, series) => series.points.map((point) => chart.categories.indexOf(point.x));
+
+function bars(chart, shown) {
+  const data = shown.map((series, number) => ({
+    ...trace(series, number), type: "bar", x: slots(chart, series), y: percents(series),
+    error_y: whiskers(series, ON_PAPER.soft),
+  }));
+  return [data, { bargap: 0.3, xaxis: categoryAxis(chart, 16), yaxis: { title: { text: chart.y_title }, range: [0, 104] } }];
+}
+
+function dots(chart, shown) {
+  const data = shown.map((series, number) => ({
+    ...trace(series, number), mode: "markers", x: percents(series),
+    y: slots(chart, series).map((slot) => slot + 0.7 * dodge(number, shown.length)),
+    error_x: whiskers(series, colour(series.arm)),
+  }));
+  return [data, { xaxis: { title: { text: chart.y_title }, range: [-3, 103] }, yaxis: categoryAxis(chart, 22) }];
+}
+
+function stack(chart, shown) {
+  const data = shown.map((series, number) => ({
+    ...trace(series, number), type: "bar", orientation: "h",
+    marker: { color: KIND_COLOURS[series.name] ?? SPARE_COLOURS[number % SPARE_COLOURS.length] },
+    x: series.points.map((point) => point.y), y: slots(chart, series),
+  }));
+  const legend = { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom" };
+  return [data, { barmode: "stack", bargap: 0.35, showlegend: true, legend, xaxis: { title: { text: chart.y_title } }, yaxis: categoryAxis(chart, 24) }];
+}
+
+const KIND_COLOURS = {
+  correct: "#59a14f", other: "#bab0ac", "no action": "#79706e", "stale rule": "#e15759", "skipped stage": "#4e79a7",
+  "other procedure": "#b07aa1", "copied example": "#76b7b2", partial: "#edc948", "collateral damage": "#9c755f",
+};
+const SPARE_COLOURS = ["#f28e2b", "#a0cbe8", "#d37295", "#499894", "#b6992d", "#d4a6c8"];
+
+/** Each series is a row of the map. */
+function heat(chart) {
+  const cells = (read) => chart.series.map((row) => chart.categories.map((x) => read(row.points.find((point) => point.x === x))));
+  const map = {
+    type: "heatmap", zmin: 0, zmax: 100, xgap: 1, ygap: 1, hoverinfo: "text", hoverongaps: false, colorscale: "Viridis",
+    z: cells((point) => (point ? 100 * point.y : null)), text: cells((point) => inert(point?.text ?? "")),
+    x: chart.categories, y: chart.series.map((row) => row.name),
+    colorbar: { thickness: 8, outlinewidth: 0, ticksuffix: "%" },
+  };
+  const axis = (text) => ({ title: { text }, type: "category", showgrid: false });
+  return [[map], { xaxis: axis(chart.x_title), yaxis: { ...axis(chart.y_title), autorange: "reversed", nticks: 7 } }];
+}
+
+function height(chart) {
+  if (chart.kind === "stack") return 110 + 38 * chart.categories.length;
+  if (chart.kind === "dots") return Math.max(150, 56 + chart.categories.length * Math.max(24, 8 * chart.series.length + 8));
+  return 250;
+}
+
+function build(chart, theme) {
+  const shown = chart.series.filter((series) => !hiddenArms.has(series.arm));
+  const [data, own] = { lines, bars, dots, stack, heat }[chart.kind](chart, shown);
+  const axis = (given) => ({
+    gridcolor: theme.line, zerolinecolor: theme.soft, zeroline: false, automargin: true, fixedrange: true,
+    ticklabelstandoff: 4, ...given, title: { standoff: 8, ...given.title, font: { size: 11.5 } },
+  });
+  const layout = {
+    height: height(chart), margin: { l: 8, r: 10, t: 12, b: 8 }, showlegend: false, hovermode: "closest",
+    font: { family: FONT, size: 11.5, color: theme.soft }, paper_bgcolor: theme.paper, plot_bgcolor: theme.paper,
+    hoverlabel: { bgcolor: theme.paper, font: { family: FONT, color: theme.ink }, align: "left" },
+    ...own, xaxis: axis(own.xaxis), yaxis: axis(own.yaxis),
+  };
+  return { data, layout };
+}
+
+function draw(figure) {
+  const { data, layout } = build(charts[figures.indexOf(figure)], onScreen());
+  return Plotly.react(figure.querySelector(".plot"), data, layout, { displayModeBar: false, responsive: true });
+}
+
+const redraw = () => figures.filter((figure) => figure.querySelector(".js-plotly-plot")).forEach(draw);
+
+/** A saved chart stands alone, so it gains a title and a legend, and is on white. */
+async function save(figure, format) {
+  const chart = charts[figures.indexOf(figure)];
+  const { data, layout } = build(chart, ON_PAPER);
+  const title = { text: inert(chart.title), x: 0.02, font: { size: 15, color: ON_PAPER.ink } };
+  const alone = { ...layout, title, showlegend: chart.kind !== "heat", legend: {}, margin: { l: 16, r: 16, t: 48, b: 16 } };
+  const size = { width: 820, height: Math.max(420, layout.height + 60), scale: format === "png" ? 2 : 1 };
+  const address = await Plotly.toImage({ data, layout: alone }, { format, ...size });
+  download(`${figure.closest("section").id}-${chart.title.replace(/\W+/g, "-")}.${format}`, address);
+}
+
+const nearing = new IntersectionObserver((entries) => {
+  for (const entry of entries.filter((entry) => entry.isIntersecting)) {
+    nearing.unobserve(entry.target);
+    draw(entry.target);
+  }
+}, { rootMargin: "500px" });
+
+figures.forEach((figure, number) => {
+  figure.querySelector(".plot").style.height = `${height(charts[number])}px`;
+  figure.querySelectorAll("button").forEach((button) => (button.onclick = () => save(figure, button.dataset.format)));
+  nearing.observe(figure);
+});
+
+for (const button of document.querySelectorAll("[data-arm]")) {
+  button.onclick = () => {
+    const arm = Number(button.dataset.arm);
+    if (!hiddenArms.delete(arm)) hiddenArms.add(arm);
+    document.querySelectorAll(`[data-arm="${arm}"]`).forEach((twin) => (twin.ariaPressed = !hiddenArms.has(arm)));
+    redraw();
+  };
+}
+
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+addEventListener("beforeprint", () => figures.forEach(draw));

@@ -1,0 +1,136 @@
+"""Comparing the arms of one run or of several."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from rulekeep.report.labels import arm_names, check_dials, describe
+from rulekeep.report.paired import Difference, differences
+from rulekeep.report.scores import Row, Scores, read_scores
+from rulekeep.report.tally import strict_or_overflow
+from rulekeep.runs.store import Run, open_run
+from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.tasks.spec import Spec
+
+Source: TypeAlias = str | os.PathLike[str] | Run
+
+
+@dataclass(frozen=True)
+class Comparison:
+    condition: str
+    arms: dict[str, Scores]
+    differences: list[Difference]
+    """On the strict score, over the episodes that both arms were scored on."""
+    with_overflows: list[Difference]
+    """The same with each overflow as a failure. Empty if nothing overflowed."""
+
+
+def compare(
+    *runs: Source, baseline: str | None = None, by: Sequence[str] = (), condition: str | None = None
+) -> Comparison:
+    """Pair the arms of these runs by episode: every two, or each with the baseline."""
+    opened = _open(runs)
+    scores = [read_scores(run) for run in opened]
+    everything = Scores([row for s in scores for row in s.rows], [entry for s in scores for entry in s.plan])
+    check_dials(everything, by)
+    condition = (condition or everything.main_condition).lower()
+    if everything.rows and condition not in everything.values("condition"):
+        raise unknown("condition", condition, everything.values("condition"))
+    _refuse_strangers(opened, scores)
+    arms = _name_arms(opened, [part.where(condition=condition) for part in scores])
+    if len(arms) < 2:
+        raise InputError(
+            f"There is {'only one' if arms else 'no'} arm with results to compare. Name another run of the "
+            "same suite and seed, or add a model or a scaffold to this one."
+        )
+    comparison = compare_arms(arms, condition, baseline and _find(baseline, arms), by)
+    if not comparison.differences and not comparison.with_overflows:
+        raise InputError("No episode was scored for two of the arms. Resume the runs, then compare them.")
+    return comparison
+
+
+def compare_arms(
+    arms: dict[str, Scores], condition: str, baseline: str | None = None, by: Sequence[str] = ()
+) -> Comparison:
+    parts: dict[str, dict[str, list[Row]]] = {}
+    for name, scores in arms.items():
+        for values, part in scores.split(*by).items():
+            # Not by the true length, which two arms would round differently.
+            parts.setdefault(describe(by, values, Scores([], [])), {})[name] = part.rows
+    overflowed = any(row.status == "overflow" for scores in arms.values() for row in scores.rows)
+    harsher = differences(parts, strict_or_overflow, baseline) if overflowed else []
+    return Comparison(condition, arms, differences(parts, baseline=baseline), harsher)
+
+
+def _open(sources: Iterable[Source]) -> list[Run]:
+    runs = [source if isinstance(source, Run) else open_run(source) for source in sources]
+    return list({run.path.resolve(): run for run in runs}.values())
+
+
+def _name_arms(runs: Sequence[Run], scores: Sequence[Scores]) -> dict[str, Scores]:
+    """An arm that is in several runs is named after its run as well."""
+    names = arm_names([arm for part in scores for arm in part.arms])
+    folders = [run.path.resolve().name for run in runs]
+    folders = folders if len(set(folders)) == len(runs) else [str(run.path) for run in runs]
+    found = [
+        (folder, names[arm], part)
+        for folder, whole in zip(folders, scores, strict=True)
+        for arm, part in whole.by("arm").items()
+        if part.rows
+    ]
+    seen = Counter(name for _, name, _ in found)
+    return {f"{folder}: {name}" if seen[name] > 1 else name: part for folder, name, part in found}
+
+
+def _find(wanted: str, arms: Mapping[str, Scores]) -> str:
+    """An arm by its name, its model, its scaffold or its run."""
+
+    def aliases(name: str) -> set[str]:
+        arm = arms[name].arms[0]
+        words = (name, name.replace("*", ""), str(arm), arm.model, arm.scaffold, name.partition(": ")[0])
+        return {word.casefold() for word in words}
+
+    found = [wanted] if wanted in arms else [name for name in arms if wanted.casefold() in aliases(name)]
+    if len(found) > 1:
+        raise InputError(f"The baseline {wanted!r} could be {' or '.join(found)}. Give one of these.")
+    if not found:
+        raise unknown("baseline", wanted, arms)
+    return found[0]
+
+
+def _refuse_strangers(runs: Sequence[Run], scores: Sequence[Scores]) -> None:
+    """Each run must share episodes with another, and a shared id must stand for the same prompt."""
+    lengths = [{row.episode: row.tokens for row in part.rows} for part in scores]
+    for run, own in zip(runs, lengths, strict=True):
+        others = [(other, theirs) for other, theirs in zip(runs, lengths, strict=True) if other is not run]
+        if not own:
+            raise InputError(f"{run.path} has no results yet. Resume it, then compare.")
+        if others and all(own.keys().isdisjoint(theirs) and theirs for _, theirs in others):
+            raise InputError(
+                f"{run.path} and {others[0][0].path} share no episode: {_cause(run, others[0][0])}"
+            )
+        for other, theirs in others:
+            for episode in sorted(e for e in own.keys() & theirs.keys() if own[e] != theirs[e]):
+                raise InputError(
+                    f"The episode {episode} has {own[episode]:,} tokens in {run.path} and "
+                    f"{theirs[episode]:,} in {other.path}, so it is not the same prompt. Put both models in "
+                    "one run, so that --fit gives them the same length."
+                )
+
+
+def _cause(run: Run, other: Run) -> str:
+    ours, theirs = run.manifest, other.manifest
+    if ours.seed != theirs.seed:
+        return f"their seeds are {ours.seed} and {theirs.seed}. Run the second again with --seed {ours.seed}."
+    if ours.generator != theirs.generator:
+        return f"they were built by generator versions {ours.generator} and {theirs.generator}."
+    gaps = [_differing(ours.built(a), theirs.built(b)) for a in ours.cells for b in theirs.cells]
+    if nearest := min(gaps, key=len, default=[]):
+        return f"their nearest cells differ in {', '.join(nearest)}. Run both on the same grid."
+    return "they have results for different cells. Resume both."
+
+
+def _differing(ours: Spec, theirs: Spec) -> list[str]:
+    return [name for name, value in ours if value != getattr(theirs, name)]

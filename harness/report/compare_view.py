@@ -1,0 +1,140 @@
+"""A comparison, laid out for the page and for the terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from rulekeep.report.charts import Section, Table
+from rulekeep.report.compare import Comparison
+from rulekeep.report.labels import PROGRAM_NOTE
+from rulekeep.report.paired import Difference, reliability
+from rulekeep.report.tally import Tally, accuracy, by_episode, strict
+from rulekeep.report.terminal import Cell, estimated, print_table, say
+from rulekeep.report.words import counted, dollars, p_value, percent, points, points_span, short_count, span
+
+COMPARISON_FORMAT = 1
+
+_METHOD = (
+    "Each difference is in percentage points, over the episodes that both arms were scored on, by the strict "
+    "score for text. p is from an exact paired test, with Holm's correction for all the rows of the table."
+)
+_HARSHER = "With overflows counted as failures"
+_SENTENCES = 6
+
+
+def comparison_section(comparison: Comparison) -> Section:
+    tables = [_table("", comparison.differences), _table(_HARSHER, comparison.with_overflows)]
+    return Section("compare", "Head to head", _METHOD, tables=[*tables, _reliability_table(comparison)])
+
+
+def _table(title: str, differences: Sequence[Difference]) -> Table:
+    rows = [[d.first, d.second, _reading(d), f"{d.episodes:,}", *_numbers(d)] for d in differences]
+    heads = ["arm", "against", "reading", "pairs", "difference", "95% interval", "won-lost", "p"]
+    return Table(title, heads, rows, words=3)
+
+
+def _reading(difference: Difference) -> str:
+    if difference.clear:
+        return "better" if difference.estimate.value > 0 else "worse"
+    return "within 5 points" if difference.alike else "too few to tell"
+
+
+def _numbers(d: Difference) -> list[str]:
+    return [points(d.estimate.value), points_span(d.estimate), f"{d.wins}-{d.losses}", p_value(d.adjusted_p)]
+
+
+def _reliability_table(comparison: Comparison) -> Table:
+    rows = [scores.rows for scores in comparison.arms.values()]
+    most = max((episode.scored for own in rows for episode in by_episode(own, strict).values()), default=0)
+    ks = sorted({2, (most + 2) // 2, most}) if most > 1 else []
+
+    def cell(name: str, k: int) -> str:
+        if (found := reliability(comparison.arms[name].rows, k)) is None:
+            return "undefined"
+        chance, episodes = found
+        return f"{percent(chance.value, 0)} ({span(chance.low, chance.high, 0)}), n={episodes}"
+
+    return Table(
+        "Reliability",
+        ["arm", *(f"pass^{k}" for k in ks)],
+        [[name, *(cell(name, k) for k in ks)] for name in comparison.arms if ks],
+        note="pass^k is the chance that k trials of an episode all pass, over the n episodes with so many.",
+    )
+
+
+def as_json(comparison: Comparison) -> dict[str, object]:
+    def record(d: Difference) -> dict[str, object]:
+        return vars(d) | {"estimate": d.estimate._asdict(), "ties": d.ties, "reading": _reading(d)}
+
+    return {
+        "format": COMPARISON_FORMAT,
+        "condition": comparison.condition,
+        "differences": [record(d) for d in comparison.differences],
+        "with_overflows": [record(d) for d in comparison.with_overflows],
+    }
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    say(console, f"Paired by episode, in the {comparison.condition} condition", "bold")
+    letters = {name: _letter(number) for number, name in enumerate(comparison.arms)}
+    _print_arms(console, comparison, letters)
+    _print_differences(console, comparison.differences, letters)
+    if len(comparison.differences) <= _SENTENCES:
+        for difference in comparison.differences:
+            say(console, f"\n{difference}")
+    if comparison.with_overflows:
+        say(console, f"\n{_HARSHER}", "bold")
+        _print_differences(console, comparison.with_overflows, letters)
+    if (table := _reliability_table(comparison)).rows:
+        print_table(console, table.heads, [[letters[name], *cells] for name, *cells in table.rows])
+        say(console, table.note, "dim")
+    say(console, f"\n{_METHOD}", "dim")
+
+
+def _letter(number: int) -> str:
+    return (_letter(number // 26 - 1) if number >= 26 else "") + chr(ord("A") + number % 26)
+
+
+def _print_arms(console: Console, comparison: Comparison, letters: dict[str, str]) -> None:
+    rows: list[list[Cell]] = []
+    notes = []
+    for name, scores in comparison.arms.items():
+        tally = Tally(scores)
+        scored = sum(strict(row) is not None for row in scores.rows)
+        tokens = short_count(tally.tokens_each) if tally.tokens_each else "-"
+        score = estimated(accuracy(scores.rows, strict))
+        rows.append(
+            [letters[name], name, f"{scored} of {tally.planned}", score, tokens, dollars(tally.cost_each)]
+        )
+        apart = [counted(n, status) for status in ("error", "overflow") if (n := tally.statuses[status])]
+        apart += [f"{tally.not_run:,} not run"] * bool(tally.not_run)
+        notes += [f"{letters[name]}: {', '.join(apart)}."] * bool(apart)
+    print_table(
+        console, ["", "arm", "scored", "accuracy\n(95% interval)", "tokens\neach", "cost\neach"], rows, [1]
+    )
+    if any(scores.arms[0].program for scores in comparison.arms.values()):
+        say(console, f"* {PROGRAM_NOTE}", "dim")
+    if notes:
+        say(console, "Not scored. " + " ".join(notes), "yellow")
+
+
+def _print_differences(console: Console, differences: Sequence[Difference], letters: dict[str, str]) -> None:
+    if not differences:
+        say(console, "\nNo episode was scored for two of the arms.")
+        return
+    rows = [
+        [
+            f"{letters[d.first]} - {letters[d.second]} {d.part}".strip(),
+            str(d.episodes),
+            *_numbers(d),
+            _reading(d),
+        ]
+        for d in differences
+    ]
+    print_table(console, ["", "pairs", "diff", "95% interval", "won-lost", "p", "reading"], rows, [0, 6])
+    if unpaired := max(d.unpaired for d in differences):
+        say(
+            console,
+            f"Left out, as only one of two arms was scored: up to {counted(unpaired, 'episode')}.",
+            "dim",
+        )

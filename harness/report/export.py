@@ -1,0 +1,74 @@
+"""Results as flat records: for pandas, a spreadsheet or any JSON reader."""
+
+import csv
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from rulekeep.report.scores import cell_dials, counting
+from rulekeep.report.tally import strict, verdict
+from rulekeep.report.words import printable
+from rulekeep.runs.result import Result
+from rulekeep.runs.store import Run, open_run
+from rulekeep.sandbox.tree import Diff
+
+Flat: TypeAlias = dict[str, Any]
+
+_LEADING = ("episode", "model", "scaffold", "trial", "status")
+_PREFIXES = {"signals": "signal_", "metrics": "metric_", "chosen": "chosen_"}
+_NESTED = {"diff", "damage", "dials", *_PREFIXES}
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def load_results(run: str | os.PathLike[str] | Run) -> list[Flat]:
+    """One flat record for each result that counts: `pandas.DataFrame(rulekeep.load_results(folder))`."""
+    return list(_records(run if isinstance(run, Run) else open_run(run)))
+
+
+def _records(run: Run) -> Iterator[Flat]:
+    return (flatten(run, result) for result in counting(run))
+
+
+def flatten(run: Run, result: Result) -> Flat:
+    """`score` and `strict_score` are 1, 0 or None, so that their mean leaves out what was not scored."""
+    record: Flat = {name: getattr(result, name) for name in _LEADING}
+    for name, passed in (("score", verdict(result)), ("strict_score", strict(result))):
+        record[name] = None if passed is None else int(passed)
+    record |= {name: value for name, value in result if name not in _NESTED}
+    for name, prefix in _PREFIXES.items():
+        record |= {prefix + part: value for part, value in getattr(result, name).items()}
+    if result.diff is not None:
+        record |= _counts(result.diff) | {"damaged": sum(_counts(result.damage or Diff()).values())}
+    dials = {**cell_dials(run.manifest.cells[result.cell]), **result.dials}
+    return record | {name: value for name, value in dials.items() if name not in record}
+
+
+def _counts(diff: Diff) -> dict[str, int]:
+    return {kind: len(paths) for kind, paths in vars(diff).items()}
+
+
+def write_json(run: Run, path: Path) -> None:
+    """A JSON list, one record a line."""
+    with path.open("w", encoding="utf-8") as file:
+        file.write("[")
+        for number, record in enumerate(_records(run)):
+            file.write(("," if number else "") + "\n" + json.dumps(record))
+        file.write("\n]\n")
+
+
+def write_csv(run: Run, path: Path) -> None:
+    records = load_results(run)
+    columns = dict.fromkeys([*_LEADING, *(name for record in records for name in record)])
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, columns))
+        writer.writerows([_inert(record.get(name)) for name in columns] for record in records)
+
+
+def _inert(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gains an apostrophe."""
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(_FORMULA_STARTS) + printable(value)

@@ -1,0 +1,190 @@
+"""NoLiMa's tables and plots, laid out from the figures of `latent.py`."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from rulekeep.report import latent
+from rulekeep.report.charts import Chart, Point, Section, Series, Table
+from rulekeep.report.labels import arm_names
+from rulekeep.report.latent import SHADED_SHARE, SMOOTHING, DepthPoint, Subset
+from rulekeep.report.scores import Arm, Scores, counting
+from rulekeep.report.words import one_line, percent, short_count, span
+from rulekeep.runs.store import Run
+
+Group: TypeAlias = dict[Arm, latent.Series]
+"""Each arm's figures under one set of settings."""
+
+_BANDS = 10
+_ROUGH = "† Each pair has few placements, so its best length overstates the base. Run more samples."
+
+
+def latent_groups(run: Run, scores: Scores) -> dict[str, Group]:
+    """Under titles that name the variant, and whatever else tells the groups apart."""
+    if "latent" not in scores.values("domain"):
+        return {}
+    found = latent.latent_series(counting(run), run.manifest.cells)
+    arms = {(arm.model, arm.scaffold): arm for arm in scores.arms}
+    groups: dict[str, Group] = defaultdict(dict)
+    for series in sorted(found, key=lambda series: arms[series.model, series.scaffold]):
+        telling = [
+            f"{name} {value}"
+            for name, value in series.settings.items()
+            if name != "variant" and any(other.settings.get(name) != value for other in found)
+        ]
+        title = one_line(", ".join([series.settings["variant"], *telling]))
+        groups[title][arms[series.model, series.scaffold]] = series
+    return dict(sorted(groups.items()))
+
+
+def latent_section(run: Run, scores: Scores) -> Section:
+    groups, names = latent_groups(run, scores), arm_names(scores.arms, brief=True)
+    curves = [_normalised(title, group, arm_names(scores.arms)) for title, group in groups.items()]
+    maps = [
+        [_heat_map(f"{names[arm]}, {title}", series), _depth_curves(f"{names[arm]}, {title}", series)]
+        for title, group in groups.items()
+        for arm, series in group.items()
+        if any(len(curve) > 1 for curve in series.depths.values())
+    ]
+    lead = (
+        "Only world knowledge links the question to the sentence that answers it. The base score is each "
+        "pair's best at 250, 500 and 1k tokens. The effective length is the last that keeps over 85% of it."
+    )
+    tables = [_scores_table(title, group, names) for title, group in groups.items()]
+    rows = [[chart for chart in curves if chart.series], *maps]
+    return Section("latent", "Latent association", lead, rows, [*tables, _metrics_table(groups, names)])
+
+
+def base_table(groups: Mapping[str, Group], names: Mapping[Arm, str]) -> Table:
+    wholes = [
+        (names[a], title, s.subsets["all"]) for title, group in groups.items() for a, s in group.items()
+    ]
+    rows = [[name, title, _base(whole), _effective(whole)] for name, title, whole in wholes]
+    note = _ROUGH if any(whole.rough for *_, whole in wholes) else ""
+    return Table("", ["latent", "variant", "base", "effective length"], rows, words=2, note=note)
+
+
+def _base(subset: Subset) -> str:
+    return "-" if subset.base is None else percent(subset.base) + "†" * subset.rough
+
+
+def _effective(subset: Subset) -> str:
+    if not subset.base:
+        return "-"
+    return short_count(subset.effective) if subset.effective else f"under {short_count(min(subset.scores))}"
+
+
+def _lengths(group: Group) -> list[int]:
+    return sorted({length for series in group.values() for length in series.metrics})
+
+
+def _scores_table(title: str, group: Group, names: Mapping[Arm, str]) -> Table:
+    lengths = _lengths(group)
+    subsets = [
+        (arm, name, subset) for arm, series in group.items() for name, subset in series.subsets.items()
+    ]
+    rows, shaded = [], []
+    for number, (arm, name, subset) in enumerate(subsets):
+        cells = [percent(subset.scores[n].value) if n in subset.scores else "-" for n in lengths]
+        scored = f"{sum(subset.scored.values()):,}"
+        rows.append([names[arm] * (name == "all"), name, scored, _base(subset), _effective(subset), *cells])
+        shaded += [(number, 5 + lengths.index(n)) for n, s in subset.normalised.items() if s < SHADED_SHARE]
+    heads = ["arm", "needles", "scored", "base", "effective", *map(short_count, lengths)]
+    note = "Shaded scores are under half of the row's base."
+    note += f" {_ROUGH}" * any(subset.rough for *_, subset in subsets)
+    return Table(f"Scores by length: {title}", heads, rows, words=2, shaded=shaded, note=note)
+
+
+def _metrics_table(groups: Mapping[str, Group], names: Mapping[Arm, str]) -> Table:
+    rows, metrics = [], list[str]()
+    for title, group in groups.items():
+        for arm, series in group.items():
+            counts = series.subsets["all"].scored
+            metrics = list(series.metrics[min(counts)])
+            passes = [sum(series.metrics[n][name] * counts[n] for n in counts) for name in metrics]
+            rows.append([names[arm], title, *(percent(count / sum(counts.values())) for count in passes)])
+    return Table(
+        "The strict score and NoLiMa's metrics, over all lengths", ["arm", "variant", *metrics], rows, 2
+    )
+
+
+def _normalised(title: str, group: Group, names: Mapping[Arm, str]) -> Chart:
+    def point(whole: Subset, length: int) -> Point:
+        score = whole.scores[length]
+        text = f"{short_count(length)}: {percent(whole.normalised[length], 0)} of the base\n"
+        text += (
+            f"score {percent(score.value)} ({span(score.low, score.high)}), {whole.scored[length]:,} scored"
+        )
+        return Point(length, whole.normalised[length], text)
+
+    wholes = {arm: series.subsets["all"] for arm, series in group.items()}
+    lines = [
+        Series(names[arm], [point(whole, length) for length in whole.normalised], arm.position)
+        for arm, whole in wholes.items()
+        if whole.normalised
+    ]
+    ticks = [(float(length), short_count(length)) for length in _lengths(group)]
+    return Chart("lines", f"{title}: normalised score", lines, "haystack tokens", "% of base", "log", ticks)
+
+
+def _from_end(series: latent.Series) -> bool:
+    return bool(series.settings["sweep"] == "last-2k")
+
+
+def _place(series: latent.Series, place: float) -> str:
+    return f"{place:,.0f}" if _from_end(series) else f"{100 * place:.3g}%"
+
+
+def _axis(series: latent.Series) -> str:
+    return "tokens after the needle" if _from_end(series) else "needle depth"
+
+
+def _extent(series: latent.Series) -> float:
+    return max(p.place for curve in series.depths.values() for p in curve) if _from_end(series) else 1
+
+
+def _heat_map(title: str, series: latent.Series) -> Chart:
+    """Where the lengths were not all sampled at the same places, the rows are bands of places."""
+    grids = {tuple(point.place for point in curve) for curve in series.depths.values()}
+    width = _extent(series) / _BANDS
+    cells: dict[float, dict[int, list[DepthPoint]]] = defaultdict(lambda: defaultdict(list))
+    for length, curve in series.depths.items():
+        for point in curve:
+            band = min(int(point.place / width + 1e-9), _BANDS - 1) * width
+            cells[point.place if len(grids) == 1 else band][length].append(point)
+    rows = []
+    for place, row in sorted(cells.items()):
+        name = _place(series, place) + f"-{_place(series, place + width)}" * (len(grids) > 1)
+        rows.append(Series(name, [_heat_cell(name, length, points) for length, points in row.items()]))
+    lengths = [short_count(length) for length in series.depths]
+    return Chart(
+        "heat", f"{title}: depth by length", rows, "haystack tokens", _axis(series), categories=lengths
+    )
+
+
+def _heat_cell(place: str, length: int, points: Sequence[DepthPoint]) -> Point:
+    scored = sum(point.scored for point in points)
+    score = sum(point.raw * point.scored for point in points) / scored
+    return Point(
+        short_count(length), score, f"{short_count(length)}, {place}: {percent(score)} of {scored:,}"
+    )
+
+
+def _depth_curves(title: str, series: latent.Series) -> Chart:
+    lines = []
+    for number, (length, curve) in enumerate(series.depths.items()):
+        texts = [
+            f"{_place(series, p.place)}: {percent(p.raw)} of {p.scored:,}; smoothed {percent(p.smoothed)}"
+            for p in curve
+        ]
+        shade = number / max(len(series.depths) - 1, 1)
+        for faint in (True, False) if curve else ():
+            points = [
+                Point(p.place, p.raw if faint else p.smoothed, t) for p, t in zip(curve, texts, strict=True)
+            ]
+            lines.append(Series(short_count(length), points, shade=shade, faint=faint))
+    ticks = [
+        (_extent(series) * quarter / 4, _place(series, _extent(series) * quarter / 4)) for quarter in range(5)
+    ]
+    note = f"Faint lines are raw. Bold ones are a moving average over {SMOOTHING} places."
+    return Chart("lines", f"{title}: depth curves", lines, _axis(series), ticks=ticks, note=note)

@@ -1,0 +1,124 @@
+"""The report: one HTML file that needs no network."""
+
+import json
+import os
+from collections import Counter
+from dataclasses import asdict
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from rulekeep.report import sections, words
+from rulekeep.report.charts import Section
+from rulekeep.report.compare import compare_arms
+from rulekeep.report.compare_view import comparison_section
+from rulekeep.report.findings import caveat, findings, headline
+from rulekeep.report.labels import PROGRAM_NOTE, arm_names, describe_skipped
+from rulekeep.report.latent_section import latent_section
+from rulekeep.report.payload import build_payload
+from rulekeep.report.scores import Scores, read_scores
+from rulekeep.report.tally import Tally
+from rulekeep.runs.store import Run, open_run
+
+REPORT = "report.html"
+SIZE_BUDGET = 19_000_000
+"""Bytes. Transcripts are left out of the page once it would grow past this."""
+
+_ERRORS_SHOWN = 5
+
+
+def write_report(run: str | os.PathLike[str] | Run, path: str | os.PathLike[str] | None = None) -> Path:
+    """Write the page, by default as `report.html` in the run's folder, and return where it is."""
+    run = run if isinstance(run, Run) else open_run(run)
+    target = run.path / REPORT if path is None else Path(path)
+    content = _content(run, read_scores(run))
+    plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
+    payload = build_payload(run, SIZE_BUDGET - len(plotly) - 2 * len(content["charts"]))
+    page = _environment().from_string(str(_asset("page.html")))
+    parts = page.generate(content, plotly=Markup(plotly), payload=payload, asset=_asset)
+    # A reader may have the old page open, and a full disk must not leave half of a new one.
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            file.writelines(parts)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return target
+
+
+def _content(run: Run, scores: Scores) -> dict[str, Any]:
+    names, condition = arm_names(scores.arms), scores.main_condition
+    arms = {names[arm]: part for arm, part in scores.where(condition=condition).by("arm").items()}
+    comparison = compare_arms(arms, condition)
+    shown = [
+        sections.length_section(scores),
+        comparison_section(comparison),
+        sections.difficulty_section(scores),
+        sections.conditions_section(scores),
+        latent_section(run, scores),
+        sections.failures_section(scores),
+        sections.cost_section(scores),
+    ]
+    return {
+        "name": run.manifest.name or run.path.resolve().name,
+        "folder": run.path.resolve().name,
+        "manifest": run.manifest,
+        "settings": json.dumps(_settings(run), indent=2, ensure_ascii=False),
+        "names": names,
+        "whole": Tally(scores),
+        "headline": headline(arms, comparison.differences),
+        "findings": findings(scores, arms, comparison.differences),
+        "caveat": caveat(scores),
+        "tallies": {
+            condition: {arm: Tally(own) for arm, own in part.by("arm").items()}
+            for condition, part in scores.by("condition").items()
+        },
+        "sections": list(filter(None, shown)),
+        "charts": _charts(shown),
+        "skipped": [describe_skipped(cell) for cell in run.manifest.skipped],
+        "errors": Counter(row.error for row in scores.rows if row.error).most_common(_ERRORS_SHOWN),
+        "program_note": PROGRAM_NOTE,
+    }
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    """What shaped the results. A page is made to be passed on, so addresses and paths stay out of it."""
+    manifest = run.manifest
+
+    def public(settings: dict[str, Any]) -> dict[str, Any]:
+        private = ("base_url", "api_key_env", "env", "label")
+        return {name: v for name, v in settings.items() if name not in private and v not in (None, {}, [])}
+
+    return {
+        "models": {label: public(settings) for label, settings in manifest.models.items()},
+        "scaffolds": {label: public(settings) for label, settings in manifest.scaffolds.items()},
+        **({"judge": public(manifest.judge)} if manifest.judge else {}),
+    }
+
+
+def _charts(shown: list[Section]) -> Markup:
+    """JSON that is safe inside a script element, in the order of the page's figures."""
+    charts = [asdict(chart) for section in shown if section for row in section.rows for chart in row]
+    return Markup(json.dumps(charts, separators=(",", ":")).replace("<", "\\u003c"))
+
+
+def _asset(name: str) -> Markup:
+    return Markup(files("rulekeep.report").joinpath(name).read_text(encoding="utf-8"))
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_encodable
+    )
+    filters = (words.percent, words.dollars, words.short_count, words.counted, words.clip)
+    environment.filters |= {function.__name__: function for function in filters}
+    environment.globals["span"] = words.span
+    return environment
+
+
+def _encodable(value: object) -> object:
+    return words.printable(value) if type(value) is str else value

@@ -1,0 +1,139 @@
+"""Arms compared on the episodes that both were scored on."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import combinations
+from statistics import fmean
+
+from rulekeep.report.scores import Row
+from rulekeep.report.stats import (
+    ALPHA,
+    Estimate,
+    growth_needed,
+    holm,
+    pass_hat,
+    score_interval,
+    sign_flip_test,
+)
+from rulekeep.report.tally import Measure, by_draw, by_episode, strict
+from rulekeep.report.words import counted, points, points_span
+
+MARGIN = 0.05
+"""A difference that is known to within this much counts as measured."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How much more often `first` passes than `second`."""
+
+    first: str
+    second: str
+    part: str
+    """The values of the dials that the comparison was split by, if any."""
+    episodes: int
+    draws: int
+    """How many of the episodes are independent."""
+    unpaired: int
+    """Episodes that only one of the two was scored on, and that are left out."""
+    accuracies: tuple[float, float]
+    estimate: Estimate
+    wins: int
+    losses: int
+    p: float
+    adjusted_p: float
+    """After Holm's correction for all the comparisons made together."""
+    growth: int
+    """About how many times the samples would measure the difference to within `MARGIN`."""
+
+    @property
+    def ties(self) -> int:
+        return self.episodes - self.wins - self.losses
+
+    @property
+    def clear(self) -> bool:
+        return self.adjusted_p < ALPHA and not self.estimate.low <= 0 <= self.estimate.high
+
+    @property
+    def alike(self) -> bool:
+        return not self.clear and self.estimate.low >= -MARGIN and self.estimate.high <= MARGIN
+
+    def __str__(self) -> str:
+        where = f" ({self.part})" if self.part else ""
+        value, low, high = self.estimate
+        sample = counted(self.episodes, "paired episode")
+        if self.clear:
+            better, worse = (self.first, self.second) if value > 0 else (self.second, self.first)
+            near, far = sorted((100 * abs(low), 100 * abs(high)))
+            p = "< 0.001" if self.adjusted_p < 0.001 else f"= {self.adjusted_p:.3f}"
+            return (
+                f"{better} beats {worse}{where} by {100 * abs(value):.1f} points (95% interval {near:.1f} to "
+                f"{far:.1f}; p {p}; {sample})."
+            )
+        if self.alike:
+            return f"{self.first} and {self.second}{where} are within {100 * MARGIN:.0f} points ({sample})."
+        more = f" About {self.growth} times the samples would give ±{100 * MARGIN:.0f}." * (self.growth > 1)
+        return (
+            f"The sample is too small to tell {self.first} from {self.second}{where}: "
+            f"{points(value)} points, and anywhere from {points_span(self.estimate)} ({sample}).{more}"
+        )
+
+
+def difference(
+    names: tuple[str, str], first: Iterable[Row], second: Iterable[Row], measure: Measure = strict
+) -> Difference | None:
+    """None if no episode was scored for both. The p-value is not yet adjusted."""
+    ours, theirs = by_episode(first, measure), by_episode(second, measure)
+    shared = [episode for episode in ours if episode in theirs]
+    if not shared:
+        return None
+    gaps = [(ours[episode].row, ours[episode].rate - theirs[episode].rate) for episode in shared]
+    totals: dict[object, Fraction] = defaultdict(Fraction)
+    for row, gap in gaps:
+        totals[row.draw] += gap
+    means, sizes = by_draw((row, float(gap)) for row, gap in gaps)
+    p = sign_flip_test(list(totals.values()))
+    return Difference(
+        *names,
+        part="",
+        episodes=len(shared),
+        draws=len(totals),
+        unpaired=len(ours.keys() ^ theirs.keys()),
+        accuracies=(fmean(ours[e].rate for e in shared), fmean(theirs[e].rate for e in shared)),
+        estimate=score_interval(means, sizes, floor=-1),
+        wins=sum(gap > 0 for _, gap in gaps),
+        losses=sum(gap < 0 for _, gap in gaps),
+        p=p,
+        adjusted_p=p,
+        growth=growth_needed(means, sizes, MARGIN),
+    )
+
+
+def differences(
+    parts: Mapping[str, Mapping[str, Sequence[Row]]], measure: Measure = strict, baseline: str | None = None
+) -> list[Difference]:
+    """In each part, every pair of arms, or each arm against the baseline. All are corrected together."""
+    found = [
+        replace(compared, part=part)
+        for part, arms in parts.items()
+        for first, second in _pairs(list(arms), baseline)
+        if (compared := difference((first, second), arms[first], arms[second], measure))
+    ]
+    return [replace(d, adjusted_p=p) for d, p in zip(found, holm([d.p for d in found]), strict=True)]
+
+
+def _pairs(arms: Sequence[str], baseline: str | None) -> list[tuple[str, str]]:
+    if baseline is None:
+        return list(combinations(arms, 2))
+    return [(arm, baseline) for arm in arms if arm != baseline and baseline in arms]
+
+
+def reliability(rows: Iterable[Row], k: int) -> tuple[Estimate, int] | None:
+    """pass^k, and the number of episodes with at least k scored trials. None if there are none."""
+    chances = [
+        (episode.row, chance)
+        for episode in by_episode(rows, strict).values()
+        if (chance := pass_hat(episode.passed, episode.scored, k)) is not None
+    ]
+    return (score_interval(*by_draw(chances)), len(chances)) if chances else None

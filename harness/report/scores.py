@@ -1,0 +1,186 @@
+"""A run's results as light rows, beside what was planned, to be split by any dial."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from sys import intern
+from typing import Any, NamedTuple, TypeAlias, get_args
+
+from rulekeep.judges.verdict import Status
+from rulekeep.runs.manifest import Manifest
+from rulekeep.runs.result import Result
+from rulekeep.runs.store import Run
+from rulekeep.tasks.ids import PAIRED_FIELDS
+from rulekeep.tasks.spec import Condition, Spec, Task
+
+Dials: TypeAlias = Mapping[str, Any]
+
+# These do not split a table: nearly every episode has its own value, or `family` says the same.
+_UNSPLIT = {"families", "gap", "distance", "needle", "needle_depth", "association"}
+_NATURAL_ORDER = {name: rank for rank, name in enumerate((*get_args(Task), *get_args(Condition)))}
+
+
+class Arm(NamedTuple):
+    """A model under a scaffold."""
+
+    position: int
+    model: str
+    scaffold: str
+    program: bool
+    """The model is one of `builtin/`, not a language model."""
+
+    def __str__(self) -> str:
+        return f"{self.model} + {self.scaffold}"
+
+
+class Row(NamedTuple):
+    """What the statistics need of a result, at a tenth of its size."""
+
+    episode: str
+    pair: str
+    draw: tuple[str, int]
+    """Shared by all that has the same hidden rules: trials, queries, lengths and conditions."""
+    dials: Dials
+    status: Status
+    strict: bool | None
+    tokens: int
+    distance: int | None
+    ending: str
+    failure: str | None
+    chosen: tuple[tuple[str, str], ...]
+    used: int
+    """Input and output tokens, over all calls."""
+    cost: float | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    rows: list[Row]
+    plan: list[tuple[Dials, int]]
+    """The dials of each arm in each cell, and how many results it is to have."""
+
+    def where(self, **wanted: object) -> "Scores":
+        def fits(dials: Dials) -> bool:
+            return all(dials.get(name) == value for name, value in wanted.items())
+
+        return Scores([r for r in self.rows if fits(r.dials)], [p for p in self.plan if fits(p[0])])
+
+    def split(self, *names: str) -> dict[tuple[Any, ...], "Scores"]:
+        """A part for each combination of these dials, in reading order. None means it does not apply."""
+        parts: dict[tuple[Any, ...], Scores] = defaultdict(lambda: Scores([], []))
+        for row in self.rows:
+            parts[tuple(map(row.dials.get, names))].rows.append(row)
+        # A dial that is drawn for each episode is in no plan.
+        if self._planned.issuperset(names):
+            for entry in self.plan:
+                parts[tuple(map(entry[0].get, names))].plan.append(entry)
+        return dict(sorted(parts.items(), key=lambda part: tuple(map(_rank, part[0]))))
+
+    def by(self, name: str) -> dict[Any, "Scores"]:
+        """A part for each value of one dial, where it applies."""
+        return {value: part for (value,), part in self.split(name).items() if value is not None}
+
+    def values(self, name: str) -> list[Any]:
+        return sorted({dials.get(name) for dials in self._dials()} - {None}, key=_rank)
+
+    def varying(self) -> list[str]:
+        """The dials that take several values, other than those that name the arm."""
+        names = dict.fromkeys(name for dials in self._dials() for name in dials)
+        return [n for n in names if n not in ("arm", "model", "scaffold") and len(self.values(n)) > 1]
+
+    @property
+    def arms(self) -> list[Arm]:
+        return self.values("arm")
+
+    @property
+    def main_condition(self) -> str:
+        """The condition that a headline is about. The others are controls, and are never pooled with it."""
+        present = self.values("condition")
+        return next((c for c in ("full", "zero-distance") if c in present), "zero-example")
+
+    @property
+    def _planned(self) -> set[str]:
+        return {name for dials, _ in self.plan for name in dials}
+
+    def _dials(self) -> Iterator[Dials]:
+        yield from (dials for dials, _ in self.plan)
+        yield from {id(row.dials): row.dials for row in self.rows}.values()
+
+
+def _rank(value: object) -> tuple[int, Any]:
+    if isinstance(value, str):
+        return (1, _NATURAL_ORDER[value]) if value in _NATURAL_ORDER else (2, value)
+    return (3, 0) if value is None else (0, value)
+
+
+def counting(run: Run) -> Iterator[Result]:
+    """The results that count, one at a time: a large run's do not all fit in memory."""
+    last = {result.slot: number for number, result in enumerate(run.rows())}
+    return (result for number, result in enumerate(run.rows()) if last.get(result.slot) == number)
+
+
+def read_scores(run: Run) -> Scores:
+    reader = _Reader(run.manifest)
+    plan = [(reader.settings(*slot), count) for slot, count in run.manifest.planned.items()]
+    rows = list({result.slot: reader.row(result) for result in run.rows()}.values())
+    plan = [({n: v for n, v in dials.items() if n not in reader.drawn}, count) for dials, count in plan]
+    return Scores(rows, plan)
+
+
+class _Reader:
+    """Turns results into rows that share their dials."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self.drawn: set[str] = set()
+        self._rules = {cell: spec.fingerprint(*PAIRED_FIELDS) for cell, spec in manifest.cells.items()}
+        self._arms: dict[tuple[str, str], Arm] = {}
+        self._dials: dict[object, Dials] = {}
+
+    def settings(self, cell: str, model: str, scaffold: str) -> Dials:
+        name = self.manifest.models.get(model, {}).get("name", model)
+        arm = Arm(len(self._arms), model, scaffold, name.startswith("builtin/"))
+        arm = self._arms.setdefault((model, scaffold), arm)
+        return {"arm": arm, "model": model, "scaffold": scaffold, **cell_dials(self.manifest.cells[cell])}
+
+    def row(self, result: Result) -> Row:
+        drawn = {n: v for n, v in result.dials.items() if n not in _UNSPLIT and v is not None}
+        key = (result.cell, result.model, result.scaffold, *drawn.items())
+        if key not in self._dials:
+            self.drawn.update(drawn)
+            self._dials[key] = {**self.settings(result.cell, result.model, result.scaffold), **drawn}
+        distance = result.dials.get("distance")
+        return Row(
+            episode=intern(result.episode),
+            pair=intern(result.pair),
+            draw=(self._rules[result.cell], result.index),
+            dials=self._dials[key],
+            status=result.status,
+            strict=result.strict,
+            tokens=result.tokens,
+            distance=distance if isinstance(distance, int) else None,
+            ending=result.ending,
+            failure=result.failure and intern(result.failure),
+            chosen=tuple(result.chosen.items()),
+            used=result.input_tokens + result.output_tokens,
+            cost=result.cost,
+            error=result.error,
+        )
+
+
+def cell_dials(spec: Spec) -> Dials:
+    return {
+        "domain": spec.domain,
+        "task": spec.task,
+        "condition": spec.condition,
+        "length": spec.length,
+        "depth": spec.depth if spec.task == "composition" else None,
+        "edits": spec.edits if spec.task == "revision" else None,
+        "complexity": spec.complexity,
+        "form": spec.form,
+        "cue": spec.cue,
+        "position": spec.position,
+        "tokenizer": spec.tokenizer,
+        **{name: value for name, value in spec.options.items() if isinstance(value, str | int | float)},
+    }

@@ -1,0 +1,97 @@
+"""Statistics, as pure functions of numbers. Each value passed in is one independent draw."""
+
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+from math import ceil, comb, fsum, gcd, lcm, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
+
+ALPHA = 0.05
+Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+_FINEST_GRID = 120
+
+
+class Estimate(NamedTuple):
+    """A mean and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def score_interval(values: Sequence[float], weights: Sequence[float], floor: float = 0) -> Estimate:
+    """The weighted mean of values between `floor` and 1, with Wilson's interval extended to such values.
+
+    A candidate mean is tested against the variance that the sample would have if draws at the end of the
+    range had pulled it there. On zeros and ones this is exactly Wilson's interval. Unlike a normal or
+    bootstrap interval, it does not shrink to a point when the draws happen to agree.
+    """
+    mean, variance, size = _moments(values, weights)
+    below = _reach(mean - floor, variance, size)
+    above = _reach(1 - mean, variance, size)
+    return Estimate(mean, max(floor, mean - below), min(1.0, mean + above))
+
+
+def growth_needed(values: Sequence[float], weights: Sequence[float], margin: float) -> int:
+    """How many times as many draws like these differences would give an interval of ± `margin`."""
+    mean, variance, size = _moments(values, weights)
+    room = max(1 + abs(mean), 2 * margin)
+    return ceil(Z**2 * (1 - margin / room) * (variance + margin * room) / margin**2 / size)
+
+
+def _moments(values: Sequence[float], weights: Sequence[float]) -> tuple[float, float, float]:
+    """The mean, the variance of one draw, and Kish's effective number of draws."""
+    total, squares = fsum(weights), fsum(w * w for w in weights)
+    mean = fsum(w * x for x, w in zip(values, weights, strict=True)) / total
+    variance = fsum((w * (x - mean)) ** 2 for x, w in zip(values, weights, strict=True)) / squares
+    return mean, variance, total * total / squares
+
+
+def _reach(room: float, variance: float, size: float) -> float:
+    """The distance d that solves size·d² = Z²·(1 - d/room)·(variance + d·room)."""
+    if room <= 1e-12:
+        return 0.0
+    a, b, c = size + Z**2, Z**2 * (room - variance / room), Z**2 * variance
+    return (b + sqrt(b * b + 4 * a * c)) / (2 * a)
+
+
+def sign_flip_test(differences: Sequence[Fraction]) -> float:
+    """The exact two-sided p-value that each difference was as likely to have the other sign.
+
+    On differences of -1, 0 and 1 this is McNemar's exact test.
+    """
+    from scipy.signal import convolve, upfirdn
+    from scipy.stats import binom
+
+    steps = _on_grid([d for d in differences if d])
+    chances = [1.0]  # Of each total of the steps that come out positive.
+    for step, count in Counter(abs(step) for step in steps if step).items():
+        heads = binom.pmf(range(count + 1), count, 0.5)
+        chances = convolve(chances, upfirdn([1.0], heads, up=step))
+    smaller = min(sum(step for step in steps if step > 0), -sum(step for step in steps if step < 0))
+    return min(1.0, max(0.0, 2 * fsum(chances[: smaller + 1])))
+
+
+def _on_grid(differences: Sequence[Fraction]) -> list[int]:
+    """Whole numbers in proportion. Rounding treats both signs alike, so the test stays exact."""
+    if not differences:
+        return []
+    unit = Fraction(gcd(*(d.numerator for d in differences)), lcm(*(d.denominator for d in differences)))
+    unit = max(unit, max(map(abs, differences)) / _FINEST_GRID)
+    return [round(d / unit) for d in differences]
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """The p-values, adjusted so that the chance of any false alarm among them keeps to the level."""
+    adjusted = [0.0] * len(p_values)
+    highest = 0.0
+    for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[position]))
+        adjusted[position] = highest
+    return adjusted
+
+
+def pass_hat(passed: int, trials: int, k: int) -> float | None:
+    """pass^k of one episode: the chance that k of its trials all pass. Undefined with fewer than k."""
+    return comb(passed, k) / comb(trials, k) if trials >= k else None

@@ -1,0 +1,141 @@
+"""The summary of a run in the terminal. It fits 80 columns, and stays short however big the grid."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from rich.console import Console
+
+from rulekeep.report.labels import (
+    PROGRAM_NOTE,
+    arm_names,
+    check_dials,
+    describe,
+    describe_skipped,
+)
+from rulekeep.report.latent_section import base_table, latent_groups
+from rulekeep.report.scores import Arm, Scores, read_scores
+from rulekeep.report.splits import print_splits
+from rulekeep.report.tally import Tally
+from rulekeep.report.terminal import Cell, estimated, plain, print_table, say
+from rulekeep.report.words import clip, counted, dollars, one_line, span, tallied
+from rulekeep.runs.store import Run
+
+_APART = ("error", "overflow", "unjudged")
+_SKIPPED_SHOWN = 3
+
+
+class _Group(NamedTuple):
+    arm: str
+    part: str
+    tally: Tally
+
+
+def print_summary(run: Run, console: Console, by: Sequence[str] = ()) -> None:
+    """Print each arm's score. With `by`, print it for each combination of those dials, and no other split."""
+    scores = read_scores(run)
+    check_dials(scores, by)
+    whole = Tally(scores)
+    title = f"{run.manifest.name or run.path.resolve().name}, seed {run.manifest.seed}"
+    say(console, f"{title}: {whole.scored:,} of {whole.planned:,} scored", "bold")
+    if not scores.arms:
+        return
+    names = arm_names(scores.arms)
+    controls = ["condition"] if scores.values("condition") != ["full"] and "condition" not in by else []
+    groups = _groups(scores, names, [*controls, *by])
+    _print_scores(console, groups)
+    if any(arm.program for arm in names):
+        say(console, f"* {PROGRAM_NOTE}", "dim")
+    _print_unscored(console, _groups(scores, names, controls))
+    _print_errors(console, scores)
+    main = scores.where(condition=scores.main_condition)
+    note = f" ({scores.main_condition})" if len(scores.values("condition")) > 1 else ""
+    if not by and (left := print_splits(console, main, note)):
+        say(console, f"Also varied: {', '.join(left)}. To split by one:", "dim")
+        command = f"  rulekeep report {shlex.quote(str(run.path))} --by {left[0]}"
+        console.print(plain(command, "dim"), soft_wrap=True)
+    _print_latent(console, run, scores)
+    _print_failures(console, main, note)
+    _print_skipped(console, run)
+
+
+def _groups(scores: Scores, names: Mapping[Arm, str], dials: Sequence[str]) -> list[_Group]:
+    return [
+        _Group(names[arm], describe(dials, values, part) or "other" * bool(dials), Tally(part))
+        for (arm, *values), part in scores.split("arm", *dials).items()
+    ]
+
+
+def _rows(groups: Sequence[_Group], cells: Callable[[Tally], list[Cell]]) -> Iterator[list[Cell]]:
+    """An arm that is split stands as a heading over its parts."""
+    for arm, own in groupby(groups, lambda group: group.arm):
+        for number, group in enumerate(own):
+            if group.part and not number:
+                yield [plain(arm, "bold")]
+            yield [f"  {group.part}" if group.part else arm, *cells(group.tally)]
+
+
+def _print_scores(console: Console, groups: Sequence[_Group]) -> None:
+    text = any(group.tally.strict for group in groups)
+
+    def cells(tally: Tally) -> list[Cell]:
+        scored = plain(f"{tally.scored} of {tally.planned}", "yellow" * (tally.scored < tally.planned))
+        cost = dollars(tally.cost) if tally.scores.rows else "-"
+        return [scored, estimated(tally.accuracy), *[estimated(tally.strict)] * text, cost]
+
+    heads = ["arm", "scored", "accuracy\n(95% interval)", *["strict"] * text, "cost"]
+    print_table(console, heads, _rows(groups, cells))
+
+
+def _print_unscored(console: Console, groups: Sequence[_Group]) -> None:
+    def cells(tally: Tally) -> list[Cell]:
+        counts = [*(tally.statuses[status] for status in _APART), tally.not_run]
+        return [*map(str, counts), span(*tally.bounds, 0) + "%"]
+
+    if short := [group for group in groups if group.tally.scored < group.tally.planned]:
+        print_table(console, ["not scored", *_APART, "not run", "bounds"], _rows(short, cells))
+        say(console, "Bounds: the accuracy if all of these had failed, and if all had passed.", "dim")
+
+
+def _print_errors(console: Console, scores: Scores) -> None:
+    errors = Counter(row.error for row in scores.rows if row.status == "error" and row.error)
+    for error, count in errors.most_common(1):
+        say(console, f"Commonest error ({count:,}): {clip(one_line(error), 300)}")
+
+
+def _print_latent(console: Console, run: Run, scores: Scores) -> None:
+    table = base_table(latent_groups(run, scores), arm_names(scores.arms, brief=True))
+    if table.rows:
+        print_table(console, table.heads, table.rows, range(table.words))
+    if table.note:
+        say(console, table.note, "dim")
+
+
+def _print_failures(console: Console, scores: Scores, note: str) -> None:
+    names = arm_names(scores.arms, brief=True)
+    tallies = {names[arm]: Tally(part) for arm, part in scores.by("arm").items()}
+    failures = [
+        [name, tallied(tally.failures), tallied(tally.limit_hits) or "0"]
+        for name, tally in tallies.items()
+        if (tally.failures and not tally.choices) or tally.limit_hits
+    ]
+    if failures:
+        print_table(console, [f"failures{note}", "kinds", "limit hits"], failures, range(3))
+    choices = [
+        [name, group, tallied(kinds)]
+        for name, tally in tallies.items()
+        for group, kinds in tally.choices.items()
+    ]
+    if choices:
+        print_table(console, [f"options chosen{note}", "set", "kinds"], choices, range(3))
+
+
+def _print_skipped(console: Console, run: Run) -> None:
+    if skipped := run.manifest.skipped:
+        say(console, f"\n{counted(len(skipped), 'cell')} skipped:")
+        for cell in skipped[:_SKIPPED_SHOWN]:
+            say(console, f"  {describe_skipped(cell)}")
+        if len(skipped) > _SKIPPED_SHOWN:
+            say(console, f"  and {len(skipped) - _SKIPPED_SHOWN} more, listed in the report")
