@@ -1,9 +1,11 @@
 """One host, reached through its SDK, with bounded retries and a fast stop."""
 
+import json
 import os
 import random
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from typing import Any, TypeVar
 
 import httpx2
@@ -12,7 +14,7 @@ import tenacity
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow
 from rulekeep.agents.models.failures import HostFailure, retry_after
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.agents.models.wire import Json
+from rulekeep.agents.models.wire import DONE, Json
 from rulekeep.sandbox.errors import InputError
 
 T = TypeVar("T")
@@ -40,20 +42,13 @@ class Connection:
     def post(self, path: str, body: bytes, assemble: Callable[[Iterable[Json]], Json]) -> Json:
         """One attempt at a streamed call.
 
-        The SDK's `create` methods walk every message on every call, and build a class for every event.
-        Its `post` takes our bytes as they are, and yields plain JSON.
+        The SDK's `create` methods walk every message on every call, and build an object for every
+        event. Its `post` takes our bytes as they are, and still signs the request and raises its errors.
         """
-        stream_class = self._sdk.Stream[object]
-        with self.client.post(
-            path, cast_to=object, content=body, stream=True, stream_cls=stream_class
-        ) as events:
-            if "json" not in events.response.headers.get("content-type", ""):
-                return assemble(events)
-            events.response.read()
-            response: Json = events.response.json()
-        if response.get("error"):
-            raise HostFailure(response)
-        return response
+        with closing(self.client.post(path, cast_to=httpx2.Response, content=body, stream=True)) as response:
+            if "json" not in response.headers.get("content-type", ""):
+                return assemble(_events(response))
+            return _unless_error(json.loads(response.read()))
 
     def call(self, attempt: Callable[[], T], repeatable: bool = True) -> T:
         """The result of `attempt`, retried. If it is not `repeatable`, only after the host turned it away."""
@@ -126,14 +121,29 @@ class Connection:
         return error
 
 
+def _events(response: httpx2.Response) -> Iterator[Json]:
+    """The stream's events, read to its very end so that the connection can be used again."""
+    for event in httpx2.EventSource(response, max_event_size=None):
+        if event.data.startswith("[DONE]"):
+            yield {"type": DONE}
+        elif event.data:
+            yield _unless_error(json.loads(event.data))
+
+
+def _unless_error(payload: Json) -> Json:
+    if payload.get("error") or "error" in (payload.get("type"), payload.get("object")):
+        raise HostFailure(payload)
+    return payload
+
+
 def _as_failure(error: Exception) -> HostFailure:
     if isinstance(error, HostFailure):
         return error
     if isinstance(error, _UNREADABLE):
         return HostFailure(f"the reply could not be read ({type(error).__name__}: {error})")
-    said = getattr(error, "body", None) or f"{error} {error.__cause__ or ''}"
+    said = getattr(error, "body", None) or f"{type(error).__name__}: {error.__cause__ or error}"
     response = getattr(error, "response", None)
-    if response is None or response.status_code == 200:  # An error inside a stream has the stream's status.
+    if response is None:
         return HostFailure(said)
     return HostFailure(said, response.status_code, retry_after(response.headers))
 

@@ -30,7 +30,7 @@ _FIT = "Use --fit, or a shorter --length."
 _SIGNS = (
     _Sign(
         r"insufficient_quota|billing_not_active|billing_error|credit.balance|spend_limit_(exceeded|reached)"
-        r"|specified (\w+ )?API usage limits|insufficient.balance|exceeded_current_quota|arrearage|overdue",
+        r"|specified (\w+ )?API usage limits|insufficient.balance|exceeded_current_quota|arrearage|AccountOverdue",
         "fatal",
         _QUOTA,
     ),
@@ -91,7 +91,7 @@ class HostFailure(Exception):
         super().__init__(str(fields.get("message") or fields.get("detail") or error))
         self.status = status
         self.retry_after = retry_after
-        self.kind, self.advice = _meaning(str(error), status)
+        self.kind, self.advice = _meaning(_summary(fields), status)
 
     @property
     def passing(self) -> bool:
@@ -128,6 +128,11 @@ def _fields(error: object) -> Mapping[str, object]:
     while isinstance(error, Mapping) and error.get("error"):
         error = error["error"]
     return error if isinstance(error, Mapping) else {"message": error}
+
+
+def _summary(fields: Mapping[str, object]) -> str:
+    # A long message goes on to quote the request, whose words must not be taken for the host's.
+    return " ".join(str(value)[:_MAX_MESSAGE] for value in fields.values())
 
 
 def _meaning(text: str, status: int | None) -> tuple[Kind, str]:

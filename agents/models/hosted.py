@@ -31,27 +31,26 @@ class HostedModel:
         self._settings = settings
         self._connection = connection
         self._wire = WIRES[settings.preset.protocol](settings)
-        self._warned = False
+        self._warnings: set[str] = set()
 
     def reply(self, request: Request) -> Reply:
         wire, connection = self._wire, self._connection
         body = wire.encode(request, stream=True)
         reply = connection.call(lambda: wire.decode(connection.post(wire.path, body, wire.assemble)))
-        if not reply.usage.input:
-            return self._with_estimate(request, reply)
-        check_not_cut(self._settings, request.tokens, reply.usage)
-        return reply
+        if request.tools and reply.stop == "end" and "<tool_call>" in reply.message.content:
+            self._warn_once("wrote a tool call that its server did not parse. Try --tool-calls prompted.")
+        if reply.usage.input:
+            check_not_cut(self._settings, request.tokens, reply.usage)
+            return reply
+        # Without a count, a budget would never run out.
+        self._warn_once("reports no token counts. They are estimated, and a cut prompt would go unseen.")
+        output = reply.usage.output or len(transcript([reply.message])) // _CHARACTERS_PER_TOKEN
+        return replace(reply, usage=Usage(request.tokens, output))
 
-    def _with_estimate(self, request: Request, reply: Reply) -> Reply:
-        """Without a count, a budget would never run out."""
-        if not self._warned:
-            self._warned = True
-            log.warning(
-                "%s reports no token counts. They are estimated, and a cut prompt would go unseen.",
-                self._settings.label,
-            )
-        output = len(transcript([reply.message])) // _CHARACTERS_PER_TOKEN
-        return replace(reply, usage=Usage(request.tokens, reply.usage.output or output))
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._warnings:
+            self._warnings.add(warning)
+            log.warning("%s %s", self._settings.label, warning)
 
 
 def check_not_cut(settings: ModelSettings, ours: int, usage: Usage) -> None:

@@ -9,6 +9,7 @@ from rulekeep.agents.models.failures import HostFailure, ended_early
 from rulekeep.agents.models.memo import HistoryMemo
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.wire import (
+    DONE,
     Json,
     arguments_text,
     body_json,
@@ -80,14 +81,17 @@ class ChatWire:
     def assemble(self, events: Iterable[Json]) -> Json:
         response: Json = {}
         message: Json = {"tool_calls": [], "reasoning_details": []}
-        finish = None
+        finish, done = None, False
         for event in events:
+            done |= event.get("type") == DONE
             response |= {field: event[field] for field in ("model", "usage") if event.get(field)}
             for choice in event.get("choices") or ():
                 _add_delta(message, choice.get("delta") or {})
                 finish = choice.get("finish_reason") or finish
                 if choice.get("usage"):  # Kimi puts it here.
                     response["usage"] = choice["usage"]
+        if not done and "usage" not in response:  # A host may omit either, so one is enough.
+            raise ended_early()
         return response | {"choices": [{"message": message, "finish_reason": finish}]}
 
     def decode(self, response: Json) -> Reply:

@@ -73,8 +73,6 @@ class ResponsesWire:
                     items.append(event["item"])
                 case "response.completed" | "response.incomplete" | "response.failed":
                     response = event["response"]
-                case "error":
-                    raise HostFailure(event)
         if response is None:
             raise ended_early()
         return response | {"output": response.get("output") or items}

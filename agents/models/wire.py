@@ -12,6 +12,9 @@ from rulekeep.tasks.messages import Message
 
 Json: TypeAlias = dict[str, Any]
 
+DONE = "done"
+"""The type of the event that stands for a stream's closing `[DONE]`."""
+
 
 class Wire(Protocol):
     """One protocol's translation of requests and replies. It does no I/O."""

@@ -219,7 +219,7 @@ class _Handler(BaseHTTPRequestHandler):
         events = list(dialect.events(body, response, reply))
         if fault:
             # All but the end has arrived: the case that is easiest to mistake for a whole reply.
-            events = [] if fault == "empty" else events[: -1 if dialect.named_events else -2]
+            events = [] if fault == "empty" else events[:-1]
             events += [dialect.stream_error()] * (fault == "error_event")
         names = [f"event: {event['type']}\n" if dialect.named_events else "" for event in events]
         text = "".join(

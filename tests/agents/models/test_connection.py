@@ -205,3 +205,11 @@ def test_a_host_that_counts_nothing_still_spends_the_budget(caplog):
         replies = [model.reply(replace(tool_request(), tokens=3000)) for _ in range(2)]
     assert replies[1].usage[:2] == (3000, 128)
     assert caplog.text.count("reports no token counts") == 1
+
+
+def test_a_call_that_the_server_left_as_text_gets_a_warning(caplog):
+    with Server(Recorder('<tool_call>{"name": "list_directory"}</tool_call>')) as server:
+        open_model(server.settings(tool_calls="prompted")).reply(tool_request())
+        assert not caplog.text
+        open_model(server.settings()).reply(tool_request())
+    assert "--tool-calls prompted" in caplog.text

@@ -35,6 +35,7 @@ from rulekeep.agents.models.failures import HostFailure, retry_after
         (400, {"code": "array_above_max_length", "message": "exceeds the maximum length 16384"}, "rejected"),
         (400, {"code": "string_above_max_length", "message": "exceeds the maximum length 64"}, "rejected"),
         (400, "Something else", "rejected"),
+        (400, "Bad field in: " + "some text " * 100 + "the credit balance", "rejected"),
         (413, "<html>Too large</html>", "rejected"),
         (502, "<html>Bad gateway</html>", "transient"),
         (None, {"error": {"code": 402, "message": "?"}}, "fatal"),

@@ -11,6 +11,7 @@ from rulekeep.agents.models.failures import HostFailure
 from rulekeep.agents.models.hosted import WIRES
 from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.models.wire import DONE
 from rulekeep.tasks.messages import Message
 from support.conversation import text_request
 from support.server import PROTOCOLS, Server
@@ -20,7 +21,9 @@ CHAT = WIRES["chat"](ModelSettings(name="minimax/x"))
 
 def streamed(*deltas, finish="stop", **last):
     chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
-    return CHAT.decode(CHAT.assemble([*chunks, {"choices": [{"finish_reason": finish, **last}]}]))
+    return CHAT.decode(
+        CHAT.assemble([*chunks, {"choices": [{"finish_reason": finish, **last}]}, {"type": DONE}])
+    )
 
 
 def sent_back(message):
