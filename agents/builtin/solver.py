@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
+from rulekeep.agents.builtin.recall import recall
 from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.tasks.domain import Reading, RuleDomain
+from rulekeep.tasks.messages import Message
 from rulekeep.tasks.rules import Family, R, Showing, U, after_patch, run_chain
 
 Strategy: TypeAlias = Callable[[Reading[Any, Any], Sequence[Any]], Sequence[Any]]
@@ -25,6 +27,12 @@ class Program:
 
     def reply(self, request: Request) -> Reply:
         reading = self.domain.read(request.messages, request.tools, self.families)
+        calls, recalled = recall(request.messages, request.tools, reading.names)
+        if calls:
+            return Reply(Message("assistant", tool_calls=calls), Usage(input=request.tokens), "tools")
+        if recalled:
+            prefix, *rest = request.messages
+            reading = self.domain.read([prefix, *recalled, *rest], request.tools, self.families)
         message = reading.respond(lambda query: self.strategy(reading, query))
         return Reply(message, Usage(input=request.tokens), "tools" if message.tool_calls else "end")
 
