@@ -19,7 +19,7 @@ from rulekeep.runs.reading import Replies, read_chunks
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.books import MIN_CHARACTERS, read_books
 from rulekeep.tasks.latent.clashes import Clashes
-from rulekeep.tasks.latent.nearwords import DEFAULT_EMBEDDER, TOP, near_words, open_embedder
+from rulekeep.tasks.latent.nearwords import DEFAULT_EMBEDDER, FLOOR, TOP, near_words, open_embedder
 from rulekeep.tasks.latent.needlefile import needles_source, open_needles
 from rulekeep.tasks.latent.reader import Chunk, chunks, question_batches, reader_prompt
 from rulekeep.tasks.latent.review import Review, open_review
@@ -38,7 +38,7 @@ def command(
     words: Annotated[bool, typer.Option(help="Run the word stage. It needs the embeddings extra.")] = True,
     embedder: Annotated[str, typer.Option(help="A Hugging Face encoder.")] = DEFAULT_EMBEDDER,
     top: Annotated[int, typer.Option(min=1, help="The nearest words to list for each keyword.")] = TOP,
-    min_similarity: Annotated[float, typer.Option(min=-1, max=1, help="Leave out words less near.")] = 0,
+    min_similarity: Annotated[float, typer.Option(min=-1, max=1, help="Leave out words less near.")] = FLOOR,
     reader: Annotated[str | None, typer.Option(help="Run the reader stage with this PROVIDER/NAME.")] = None,
     base_url: Annotated[str | None, typer.Option(help="The reader's address.")] = None,
     max_output: Annotated[int | None, typer.Option(help="The limit on each of its replies.")] = None,

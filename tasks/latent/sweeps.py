@@ -36,4 +36,5 @@ def trial_at(spec: Spec, options: LatentOptions, needles: Sequence[Needle], seed
         count, floor = options.depths or (LONG_DEPTHS if length >= LONG_LENGTH else DEPTHS), 0.0
     step = stream("latent", "depths", seed).sample(range(count), count)[(turn + slot) % count]
     depth = floor + (1 - floor) * step / (count - 1) if spec.position is None else spec.position
-    return Trial(needle, depth, floor, (turn // count + slot) % options.haystacks)
+    first_haystack = stream("latent", "haystacks", seed, slot, turn % count).randrange(options.haystacks)
+    return Trial(needle, depth, floor, (first_haystack + turn // count) % options.haystacks)

@@ -1,0 +1,32 @@
+import pytest
+
+from rulekeep.sandbox.errors import InputError
+from rulekeep.tasks.textfile import read_text
+
+WESTERN = "The café was shut, and the naïve clerk went home.\nNobody minded much.\n"
+RUSSIAN = "Вечером на пристани было тихо, и только старый сторож ходил вдоль берега.\n" * 5  # noqa: RUF001
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "latin-1"])
+def test_encoding_and_line_ends_make_no_difference(tmp_path, encoding, ending):
+    (tmp_path / "a").write_bytes(WESTERN.replace("\n", ending).encode(encoding))
+    assert read_text(tmp_path / "a") == WESTERN
+
+
+@pytest.mark.parametrize(("text", "encoding"), [(RUSSIAN, "cp1251"), (WESTERN * 5, "utf-16-le")])
+def test_an_unmarked_encoding_is_detected(tmp_path, text, encoding):
+    (tmp_path / "a").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "a") == text
+
+
+def test_refusals_name_the_file_and_the_cause(tmp_path):
+    (tmp_path / "picture").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0" + bytes(range(256)))
+    with pytest.raises(InputError, match="picture is not text"):
+        read_text(tmp_path / "picture")
+    with pytest.raises(InputError, match="picture is over the limit of 10 bytes"):
+        read_text(tmp_path / "picture", limit=10)
+    with pytest.raises(InputError, match="absent: No such file"):
+        read_text(tmp_path / "absent")
+    with pytest.raises(InputError, match="Is a directory"):
+        read_text(tmp_path)
