@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
-from rulekeep.agents.model import FatalModelError, ModelError, Overflow, Reply, Request
+from rulekeep.agents.model import ModelError, Overflow, Reply, Request
 from rulekeep.agents.models.connection import Connection
 from rulekeep.agents.models.failures import HostFailure
 from rulekeep.agents.models.hosted import WIRES, check_not_cut
@@ -43,7 +43,10 @@ class Batches(ABC):
         self._client = self._connection.client
 
     def submit(self, requests: Iterable[tuple[str, Request]]) -> Iterator[Batch]:
-        """Send keyed requests in as few batches as the host allows, yielding each when it is accepted."""
+        """Send keyed requests in as few batches as the host allows, yielding each when it is accepted.
+
+        After `Unconfirmed` the next batch may exist, and sending it again could pay twice.
+        """
         lines: list[bytes] = []
         keys: dict[str, int] = {}
         size = 0
@@ -53,13 +56,13 @@ class Batches(ABC):
             body = self._wire.encode(request, stream=False)
             line = self._line(len(lines), body)
             if lines and (len(lines) == self.max_requests or size + len(line) > self.max_bytes):
-                yield Batch(id=self._create(lines), requests=keys)
+                yield Batch(id=self._send(lines), requests=keys)
                 lines, keys, size, line = [], {}, 0, self._line(0, body)
             lines.append(line)
             keys[key] = request.tokens
             size += len(line) + 1
         if lines:
-            yield Batch(id=self._create(lines), requests=keys)
+            yield Batch(id=self._send(lines), requests=keys)
 
     @abstractmethod
     def poll(self, batch: Batch) -> bool:
@@ -84,15 +87,6 @@ class Batches(ABC):
         except Overflow as overflow:
             return overflow
         return reply
-
-    def _create(self, lines: list[bytes]) -> str:
-        try:
-            return self._send(lines)
-        except FatalModelError:
-            raise
-        except (ModelError, Overflow) as error:
-            # After a timeout the batch may exist, and sending it again would pay twice.
-            raise ModelError(f"{error} See whether the provider lists the batch before you resume.") from None
 
     @abstractmethod
     def _line(self, number: int, body: bytes) -> bytes: ...

@@ -12,7 +12,7 @@ import httpx2
 import tenacity
 
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow
-from rulekeep.agents.models.failures import HostFailure, retry_after
+from rulekeep.agents.models.failures import HostFailure, Unconfirmed, retry_after
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.wire import DONE, Json
 from rulekeep.sandbox.errors import InputError
@@ -69,6 +69,8 @@ class Connection:
             return retrying(lambda: self._attempt(attempt))
         except HostFailure as failure:
             error = self._final(failure, retrying.statistics["attempt_number"])
+            if not repeatable and failure.kind == "transient":
+                error = Unconfirmed(f"{error} The host may have accepted it all the same.")
         raise error  # Outside the handler, so that the SDK's error, which holds the key, is not chained.
 
     def error(self, failure: HostFailure, note: str = "") -> ModelError | Overflow:

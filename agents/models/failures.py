@@ -80,6 +80,10 @@ _BY_STATUS: dict[int, tuple[Kind, str]] = {
 }
 
 
+class Unconfirmed(ModelError):
+    """A request that must not be repeated, such as a new batch, got no answer either way."""
+
+
 class HostFailure(Exception):
     """One failed attempt. `status` is None when the failure came in place of a response, or inside one."""
 

@@ -4,6 +4,7 @@ import pytest
 
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow, Reply
 from rulekeep.agents.models.batches import Batch, open_batches
+from rulekeep.agents.models.failures import Unconfirmed
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.sandbox.errors import InputError
 from support.conversation import text_request
@@ -76,7 +77,7 @@ def test_a_batch_is_sent_again_only_if_the_host_surely_turned_it_away(name):
     with Server(faults=[*upload, "429", None, *upload, "reset", "quota"]) as server:
         batches = open_batches(server.settings(name))
         assert len(list(batches.submit(REQUESTS))) == 1
-        with pytest.raises(ModelError, match="whether the provider lists the batch"):
+        with pytest.raises(Unconfirmed, match="may have accepted"):
             list(batches.submit(REQUESTS))
         with pytest.raises(FatalModelError):
             list(batches.submit(REQUESTS))

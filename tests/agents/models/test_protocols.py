@@ -20,7 +20,7 @@ def parsed(messages):
     return [(m.role, m.content, m.tool_call_id) for m in messages], calls
 
 
-@pytest.mark.parametrize("provider", [name for name, preset in PROVIDERS.items() if preset.hosted])
+@pytest.mark.parametrize("provider", [name for name, preset in PROVIDERS.items() if preset.key_variable])
 def test_the_host_gets_the_request_and_we_get_its_reply(provider):
     request, model = tool_request(), Recorder(MOVES)
     with Server(model) as server:
