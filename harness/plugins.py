@@ -155,7 +155,9 @@ def _installed() -> Iterator[tuple[str, str, list[Plugin]]]:
             plugins = _plugins_in(point.load(), point.value)
         except Exception as error:
             # One broken package must not stop the runs that do not use it.
-            log.warning("The installed plug-in %r is left out: %s: %s", point.name, type(error).__name__, error)
+            log.warning(
+                "The installed plug-in %r is left out: %s: %s", point.name, type(error).__name__, error
+            )
         else:
             yield point.name, _source_hash(point), plugins
 

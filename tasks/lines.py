@@ -55,7 +55,7 @@ def from_line(line: Mapping[str, Any]) -> Episode:
         raise InputError("This is not an episode: it has no 'format'. `rulekeep generate` writes episodes.")
     if line["format"] != EPISODE_FORMAT:
         raise InputError(
-            f"The episode has format {line['format']!r}, and this rulekeep reads {EPISODE_FORMAT}. Upgrade it."
+            f"The episode has format {line['format']!r}, not {EPISODE_FORMAT}. Upgrade rulekeep."
         )
     try:
         return _episode(line)

@@ -1,6 +1,7 @@
 """`run.json`: what a run set out to do, and with which settings."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import product
@@ -33,6 +34,16 @@ class Block(Record):
     trials: int = 1
 
 
+def planned(blocks: Iterable[Block]) -> dict[tuple[str, str, str], int]:
+    # A resume may ask for more trials of fewer samples, so blocks overlap.
+    samples: dict[tuple[str, str, str], dict[tuple[int, int], int]] = defaultdict(dict)
+    for block in blocks:
+        most = samples[block.cell, block.model, block.scaffold]
+        for repeat in product(range(block.queries), range(block.trials)):
+            most[repeat] = max(most.get(repeat, 0), block.samples)
+    return {arm: sum(most.values()) for arm, most in samples.items()}
+
+
 class Skipped(Record):
     """A cell of the grid that cannot be built."""
 
@@ -63,11 +74,12 @@ class Manifest(Record):
     scaffolds: dict[str, dict[str, Any]] = {}
     judge: dict[str, Any] | None = None
     sandbox: str = "virtual"
-    image_digest: str | None = None
+    images: dict[str, str] = {}
+    """Name -> the id of each container image that was used."""
     plugins: dict[str, str] = {}
     """Name -> the SHA-256 of its source."""
     suite: dict[str, Any] = {}
-    """The suite as it was last run, flags included. A resume starts from it."""
+    """All that was asked of this folder, flags included. A resume starts from it."""
 
     @property
     def arms(self) -> list[tuple[str, str]]:
@@ -77,13 +89,7 @@ class Manifest(Record):
     @property
     def planned(self) -> dict[tuple[str, str, str], int]:
         """(cell, model, scaffold) -> how many results a complete run has, trials included."""
-        # A resume may ask for more trials of fewer samples, so blocks overlap.
-        samples: dict[tuple[str, str, str], dict[tuple[int, int], int]] = defaultdict(dict)
-        for block in self.blocks:
-            most = samples[block.cell, block.model, block.scaffold]
-            for repeat in product(range(block.queries), range(block.trials)):
-                most[repeat] = max(most.get(repeat, 0), block.samples)
-        return {arm: sum(most.values()) for arm, most in samples.items()}
+        return planned(self.blocks)
 
     def built(self, cell: str) -> Spec:
         """The settings that the cell's episodes are built from."""

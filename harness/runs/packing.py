@@ -83,9 +83,8 @@ def unpack(ids: Sequence[str], read: Callable[[str], bytes]) -> list[Episode]:
 
 
 def pack_rollout(slot: tuple[str, str, str, int], rollout: Rollout, outcome: Listing | None) -> bytes:
-    head = dict(
-        zip(("format", "episode", "model", "scaffold", "trial"), (ROLLOUT_FORMAT, *slot), strict=True)
-    )
+    names = ("format", "episode", "model", "scaffold", "trial")
+    head = dict(zip(names, (ROLLOUT_FORMAT, *slot), strict=True))
     lists = {
         "messages": [to_chat(message) for message in rollout.messages],
         "memory": [to_chat(message) for message in rollout.memory],
@@ -96,7 +95,7 @@ def pack_rollout(slot: tuple[str, str, str, int], rollout: Rollout, outcome: Lis
 
 
 def unpack_rollout(stored: dict[str, Any]) -> Rollout:
-    lists = {
+    lists: dict[str, Any] = {
         "messages": [from_chat(message) for message in stored["messages"]],
         "memory": [from_chat(message) for message in stored["memory"]],
         "calls": [Usage(**usage) for usage in stored["calls"]],

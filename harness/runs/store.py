@@ -42,7 +42,7 @@ class Run:
                         return  # A kill cut the last row short, or it is being written now.
                     cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
                     raise InputError(
-                        f"{path}, line {number}: {cause}. Delete that line, and a resume will redo its episode."
+                        f"{path}, line {number}: {cause}. Delete that line, and a resume redoes it."
                     ) from error
 
     def results(self) -> list[Result]:

@@ -59,7 +59,7 @@ class RunWriter:
         self.add_files(pack(episodes))
 
     def add_files(self, files: Files) -> None:
-        """Store packed episodes. They never change, and never use up the reserve: they cost nothing to make."""
+        """Store packed episodes. They never change, and never use the reserve: they are free to make."""
         for name, content in files.items():
             if not (path := self.path / inside(name)).exists():
                 _replace(path, content)

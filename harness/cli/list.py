@@ -1,0 +1,84 @@
+"""`rulekeep list`."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated, TypeAlias
+
+import typer
+
+from rulekeep.cli.flags import Several, Text, flag
+from rulekeep.sandbox.errors import unknown
+
+if TYPE_CHECKING:
+    from rulekeep.plugins import Registry
+
+Rows: TypeAlias = Iterator[tuple[str, ...]]
+
+
+def command(
+    kind: Annotated[
+        Text,
+        typer.Argument(metavar="[KIND]", help="suites, domains, families, models, scaffolds or plugins."),
+    ] = None,
+    plugin: Annotated[Several, flag("FILE.py", "Load a plug-in. Repeatable.")] = None,
+) -> None:
+    """List what can be named in a run."""
+    from rich.console import Console
+
+    from rulekeep.plugins import load_registry
+    from rulekeep.report.terminal import print_table
+
+    if kind is not None and kind.lower() not in _KINDS:
+        raise unknown("kind", kind, _KINDS)
+    registry, console = load_registry(plugin or ()), Console(highlight=False)
+    for name in [kind.lower()] if kind else _KINDS:
+        heads, rows = _KINDS[name]
+        if (found := [*rows(registry)]) or kind:
+            print_table(console, heads, found, words=range(len(heads)))
+
+
+def _summary(thing: object) -> str:
+    return (inspect.getdoc(thing) or "").partition("\n")[0]
+
+
+def _suites(registry: "Registry") -> Rows:
+    from rulekeep.suite import named_suites, read_suite
+
+    return ((name, read_suite(name).description) for name in named_suites())
+
+
+def _domains(registry: "Registry") -> Rows:
+    return ((name, _summary(domain)) for name, domain in registry.library.domains.items())
+
+
+def _families(registry: "Registry") -> Rows:
+    return ((name, family.domain, family.summary) for name, family in registry.library.families.items())
+
+
+def _models(registry: "Registry") -> Rows:
+    from rulekeep.agents.builtin.models import BUILTINS
+    from rulekeep.agents.models.presets import PROVIDERS
+
+    for name, provider in PROVIDERS.items():
+        if name not in ("builtin", "plugin"):
+            yield f"{name}/NAME", provider.summary, provider.key_variable or ""
+    yield from ((f"builtin/{name}", "A program, not a language model", "") for name in BUILTINS)
+    yield from ((f"plugin/{name}", _summary(factory), "") for name, factory in registry.models.items())
+
+
+def _scaffolds(registry: "Registry") -> Rows:
+    return ((name, _summary(factory)) for name, factory in registry.scaffolds.items())
+
+
+def _plugins(registry: "Registry") -> Rows:
+    return ((name, digest[:12]) for name, digest in registry.hashes.items())
+
+
+_KINDS: dict[str, tuple[tuple[str, ...], Callable[["Registry"], Rows]]] = {
+    "suites": (("suite", ""), _suites),
+    "domains": (("domain", ""), _domains),
+    "families": (("family", "domain", ""), _families),
+    "models": (("model", "", "key"), _models),
+    "scaffolds": (("scaffold", ""), _scaffolds),
+    "plugins": (("plug-in", "SHA-256"), _plugins),
+}

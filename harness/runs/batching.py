@@ -1,0 +1,187 @@
+"""`--batch`: each attempt is played twice. First its request is taken down; later the reply is handed to it."""
+
+import json
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from rulekeep.agents.model import ModelError, Overflow, Reply, Request
+from rulekeep.agents.models.batches import Batch, Batches, Outcome, open_batches
+from rulekeep.agents.models.providers import wrapped
+from rulekeep.runs.attempt import StandIn
+from rulekeep.runs.estimate import spend
+from rulekeep.runs.gate import Gate, Postponed
+from rulekeep.runs.jobs import Job
+from rulekeep.runs.ledger import Spend, total
+from rulekeep.runs.plan import Plan
+from rulekeep.runs.runner import Runner
+from rulekeep.runs.tally import Tally
+from rulekeep.runs.writer import RunWriter
+from rulekeep.sandbox.errors import InputError
+from rulekeep.tasks.record import Record
+from rulekeep.tasks.textfile import read_text
+from rulekeep.validation import validated
+
+FOLDER = "batches"
+
+
+class Receipt(Record):
+    """A file in `batches/`, from just before a batch is sent until its results are stored."""
+
+    format: int = 1
+    model: str
+    id: str | None = None
+    """None until the provider has accepted the batch."""
+    requests: dict[str, int]
+    reserved: Spend
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [Job(*json.loads(key)) for key in self.requests]
+
+
+@dataclass(frozen=True)
+class _Answered:
+    outcome: Outcome
+
+    def reply(self, request: Request) -> Reply:
+        if isinstance(self.outcome, Exception):
+            raise self.outcome
+        return self.outcome
+
+
+class _Postponing:
+    def reply(self, request: Request) -> Reply:
+        raise Postponed(request)
+
+
+class Batching:
+    def __init__(self, plan: Plan, writer: RunWriter, gate: Gate, tally: Tally) -> None:
+        self._plan, self._writer, self._gate, self._tally = plan, writer, gate, tally
+        self._settings = {model.label: model for model in plan.selection.suite.models}
+        self._clients: dict[str, Batches] = {}
+        self._spool: dict[str, dict[Job, Postponed]] = defaultdict(dict)
+        self._outcomes: dict[Job, Outcome] = {}
+        self._receipts = {path: _read(path) for path in sorted((writer.path / FOLDER).glob("[!.]*.json"))}
+        self.sent = {job for receipt in self._receipts.values() for job in receipt.jobs}
+        """Paid for already, so never sent again, with or without `--batch`."""
+
+    def stand_in(self, job: Job) -> StandIn | None:
+        settings = self._settings[job.model]
+        if job in self._outcomes:
+            return StandIn(wrapped(_Answered(self._outcomes[job]), settings), prepaid=True)
+        if self._plan.workloads[job.arm].batch:
+            return StandIn(wrapped(_Postponing(), settings), prepaid=False)
+        return None
+
+    def postpone(self, job: Job, postponed: Postponed) -> None:
+        self._spool[job.model][job] = postponed
+        held = sum(one.request.tokens for spool in self._spool.values() for one in spool.values())
+        if held >= self._plan.options.tokens_in_flight:
+            self.send()
+
+    def send(self) -> None:
+        while self._spool:
+            model, spool = self._spool.popitem()
+            try:
+                if not self._tally.interrupted:
+                    self._send(model, spool)
+            except (ModelError, OSError) as error:
+                self._tally.give_up(model, error)
+            if unsent := [one.worst for one in spool.values()]:
+                self._gate.adjust(model, Spend().minus(total(unsent)))
+
+    def collect(self, runner: Runner) -> None:
+        """Wait for each batch, and store its results."""
+        while self._receipts:
+            path = min(self._receipts)
+            receipt = self._receipts.pop(path)
+            if receipt.id is None:
+                self._tally.note(
+                    f"An earlier run ended while it sent the batch {path}, so its episodes are held back. If the "
+                    "provider lists that batch, write its id in the file; if not, delete the file. Then resume."
+                )
+            elif all(job.arm in self._plan.workloads for job in receipt.jobs):
+                try:
+                    self._collect(path, receipt, runner)
+                except ModelError as error:
+                    self._tally.note(f"Cannot collect the batch {receipt.id} yet. {error}")
+            else:
+                self._tally.note(
+                    f"The batch {receipt.id} holds other cells or arms. Resume with --out alone."
+                )
+        self._tally.waiting_for = None
+
+    def _send(self, model: str, spool: dict[Job, Postponed]) -> None:
+        """Requests leave `spool` as they are accepted."""
+        jobs = {json.dumps(job): job for job in spool}
+
+        def receipt(keys: list[str], batch_id: str | None = None) -> Receipt:
+            requests = {key: spool[jobs[key]].request.tokens for key in keys}
+            reserved = total([spool[jobs[key]].worst for key in keys])
+            return Receipt(model=model, id=batch_id, requests=requests, reserved=reserved)
+
+        intent = self._save(receipt(list(jobs)))
+        try:
+            for batch in self._client(model).submit([(key, spool[job].request) for key, job in jobs.items()]):
+                accepted = receipt(list(batch.requests), batch.id)
+                self._receipts[self._save(accepted)] = accepted
+                for job in accepted.jobs:
+                    del spool[job]
+        except ModelError:
+            intent.unlink()
+            raise
+        intent.unlink()
+
+    def _collect(self, path: Path, receipt: Receipt, runner: Runner) -> None:
+        assert receipt.id
+        batch, client = Batch(id=receipt.id, requests=receipt.requests), self._client(receipt.model)
+        self._tally.waiting_for = f"the batch {batch.id}"
+        wait = min(1, self._plan.options.poll_seconds)
+        while not self._tally.interrupted and not client.poll(batch):
+            self._sleep(wait)
+            wait = min(2 * wait, self._plan.options.poll_seconds)
+        if self._tally.interrupted:
+            self._tally.note("Batches go on at the provider. A resume collects them, and pays nothing twice.")
+            return
+        by_key = client.collect(batch)
+        outcomes = {job: by_key[key] for job, key in zip(receipt.jobs, receipt.requests, strict=True)}
+        with self._tally.unstopped():
+            self._outcomes = outcomes
+            runner.run(outcomes)
+            self._outcomes = {}
+        if all(job in self._tally.done or not isinstance(one, Reply) for job, one in outcomes.items()):
+            path.unlink()
+            self.sent -= outcomes.keys()
+            usages = [
+                one.usage for one in outcomes.values() if isinstance(one, Reply | Overflow) and one.usage
+            ]
+            actual = total([spend(self._settings[receipt.model], usage, batch=True) for usage in usages])
+            self._gate.adjust(receipt.model, actual.minus(receipt.reserved))
+
+    def _sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while not self._tally.interrupted and (left := end - time.monotonic()) > 0:
+            self._tally.tick(0)
+            time.sleep(min(left, 0.2))
+
+    def _client(self, model: str) -> Batches:
+        if model not in self._clients:
+            self._clients[model] = open_batches(self._settings[model])
+        return self._clients[model]
+
+    def _save(self, receipt: Receipt) -> Path:
+        name = f"{FOLDER}/{time.time_ns()}-{uuid4().hex[:8]}.json"
+        self._writer.save(name, receipt.model_dump_json(indent=1).encode())
+        return self._writer.path / name
+
+
+def _read(path: Path) -> Receipt:
+    try:
+        return validated(Receipt, json.loads(read_text(path)), str(path))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path} is not valid JSON: {error}. Mend it, since it is the receipt of a batch."
+        ) from None

@@ -1,0 +1,102 @@
+"""From a suite's grids to the cells that can be built."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from rulekeep.grid import MAX_CELLS, Grid
+from rulekeep.plugins import Registry
+from rulekeep.runs.builders import Builders
+from rulekeep.runs.manifest import Skipped, cell_id
+from rulekeep.sandbox.errors import InputError
+from rulekeep.suite import DEFAULT_SAMPLES, Suite
+from rulekeep.tasks.generate import Library, minimum_length, resolve
+from rulekeep.tasks.spec import Source, Spec
+
+_PROBES = ((1, 4.0), (8, 1.6), (32, 1.3))
+"""After this many samples, a length that is this many times their minimum is taken to hold all the rest."""
+
+
+def resolve_cells(suite: Suite, registry: Registry) -> tuple[dict[str, Spec], dict[str, int]]:
+    """The distinct cells by id, and how many samples each is to have."""
+    cells: dict[str, Spec] = {}
+    samples: dict[str, int] = {}
+    source = cache(_source)
+    # Rules declared in a suite are there to be used, unless it says which families it wants.
+    declared = () if any(grid.family for grid in suite.grid) else tuple(f.name for f in registry.declared)
+    for grid in suite.grid:
+        for asked in grid.specs(source):
+            spec = resolve(_with_families(asked, declared, registry.library), registry.library)
+            cells[cell := cell_id(spec)] = spec
+            samples[cell] = max(samples.get(cell, 0), grid.samples or DEFAULT_SAMPLES)
+        if len(cells) > MAX_CELLS:
+            raise InputError(f"The suite has over {MAX_CELLS:,} cells, which is the limit. Split it.")
+    return cells, samples
+
+
+def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec]) -> list[str]:
+    """The dials that were set and bear on no cell."""
+    tasks = {spec.task for spec in cells.values()}
+    needs = {"depth": "composition", "edits": "revision", "revision": "revision"}
+    return [
+        f"--{dial} has no effect, since it applies only to --task {task}."
+        for dial, task in needs.items()
+        if task not in tasks and any(getattr(grid, dial) for grid in grids)
+    ]
+
+
+def too_short(
+    cells: Mapping[str, Spec], samples: Mapping[str, int], seed: int, builders: Builders
+) -> dict[str, Skipped]:
+    """The cells that cannot hold every sample. Keeping just the samples that fit would favour easy rules."""
+    minima: dict[tuple[str, int], int] = {}
+    doubtful = {cell: spec for cell, spec in cells.items() if spec.length}
+    # The minimum is the same at every length, so cells that differ only in length share their probes.
+    kinds = {cell: spec.model_copy(update={"length": None}).fingerprint() for cell, spec in doubtful.items()}
+    skipped: dict[str, Skipped] = {}
+    for probes, margin in (*_PROBES, (max(samples.values()), 1.0)):
+        wanted = {
+            (kinds[cell], index): spec
+            for cell, spec in doubtful.items()
+            for index in range(min(probes, samples[cell]))
+            if (kinds[cell], index) not in minima
+        }
+        calls = [(spec, seed, index) for (_, index), spec in wanted.items()]
+        minima.update(zip(wanted, builders.map(_minimum, calls), strict=True))
+        for cell, spec in list(doubtful.items()):
+            assert spec.length
+            minimum = max(minima[kinds[cell], index] for index in range(min(probes, samples[cell])))
+            # A refusal states a minimum that the user will try next, so it rests on many samples.
+            if spec.length < minimum and probes >= min(samples[cell], _PROBES[-1][0]):
+                reason = f"too short: it needs at least {minimum:,} tokens"
+                skipped[cell] = Skipped(spec=spec, reason=reason, minimum=minimum)
+            if cell in skipped or spec.length >= minimum * margin or probes >= samples[cell]:
+                del doubtful[cell]
+    return {cell: skipped[cell] for cell in cells if cell in skipped}
+
+
+def describe(spec: Spec) -> str:
+    """A cell in a few words, such as `fs composition, depth 20, 32,000 tokens`."""
+    words = [f"{spec.domain} {spec.task}"]
+    words += [f"depth {spec.depth}"] * (spec.task == "composition")
+    words += [f"{spec.edits} edit{'s' * (spec.edits > 1)}"] * (spec.task == "revision")
+    words += [spec.condition] * (spec.condition != "full")
+    words += ["+".join(spec.families)] * bool(spec.families)
+    words += [f"complexity {spec.complexity}"] * (spec.complexity > 1)
+    words += [f"{spec.length:,} tokens"] if spec.length else []
+    return ", ".join(words)
+
+
+def _minimum(library: Library, spec: Spec, seed: int, index: int) -> int:
+    return minimum_length(spec, seed, index, library)
+
+
+def _with_families(spec: Spec, names: Sequence[str], library: Library) -> Spec:
+    own = tuple(name for name in names if library.families[name].domain == spec.domain)
+    return spec.model_copy(update={"families": own}) if own else spec
+
+
+def _source(dial: str, path: str) -> Source:
+    from rulekeep.tasks.haystack import haystack_source
+    from rulekeep.tasks.latent.needlefile import needles_source
+
+    return haystack_source(path) if dial == "haystack" else needles_source(path)

@@ -1,0 +1,134 @@
+"""What `rulekeep run` prints: the plan, the progress, and how it ended."""
+
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from rulekeep.report.terminal import plain, print_table
+from rulekeep.report.words import counted, dollars, short_count
+from rulekeep.runs.cells import describe
+from rulekeep.runs.execution import Ended
+from rulekeep.runs.plan import Plan
+from rulekeep.runs.tally import Tally
+
+_LOG_SECONDS = 30
+_LISTED = 12
+
+
+def print_plan(plan: Plan, console: Console, folder: Path | None) -> None:
+    """`folder` is None in a dry run, which leaves nothing out."""
+    selection, estimates = plan.selection, plan.estimates()
+    arms = {(block.model, block.scaffold) for block in plan.blocks}
+    size = f"{counted(len({block.cell for block in plan.blocks}), 'cell')}, {counted(len(arms), 'arm')}"
+    tokens = sum(estimate.prompt_tokens for estimate in estimates.values())
+    if folder:
+        _say(console, f"{'Resuming' if plan.previous else 'Writing to'} {folder}")
+    _say(console, f"Seed {selection.seed}. {size}.")
+    _say(
+        console, f"To run: {counted(plan.left.total(), 'episode')}, with {tokens:,} tokens in their prompts."
+    )
+    paid = any(model.preset.hosted for model in selection.suite.models)
+    if plan.left and (paid or not folder):
+        rows = [
+            (
+                *(model, f"{one.episodes:,}", short_count(one.tokens), short_count(one.high_tokens)),
+                *(dollars(one.cost), dollars(one.high_cost)),
+            )
+            for model, one in estimates.items()
+        ]
+        print_table(console, ("model", "episodes", "likely tokens", "high", "likely cost", "high"), rows)
+        _say(
+            console,
+            "Estimates over all turns. High: one tool call a turn, to the limit, and no cache.\n",
+            "dim",
+        )
+    for lines in _remarks(plan):
+        shown = lines[:_LISTED] if folder else lines
+        for line in shown:
+            _say(console, line, "yellow")
+        if len(shown) < len(lines):
+            _say(console, f"... and {len(lines) - len(shown):,} more, which --dry-run lists.", "yellow")
+
+
+def _remarks(plan: Plan) -> Iterator[list[str]]:
+    selection = plan.selection
+    yield [*selection.notes]
+    yield [f"Skipped {describe(skip.spec)}: {skip.reason}." for skip in selection.skipped]
+    yield [
+        f"Fitted {describe(selection.cells[cell])} to {length:,}."
+        for cell, length in selection.fitted.items()
+    ]
+    yield [
+        f"Too long for the window of {model}: {cell}. --fit would shorten it."
+        for model, cells in plan.beyond_windows().items()
+        for cell in cells
+    ]
+    if plan.spent.tokens and (plan.options.max_tokens or plan.options.max_cost):
+        cost = f" and {dollars(plan.spent.cost)}" if plan.spent.cost > 0 else ""
+        yield [f"The run has used {plan.spent.tokens:,} tokens{cost} so far, which count against its budget."]
+    if (samples := plan.samples_within_budget()) is not None:
+        yield [f"The budget buys about {counted(samples, 'sample')} of every cell and arm."]
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[Tally], None]]:
+    """A bar on a terminal, and elsewhere a line now and then. Both go to stderr."""
+    console = Console(stderr=True, highlight=False)
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task, logged, warned = bar.add_task("", total=total), time.monotonic(), False
+
+    def watch(tally: Tally) -> None:
+        nonlocal logged, warned
+        ended = tally.statuses.total()
+        bar.update(task, completed=ended, description=_state(tally))
+        if tally.interrupted and tally.in_flight and not warned:
+            warned, waiting = True, counted(tally.in_flight, "episode")
+            _say(console, f"Finishing {waiting} in flight. Press Ctrl-C again to give them up.", "yellow")
+        if not console.is_terminal and time.monotonic() - logged >= _LOG_SECONDS:
+            logged = time.monotonic()
+            _say(console, f"{ended:,}/{total:,}: {_state(tally)}")
+
+    if not console.is_terminal:
+        yield watch
+        return
+    with bar:
+        yield watch
+
+
+def _state(tally: Tally) -> str:
+    parts = [f"{count:,} {status}" for status, count in sorted(tally.statuses.items())]
+    parts += [f"{short_count(tally.tokens)} tokens", *([dollars(tally.cost)] if tally.cost else [])]
+    return ", ".join([*parts, *([f"waiting for {tally.waiting_for}"] if tally.waiting_for else [])])
+
+
+def print_ending(ended: Ended, console: Console) -> None:
+    from rulekeep.report.page import write_report
+    from rulekeep.report.table import print_summary
+
+    try:
+        print_summary(ended, console)
+        _say(console, f"\nReport: {write_report(ended)}")
+    except OSError as error:
+        _say(console, f"Cannot write the report: {error.strerror}. `rulekeep report` makes it later.", "red")
+    finally:
+        for problem in ended.problems:
+            _say(console, problem, "red")
+        if not ended.complete:
+            resume = f"rulekeep run --out {shlex.quote(str(ended.path))}"
+            _say(console, f"Incomplete: {counted(ended.left, 'episode')} left. To resume: {resume}", "red")
+
+
+def _say(console: Console, text: str, style: str = "") -> None:
+    # Unwrapped, so that a path or a command can be copied.
+    console.print(plain(text, style), soft_wrap=True)

@@ -1,0 +1,102 @@
+"""Files of episodes, one to a line: writing them, reading them, and replaying their histories."""
+
+import gzip
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from rulekeep.runs.preparation import open_sandbox, replay_history
+from rulekeep.runs.store import open_run
+from rulekeep.sandbox.errors import InputError, SandboxError
+from rulekeep.suite import Suite
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.generate import Library, build
+from rulekeep.tasks.lines import from_line, to_line
+from rulekeep.tasks.spec import Spec
+from rulekeep.validation import validated
+
+MAX_LINE_BYTES = 1_000_000_000
+
+
+class Replayed(NamedTuple):
+    episode: str
+    calls: int | None
+    """None for an episode with no workspace, which has nothing to execute."""
+    mismatch: str | None = None
+
+
+def lines_of(library: Library, spec: Spec, seed: int, index: int, queries: int) -> list[bytes]:
+    episodes = build(spec, seed, index, library, queries)
+    return [json.dumps(to_line(episode), separators=(",", ":")).encode() + b"\n" for episode in episodes]
+
+
+def write_lines(path: Path, lines: Iterable[bytes]) -> int:
+    """Write all the lines or, on any failure, leave what was there. A name that ends in .gz is compressed."""
+    special = path.exists() and not path.is_file()
+    draft = path if special else path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        file = draft.open("wb")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Give --out another file.") from error
+    try:
+        with file, gzip.GzipFile("", "wb", 6, file, mtime=0) if path.suffix == ".gz" else file as sink:
+            count = sum(bool(sink.write(line)) for line in lines)
+        if not special:
+            draft.replace(path.resolve())
+    finally:
+        if not special:
+            draft.unlink(missing_ok=True)
+    return count
+
+
+def read_episodes(path: str | os.PathLike[str]) -> Iterator[Episode]:
+    """The episodes in a file that `generate` wrote, or those that a run folder has results for."""
+    if Path(path).is_dir():
+        run = open_run(path)
+        yield from map(run.episode, dict.fromkeys(row.episode for row in run.rows()))
+        return
+    for number, line in enumerate(_lines(Path(path)), 1):
+        try:
+            if len(line) > MAX_LINE_BYTES:
+                raise InputError(f"It is over the limit of {MAX_LINE_BYTES:,} bytes.")
+            if line.strip():
+                yield from_line(json.loads(line))
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"{path}, line {number} is not JSON in UTF-8: {error}. Give a file from `rulekeep generate`."
+            ) from None
+
+
+def replay(
+    path: str | os.PathLike[str], sandbox: str = "virtual", image: str | None = None
+) -> Iterator[Replayed]:
+    """Execute each stored history, and check every tool result and the end state."""
+    suite = validated(Suite, {"sandbox": sandbox, "container": {"image": image} if image else {}})
+    for episode in read_episodes(path):
+        if episode.problem.tree is None:
+            yield Replayed(episode.id, None)
+            continue
+        calls = sum(len(message.tool_calls) for message in episode.problem.messages)
+        container, mismatch = suite.container if suite.sandbox == "docker" else None, None
+        with closing(open_sandbox(episode, container, "replay")) as backend:
+            try:
+                replay_history(episode, backend)
+            except SandboxError as error:
+                mismatch = str(error)
+        yield Replayed(episode.id, calls, mismatch)
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            yield from iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {cause}. Give a file from `rulekeep generate`.") from error

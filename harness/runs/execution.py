@@ -1,0 +1,105 @@
+"""Carrying out a plan: from the lock on its folder to the last result."""
+
+import re
+import secrets
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
+from hashlib import sha256
+from pathlib import Path
+
+from rulekeep.runs.attempt import Setup
+from rulekeep.runs.batching import Batching
+from rulekeep.runs.executor import Executor, LocalExecutor
+from rulekeep.runs.gate import Gate
+from rulekeep.runs.jobs import done_in, in_order, remaining
+from rulekeep.runs.manifest import Manifest
+from rulekeep.runs.plan import Plan
+from rulekeep.runs.runner import Runner
+from rulekeep.runs.store import MANIFEST, Run, open_run
+from rulekeep.runs.tally import Tally
+from rulekeep.runs.writer import RunWriter
+from rulekeep.sandbox.errors import InputError
+
+
+class Ended(Run):
+    """A run as one call left it."""
+
+    def __init__(self, run: Run, left: int, tally: Tally) -> None:
+        super().__init__(run.path, run.manifest)
+        self.left = left
+        """How many of the attempts that were asked for have no result, or only an error."""
+        self.problems = tally.problems()
+        self.interrupted = tally.interrupted
+
+    @property
+    def complete(self) -> bool:
+        return not self.left
+
+
+def default_folder(plan: Plan) -> Path:
+    name = re.sub(r"[^\w.-]+", "-", plan.manifest.name or "run")[:40]
+    return Path("runs") / f"{datetime.now():%Y%m%d-%H%M%S}-{name}-{secrets.token_hex(2)}"
+
+
+def execute(plan: Plan, folder: Path, watch: Callable[[Tally], None] = lambda tally: None) -> Ended:
+    """`watch` is called a few times a second, from this thread."""
+    with ExitStack() as resources:
+        # A new folder is made only when all is in order. An old one is locked before its spend is read.
+        writer = resources.enter_context(RunWriter(folder)) if plan.previous else None
+        executor = resources.enter_context(closing(_executor(plan, folder)))
+        pairs = {(cell, model): plan.selection.built(cell) for cell, model, _ in plan.left}
+        images = executor.check((model, spec) for (_, model), spec in pairs.items())
+        writer = writer or resources.enter_context(RunWriter(folder))
+        run = _begin(plan, writer, images)
+        tally = Tally(done_in(run), plan.options, watch)
+        batching = Batching(plan, writer, executor.gate, tally)
+        runner = Runner(plan, writer, executor, tally, batching)
+        with _gentle_interrupt(tally):
+            # Batches from before may have used more or less than was set aside, so they are settled first.
+            batching.collect(runner)
+            runner.run(job for job in in_order(plan.blocks) if job not in batching.sent)
+            batching.send()
+            batching.collect(runner)
+    return Ended(run, remaining(plan.blocks, tally.done).total(), tally)
+
+
+def _executor(plan: Plan, folder: Path) -> Executor:
+    options, folder = plan.options, folder.resolve()
+    setup = Setup(plan.selection.suite, plan.selection.registry, sha256(bytes(folder)).hexdigest()[:16])
+    if options.executor == "ray":
+        from rulekeep.runs.cluster import RayExecutor
+
+        return RayExecutor(setup, folder, options)
+    return LocalExecutor(setup, Gate(folder, options.concurrency, options.limit), options.workers)
+
+
+def _begin(plan: Plan, writer: RunWriter, images: dict[str, str]) -> Run:
+    found: Manifest | None = open_run(writer.path).manifest if (writer.path / MANIFEST).exists() else None
+    if found != plan.previous:
+        raise InputError(f"Another process changed {writer.path} while this run was planned. Try again.")
+    manifest = plan.manifest.model_copy(update={"images": plan.manifest.images | images})
+    writer.save_manifest(manifest)
+    return Run(writer.path, manifest)
+
+
+@contextmanager
+def _gentle_interrupt(tally: Tally) -> Iterator[None]:
+    """The first Ctrl-C lets the attempts in flight finish, since they are paid for. The second does not."""
+
+    def interrupt(number: int, frame: object) -> None:
+        if tally.interrupted:
+            raise KeyboardInterrupt
+        tally.interrupted = True
+
+    ours = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGINT, interrupt) if ours else None
+    try:
+        yield
+    except KeyboardInterrupt:
+        tally.interrupted = True
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, before)

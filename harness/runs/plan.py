@@ -1,0 +1,264 @@
+"""A plan: all that a run will do, worked out and checked before anything is paid for or written."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from pydantic import BaseModel
+
+from rulekeep.agents.scaffold import Scaffold
+from rulekeep.agents.scaffolds import obstacle, open_scaffold
+from rulekeep.agents.scaffolds.command import Command
+from rulekeep.agents.scaffolds.plain import Full, Window
+from rulekeep.overrides import ARMS, DIALS
+from rulekeep.runs import prices
+from rulekeep.runs.builders import Builders
+from rulekeep.runs.cells import describe
+from rulekeep.runs.estimate import Shape, Workload, measure, shortened
+from rulekeep.runs.jobs import done_in, remaining
+from rulekeep.runs.ledger import Spend, spent_in
+from rulekeep.runs.manifest import Block, Manifest, Skipped
+from rulekeep.runs.options import Options
+from rulekeep.runs.resume import joined, refuse_changes, stored_suite
+from rulekeep.runs.selection import Selection, SuiteLike, select
+from rulekeep.runs.store import MANIFEST, open_run
+from rulekeep.sandbox.errors import InputError
+from rulekeep.validation import validated
+
+Workloads: TypeAlias = dict[tuple[str, str, str], Workload]
+"""By cell, model and scaffold."""
+
+
+class Estimate(NamedTuple):
+    """What one model has still to do. A cost is None when a price is unknown."""
+
+    episodes: int
+    prompt_tokens: int
+    """The first prompts alone, in our tokens."""
+    tokens: int
+    """Input and output over all turns, in the model's tokens."""
+    high_tokens: int
+    cost: float | None
+    high_cost: float | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    selection: Selection
+    options: Options
+    out: Path | None
+    previous: Manifest | None
+    """What the folder held when the plan was made."""
+    manifest: Manifest
+    blocks: list[Block]
+    """What is asked for this time, which may be less than the manifest holds."""
+    workloads: Workloads
+    left: Counter[tuple[str, str, str]]
+    spent: Spend
+
+    def estimates(self) -> dict[str, Estimate]:
+        """By model label."""
+        rows: dict[str, list[tuple[float, ...]]] = {block.model: [] for block in self.blocks}
+        for arm, count in self.left.items():
+            load = self.workloads[arm]
+            likely, high = load.likely(), load.high()
+            figures = (1, load.prompt, likely.tokens, high.tokens, likely.cost, high.cost)
+            rows[arm[1]].append(tuple(count * figure for figure in figures))
+        unpriced = {arm[1] for arm, load in self.workloads.items() if not load.priced}
+        sums = {model: Estimate(*map(sum, zip((0,) * 6, *some, strict=True))) for model, some in rows.items()}
+        return {
+            model: one._replace(cost=None, high_cost=None) if model in unpriced else one
+            for model, one in sums.items()
+        }
+
+    def samples_within_budget(self) -> int | None:
+        """How many more samples of every cell and arm the budget is likely to buy. None if it sets no limit."""
+        repeats = self.selection.suite.queries * self.selection.suite.trials
+        loads = [load.likely() for load in self.workloads.values()]
+        tokens, cost = (repeats * sum(figures) for figures in zip(*loads, strict=True))
+        room = self.options.limit.minus(self.spent)
+        bought = [room.tokens // tokens] if self.options.max_tokens else []
+        bought += [room.cost // cost] if self.options.max_cost and cost else []
+        return max(0, int(min(bought))) if bought else None
+
+    def beyond_windows(self) -> dict[str, list[str]]:
+        """Model label -> the cells whose prompt, turns and output are unlikely to fit its window."""
+        cells: dict[str, dict[str, None]] = {}
+        for (_, model, _), load in self.workloads.items():
+            if (room := load.room()) is not None and room < load.prompt - load.shape.beyond:
+                cells.setdefault(model, {})[describe(load.spec)] = None
+        return {model: list(described) for model, described in cells.items()}
+
+
+def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Plan:
+    given = {name: value for name, value in settings.items() if value is not None}
+    options = validated(Options, {name: given.pop(name) for name in Options.model_fields if name in given})
+    folder = None if out is None else Path(out).expanduser()
+    run = open_run(folder) if folder and (folder / MANIFEST).is_file() else None
+    previous = run.manifest if run else None
+    base = stored_suite(previous) if previous and suite is None else suite
+    selection = select(base, given, previous.seed if previous else None)
+    with Builders(selection.registry, options.workers) as builders:
+        shapes = _shapes(selection, builders)
+        selection = _fit(selection, _workloads(selection, shapes, options), previous).buildable(builders)
+    workloads = _workloads(selection, shapes, options)
+    selection = replace(selection, notes=(*selection.notes, *_arm_notes(selection, workloads, options)))
+    blocks = _blocks(selection, workloads)
+    if previous and suite is None and not given.keys() & (DIALS | ARMS) - {"samples"}:
+        blocks = _carried_on(previous, blocks, given.keys())
+    arms = {(block.cell, block.model, block.scaffold) for block in blocks}
+    workloads = {arm: load for arm, load in workloads.items() if arm in arms}
+    _check(selection, workloads, options)
+    manifest = _manifest(selection, blocks)
+    if previous:
+        refuse_changes(previous, manifest)
+        manifest = joined(previous, manifest)
+    left = remaining(blocks, done_in(run) if run else set())
+    spent = spent_in(run.path) if run else Spend()
+    return Plan(selection, options, folder, previous, manifest, blocks, workloads, left, spent)
+
+
+def _shapes(selection: Selection, builders: Builders) -> dict[str, Shape]:
+    if source := selection.source:
+        return {cell: source.shape(cell) for cell in selection.cells}
+    short = {cell: shortened(spec, selection.registry.library) for cell, spec in selection.cells.items()}
+    # Of the cells that differ only in length, the shortest stands for all.
+    kinds = {cell: spec.model_copy(update={"length": None}).fingerprint() for cell, spec in short.items()}
+    by_length = sorted(short, key=lambda cell: -(short[cell].length or 0))
+    samples = {kinds[cell]: short[cell] for cell in by_length}
+    calls = [(spec, selection.seed) for spec in samples.values()]
+    shapes = dict(zip(samples, builders.map(measure, calls), strict=True))
+    return {cell: shapes[kind] for cell, kind in kinds.items()}
+
+
+def _scaffolds(selection: Selection) -> dict[str, Scaffold]:
+    return {one.title: open_scaffold(one, selection.registry.scaffolds) for one in selection.suite.scaffolds}
+
+
+def _workloads(selection: Selection, shapes: Mapping[str, Shape], options: Options) -> Workloads:
+    workloads: Workloads = {}
+    scaffolds = _scaffolds(selection).items()
+    for cell, model, (title, scaffold) in product(selection.cells, selection.suite.models, scaffolds):
+        spec = selection.built(cell)
+        if not obstacle(scaffold, model.name, spec.form or "text"):
+            single_turn = spec.form == "text" and type(scaffold) in (Full, Window)
+            batch = options.batch and single_turn and model.preset.batches
+            workloads[cell, model.label, title] = Workload(
+                selection.suite, spec, shapes[cell], model, scaffold, batch
+            )
+    return workloads
+
+
+def _arm_notes(selection: Selection, workloads: Workloads, options: Options) -> Iterator[str]:
+    forms = dict.fromkeys(spec.form or "text" for spec in selection.cells.values())
+    obstacles = dict.fromkeys(
+        f"{model.label} with {title}: {reason}."
+        for model, (title, scaffold), form in product(
+            selection.suite.models, _scaffolds(selection).items(), forms
+        )
+        if (reason := obstacle(scaffold, model.name, form))
+    )
+    if not workloads:
+        raise InputError(f"Nothing can run. {next(iter(obstacles))}")
+    yield from (f"Skipping {line}" for line in obstacles)
+    if options.batch and not all(load.batch for load in workloads.values()):
+        yield "Some episodes take several turns, or a model without a batch API. They run at once, at full price."
+
+
+def _fit(selection: Selection, workloads: Workloads, previous: Manifest | None) -> Selection:
+    """One length for all models, so that they still answer the same episodes."""
+    earlier = previous.fitted if previous else {}
+    fitted = {**selection.fitted, **{cell: earlier[cell] for cell in selection.cells if cell in earlier}}
+    for (cell, *_), load in workloads.items() if selection.suite.fit else ():
+        if load.model.preset.hosted and not load.budget and not prices.window(load.model):
+            raise InputError(
+                f"--fit needs the window of {load.model.label}, which is not listed. Give --window."
+            )
+        room = load.room()
+        if load.spec.length and room is not None and room < fitted.get(cell, load.spec.length):
+            fitted[cell] = max(1, room)
+    selection = replace(selection, fitted=fitted)
+    # Lengths that all shrink to one would be the same episodes, paid for and counted several times.
+    seen = {previous.built(cell).fingerprint(): cell for cell in previous.cells} if previous else {}
+    doubles: dict[str, Skipped] = {}
+    for cell, spec in sorted(selection.cells.items(), key=lambda entry: entry[1].length or 0):
+        if seen.setdefault(selection.built(cell).fingerprint(), cell) != cell:
+            reason = f"at {selection.built(cell).length:,} tokens under --fit, it repeats another length"
+            doubles[cell] = Skipped(spec=spec, reason=reason)
+    return selection.without(doubles)
+
+
+def _blocks(selection: Selection, workloads: Workloads) -> list[Block]:
+    repeats = {"queries": selection.suite.queries, "trials": selection.suite.trials}
+    return [
+        Block(cell=cell, model=model, scaffold=scaffold, samples=selection.samples[cell], **repeats)
+        for cell, model, scaffold in workloads
+    ]
+
+
+def _carried_on(previous: Manifest, possible: list[Block], given: Set[str]) -> list[Block]:
+    """With no new cell or arm named, a resume pairs no arm with a cell that it was never asked for."""
+    by_arm = {(block.cell, block.model, block.scaffold): block for block in possible}
+    counts = {"samples", "queries", "trials"} & given
+    if not {block.cell for block in possible} <= previous.cells.keys():
+        return possible  # Something has changed the cells, and `refuse_changes` will say what.
+    blocks = []
+    for block in previous.blocks:
+        if (now := by_arm.get((block.cell, block.model, block.scaffold))) is None:
+            raise InputError(
+                f"Cannot resume: {describe(previous.cells[block.cell])} cannot be built with these settings. "
+                "It may be too short for the new samples. Name the cells that you want, as with --length."
+            )
+        blocks.append(block.model_copy(update=now.model_dump(include=counts)))
+    return list(dict.fromkeys(blocks))
+
+
+def _check(selection: Selection, workloads: Workloads, options: Options) -> None:
+    suite = selection.suite
+    for load in workloads.values():
+        if options.max_cost and not load.priced:
+            raise InputError(
+                f"--max-cost needs the price of {load.model.label} and of any judge, and one is not listed. "
+                "Give --price INPUT,OUTPUT in dollars per million tokens, or use --max-tokens."
+            )
+        if suite.sandbox != "docker" and load.spec.form == "shell":
+            raise InputError("--tools shell runs a model's commands, so it needs --sandbox docker.")
+        if suite.sandbox != "docker" and isinstance(load.scaffold, Command):
+            raise InputError("The command scaffold runs a program in a container. Add --sandbox docker.")
+    if options.batch and not any(load.batch for load in workloads.values()):
+        raise InputError(
+            "--batch takes single-turn episodes (a symbolic or latent domain, or --tools none) under the full "
+            "or window scaffold, on an anthropic/ or openai/ model. This run has none."
+        )
+
+
+def _manifest(selection: Selection, blocks: list[Block]) -> Manifest:
+    suite = selection.suite
+    pinned = {"container": suite.container.model_dump(mode="json")} if suite.sandbox == "docker" else {}
+    used, scaffolds = {block.cell for block in blocks}, _scaffolds(selection)
+    return Manifest(
+        name=suite.name,
+        seed=selection.seed,
+        cells={cell: spec for cell, spec in selection.cells.items() if cell in used},
+        fitted={cell: length for cell, length in selection.fitted.items() if cell in used},
+        skipped=list(selection.skipped),
+        blocks=blocks,
+        models={model.label: model.model_dump(mode="json") for model in suite.models},
+        scaffolds={
+            one.title: {"name": one.name} | _defaults(scaffolds[one.title]) | one.options
+            for one in suite.scaffolds
+        },
+        judge=suite.judge and suite.judge.model_dump(mode="json"),
+        sandbox=suite.sandbox,
+        plugins=selection.registry.hashes,
+        suite=suite.table() | pinned,
+    )
+
+
+def _defaults(scaffold: Scaffold) -> dict[str, Any]:
+    """Recorded too, since they may differ in another version."""
+    return scaffold.model_dump(mode="json") if isinstance(scaffold, BaseModel) else {}

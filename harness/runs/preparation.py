@@ -1,0 +1,64 @@
+"""Getting one history ready for its attempts: built or read, checked, and packed for the run folder."""
+
+from contextlib import closing
+from typing import NamedTuple
+
+from rulekeep.judges.judge import check_key
+from rulekeep.runs.packing import Files, pack, unpack
+from rulekeep.sandbox.container.settings import ContainerSettings
+from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.protocol import Sandbox
+from rulekeep.sandbox.replay import replay
+from rulekeep.sandbox.tree import Tree
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.generate import Library, build
+from rulekeep.tasks.spec import Spec
+
+
+class Order(NamedTuple):
+    """A few hundred bytes that fix a history, however long it is."""
+
+    spec: Spec
+    seed: int
+    sample: int
+    queries: list[int]
+    stored: tuple[list[str], Files] | None = None
+    """The episodes' ids and files, if they are to be read and not built."""
+    replay: bool = True
+    """False if each attempt replays the history anyway, in its container."""
+
+
+def prepare(library: Library, order: Order) -> tuple[dict[int, Episode], Files]:
+    """The episodes by query, and their stored form."""
+    if order.stored:
+        ids, files = order.stored
+        episodes = unpack(ids, files.__getitem__)
+    else:
+        built = build(order.spec, order.seed, order.sample, library, max(order.queries) + 1)
+        episodes = [built[query] for query in order.queries]
+        files = pack(episodes)
+    for episode in episodes:
+        check_key(episode.key, None if episode.problem.tree is None else episode.problem.tree.listing())
+    if order.replay and episodes[0].problem.form == "files":
+        with closing(open_sandbox(episodes[0])) as sandbox:
+            replay_history(episodes[0], sandbox)
+    return dict(zip(order.queries, episodes, strict=True)), files
+
+
+def open_sandbox(episode: Episode, container: ContainerSettings | None = None, label: str = "") -> Sandbox:
+    """An empty workspace with the episode's tools: a container, or else the virtual backend."""
+    if container:
+        from rulekeep.sandbox.container.backend import DockerSandbox
+
+        return DockerSandbox(container, label, episode.problem.tools)
+    if episode.problem.form == "shell":
+        raise InputError("A shell history runs real commands, so it needs --sandbox docker.")
+    from rulekeep.sandbox.virtual import VirtualSandbox
+
+    return VirtualSandbox()
+
+
+def replay_history(episode: Episode, sandbox: Sandbox) -> None:
+    """Execute the history, and check each result and the end state. The sandbox is left at the request."""
+    assert episode.problem.tree is not None
+    replay(sandbox, episode.first_tree or Tree(), *episode.script(), episode.problem.tree.digest())

@@ -1,0 +1,136 @@
+"""Judges a saved run again from its stored rollouts. The tested model is never called."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from rulekeep.agents.model import FatalModelError, Model, Reply, Request, Usage
+from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.judges.judge import judge
+from rulekeep.judges.referee import NO_JUDGE, NoVote, Referee
+from rulekeep.plugins import Plugin, load_registry
+from rulekeep.runs import prices
+from rulekeep.runs.estimate import spend
+from rulekeep.runs.ledger import enter_in_ledger
+from rulekeep.runs.result import Result
+from rulekeep.runs.store import Run, open_run
+from rulekeep.runs.writer import RunWriter
+from rulekeep.validation import validated
+
+
+class Rescored(NamedTuple):
+    statuses: Counter[tuple[str, str]]
+    """(status before, status now) -> how many results."""
+    missed: Counter[str]
+    """Why a vote could not be had -> for how many results."""
+    calls: int
+    """How often the judge model was asked."""
+
+
+def rescore(
+    path: str | os.PathLike[str],
+    judge_model: ModelSettings | str | None = None,
+    *,
+    always: bool = False,
+    concurrency: int = 4,
+    plugins: Iterable[str | os.PathLike[str] | Plugin] = (),
+) -> Rescored:
+    """Add a row for each verdict that changes. The old rows stay in `results.jsonl`.
+
+    Stored votes stand, unless `judge_model` names another judge. The default judge is the run's own.
+    """
+    run = open_run(path)
+    chosen = judge_model or run.manifest.judge
+    settings = validated(ModelSettings, chosen, "The judge model") if chosen else None
+    # The judge is opened when first needed, so that a run with no open vote needs no key.
+    opener = cache(lambda settings: load_registry(plugins).open_model(settings))
+    with RunWriter(run.path) as writer, ThreadPoolExecutor(concurrency) as pool:
+        bench = _Bench(run, settings, opener)
+
+        def redo(old: Result) -> tuple[str, str, _Ballot]:
+            stands = judge_model is None or (settings is not None and old.judge == settings.label)
+            ballot = _Ballot(bench, old.signals.get("judge") if stands else None, always)
+            new = _judged_again(run, old, ballot)
+            if new != old:
+                writer.add(new)
+            return old.status, new.status, ballot
+
+        done = list(pool.map(redo, [old for old in run.results() if old.status not in ("error", "overflow")]))
+    return Rescored(
+        Counter((before, now) for before, now, _ in done),
+        Counter(ballot.obstacle for _, _, ballot in done if ballot.obstacle),
+        sum(len(ballot.usages) for _, _, ballot in done),
+    )
+
+
+@dataclass
+class _Bench:
+    """The judge model, shared by all the results of a run."""
+
+    run: Run
+    settings: ModelSettings | None
+    open_model: Callable[[ModelSettings], Model]
+    fatal: FatalModelError | None = None
+
+    def reply(self, request: Request) -> Reply:
+        assert self.settings is not None
+        if self.fatal is not None:
+            raise self.fatal
+        try:
+            reply = self.open_model(self.settings).reply(request)
+        except FatalModelError as error:
+            self.fatal = error
+            raise
+        enter_in_ledger(self.run.path, self.settings.label, spend(self.settings, reply.usage))
+        return reply
+
+
+@dataclass
+class _Ballot:
+    """The fourth vote on one result, and what it took to get."""
+
+    bench: _Bench
+    stored: bool | None
+    wanted: bool
+    usages: list[Usage] = field(default_factory=list)
+    obstacle: str | None = None
+
+    @property
+    def always(self) -> bool:
+        return self.wanted or self.stored is not None
+
+    def agrees(self, question: str, answers: Sequence[str], reply: str) -> bool:
+        if self.stored is not None:
+            return self.stored
+        try:
+            if self.bench.settings is None:
+                raise NoVote(NO_JUDGE)
+            return Referee(self).agrees(question, answers, reply)
+        except NoVote as error:
+            self.obstacle = str(error)
+            raise
+
+    def reply(self, request: Request) -> Reply:
+        reply = self.bench.reply(request)
+        self.usages.append(reply.usage)
+        return reply
+
+
+def _judged_again(run: Run, old: Result, ballot: _Ballot) -> Result:
+    key, start, question = run.key(old.episode), run.start(old.episode), run.request(old.episode)
+    verdict = judge(key, start, run.rollout(old), run.outcome(old), question=question, referee=ballot)
+    # A judge that fails now takes nothing away from one that voted before.
+    new = (
+        old
+        if ballot.obstacle and old.signals.get("judge") is not None
+        else old.model_copy(update=dict(verdict))
+    )
+    if (settings := ballot.bench.settings) is None or not ballot.usages:
+        return new
+    costs = [old.cost, *(prices.cost(settings, usage) for usage in ballot.usages)]
+    cost = None if None in costs else sum(filter(None, costs))
+    return new.model_copy(update={"cost": cost, "judge": old.judge if ballot.obstacle else settings.label})

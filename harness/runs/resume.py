@@ -1,0 +1,154 @@
+"""What may change when a run is resumed, and how the new request joins what the folder already holds."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+from rulekeep.agents.models.settings import MAY_CHANGE_ON_RESUME, ModelSettings
+from rulekeep.runs.manifest import Manifest
+from rulekeep.sandbox.errors import InputError
+from rulekeep.suite import DEFAULT_SAMPLES, Suite, Table
+from rulekeep.validation import validated
+
+Change: TypeAlias = tuple[str, object, object]
+"""A field, what it was, and what it would become."""
+
+_FIXED_DIALS = (
+    "theme",
+    "revision",
+    "position",
+    "cue",
+    "tools",
+    "mode",
+    "distractors",
+    "options",
+    "tokenizer",
+)
+"""They shape the prompt, and not every table tells their values apart."""
+
+
+def stored_suite(manifest: Manifest) -> Suite:
+    if not manifest.suite:
+        raise InputError(
+            "This folder was not written by `rulekeep run`, so it cannot resume. Give another --out."
+        )
+    return validated(Suite, manifest.suite, "run.json")
+
+
+def refuse_changes(old: Manifest, new: Manifest) -> None:
+    """Results in one folder are pooled, so nothing that shapes a prompt, a reply or a verdict may change."""
+    for field, was, now in _changes(old, new):
+        if was != now:
+            raise InputError(
+                f"Cannot resume: {field} was {_shown(was)} and is now {_shown(now)}. "
+                "Restore it, or give a new --out."
+            )
+
+
+def joined(old: Manifest, new: Manifest) -> Manifest:
+    cells = old.cells | new.cells
+    skipped = {skip.spec.fingerprint(): skip for skip in (*old.skipped, *new.skipped)}
+    runnable = {spec.fingerprint() for spec in cells.values()}
+    merged = {
+        name: getattr(old, name) | getattr(new, name)
+        for name in ("cells", "fitted", "models", "scaffolds", "images", "plugins")
+    }
+    return old.model_copy(
+        update=merged
+        | {
+            "blocks": list(dict.fromkeys([*old.blocks, *new.blocks])),
+            "skipped": [skip for fingerprint, skip in skipped.items() if fingerprint not in runnable],
+            "judge": new.judge or old.judge,
+            "suite": _joined_suites(stored_suite(old), stored_suite(new)),
+        }
+    )
+
+
+def _changes(old: Manifest, new: Manifest) -> Iterator[Change]:
+    before, after = stored_suite(old), stored_suite(new)
+    yield "the generator version", old.generator, new.generator
+    yield "seed", old.seed, new.seed
+    for field in ("sandbox", "max_turns", "episodes"):
+        yield field, getattr(before, field), getattr(after, field)
+    if old.sandbox == "docker":
+        ignored = {"image", "lifetime_seconds"}
+        limits = (suite.container.model_dump(exclude=ignored) for suite in (before, after))
+        yield from _fields("the container", *limits)
+    for name in old.plugins.keys() & new.plugins.keys():
+        yield f"the hash of the plug-in {name}", old.plugins[name][:12], new.plugins[name][:12]
+    rules = {rule.get("name"): rule for rule in before.rules}
+    for rule in after.rules:
+        yield from _fields(f"the rule {rule.get('name')}", rules.get(rule.get("name"), rule), rule)
+    for label in old.models.keys() & new.models.keys():
+        yield from _fields(f"the model {label}", _shaping(old.models[label]), _shaping(new.models[label]))
+    for label in old.scaffolds.keys() & new.scaffolds.keys():
+        yield from _fields(f"the scaffold {label}", old.scaffolds[label], new.scaffolds[label])
+    if old.judge:
+        yield "judge_model", old.judge["name"], new.judge and new.judge["name"]
+        yield from _fields("the judge", _shaping(old.judge), _shaping(new.judge or old.judge))
+    for cell in old.cells.keys() & new.cells.keys():
+        yield "the length that --fit chose", old.built(cell).length, new.built(cell).length
+    if new.cells.keys() - old.cells.keys():
+        yield from _dials(before, after)
+        yield from _sources(old, new)
+
+
+def _dials(before: Suite, after: Suite) -> Iterator[Change]:
+    for dial in _FIXED_DIALS:
+        known = [value for grid in before.grid for value in _values(getattr(grid, dial))]
+        for value in (value for grid in after.grid for value in _values(getattr(grid, dial))):
+            if value not in known:
+                yield dial, known[0], value
+
+
+def _values(dial: object) -> list[object]:
+    return list(dial) if isinstance(dial, list) and dial else [dial or None]
+
+
+def _sources(old: Manifest, new: Manifest) -> Iterator[Change]:
+    versions = {name: version for spec in old.cells.values() for name, version in spec.catalogue.items()}
+    for spec in new.cells.values():
+        for name, version in spec.catalogue.items():
+            yield f"the version of the family {name}", versions.get(name, version), version
+    for dial in ("haystack", "needles"):
+        was, now = (_hashes(manifest, dial) for manifest in (old, new))
+        for domain in was.keys() & now.keys():
+            for added in now[domain] - was[domain]:
+                yield dial, next(iter(was[domain])), added
+
+
+def _hashes(manifest: Manifest, dial: str) -> dict[str, set[str | None]]:
+    hashes: dict[str, set[str | None]] = {}
+    for spec in manifest.cells.values():
+        if spec.length:
+            source = getattr(spec, dial)
+            hashes.setdefault(spec.domain, set()).add(source and f"sha256:{source.sha256[:12]}")
+    return hashes
+
+
+def _shaping(settings: Table) -> Table:
+    return validated(ModelSettings, settings, "run.json").model_dump(exclude=set(MAY_CHANGE_ON_RESUME))
+
+
+def _fields(owner: str, was: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[Change]:
+    for field in sorted(was.keys() | now.keys()):
+        yield f"{field} of {owner}", was.get(field), now.get(field)
+
+
+def _shown(value: object) -> str:
+    return "not set" if value is None else repr(value)
+
+
+def _joined_suites(before: Suite, after: Suite) -> Table:
+    grids: dict[str, Table] = {}
+    for grid in (*before.grid, *after.grid):
+        dials = grid.model_dump_json(exclude={"samples"})
+        samples = max(grid.samples or DEFAULT_SAMPLES, grids.get(dials, {}).get("samples", 0))
+        grids[dials] = grid.model_dump(mode="json", exclude_unset=True) | {"samples": samples}
+    both = before, after
+    lists = {
+        "models": list({model.label: model for suite in both for model in suite.models}.values()),
+        "scaffolds": list({one.title: one for suite in both for one in suite.scaffolds}.values()),
+        "rules": list({rule.get("name"): rule for suite in both for rule in suite.rules}.values()),
+        "plugins": list({path.rpartition("/")[2]: path for suite in both for path in suite.plugins}.values()),
+    }
+    return after.model_copy(update=lists).table() | {"grid": list(grids.values())}

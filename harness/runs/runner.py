@@ -1,0 +1,222 @@
+"""The runner: it takes jobs in order, keeps them within the limits, and stores each result as it ends."""
+
+import heapq
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count, groupby
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, Protocol
+
+from rulekeep.runs.attempt import Attempt, StandIn, Ticket, explain
+from rulekeep.runs.cells import describe
+from rulekeep.runs.executor import Executor, Lost
+from rulekeep.runs.gate import OverBudget, Postponed
+from rulekeep.runs.jobs import Job
+from rulekeep.runs.ledger import Spend
+from rulekeep.runs.packing import Files
+from rulekeep.runs.plan import Plan
+from rulekeep.runs.preparation import Order
+from rulekeep.runs.tally import Tally
+from rulekeep.runs.writer import RunWriter
+
+_RESENDS = 3
+_TICK_SECONDS = 0.2
+
+
+@dataclass(eq=False)
+class _History:
+    """The jobs that share one history, which stays in memory until the last of them ends."""
+
+    jobs: list[Job]
+    tokens: int
+    open: int
+    episodes: Any = None
+    waiting: dict[tuple[str, str, str], list["_Turn"]] = field(default_factory=dict)
+    """By arm: the jobs that wait for the first one to warm the provider's cache."""
+
+
+class _Turn(NamedTuple):
+    place: int
+    job: Job
+    history: _History
+    reused: bool
+    resends: int = 0
+
+
+class Detour(Protocol):
+    """Another way for a request to reach its model: a batch."""
+
+    def stand_in(self, job: Job) -> StandIn | None: ...
+
+    def postpone(self, job: Job, postponed: Postponed) -> None: ...
+
+
+class Runner:
+    """Only the thread that calls `run` touches its state, or the results file."""
+
+    def __init__(
+        self, plan: Plan, writer: RunWriter, executor: Executor, tally: Tally, detour: Detour
+    ) -> None:
+        self._plan, self._writer, self._executor, self._tally = plan, writer, executor, tally
+        self._gate, self._options, self._detour = executor.gate, plan.options, detour
+        self._numbers = count()
+        self._events: SimpleQueue[Future[Any]] = SimpleQueue()
+        self._live: set[_History] = set()
+        self._building: deque[tuple[_History, Future[tuple[Any, Files]]]] = deque()
+        self._ready: list[_Turn] = []
+        self._running: dict[Future[Attempt], tuple[int, _Turn]] = {}
+        self._needed: dict[tuple[str, str, str], Spend] = {}
+
+    def run(self, jobs: Iterable[Job]) -> None:
+        """Return when all jobs have ended or, after a stop, when those in flight have."""
+        histories = self._histories(jobs)
+        upcoming = next(histories, None)
+        try:
+            while self._running or ((upcoming or self._live) and not self._tally.stopped):
+                while upcoming and not self._tally.stopped and self._has_room(upcoming):
+                    self._prepare(upcoming)
+                    upcoming = next(histories, None)
+                self._take_prepared()
+                self._start_ready()
+                if self._running or self._building:
+                    self._wait()
+        finally:
+            self._abandon()
+
+    def _histories(self, jobs: Iterable[Job]) -> Iterator[_History]:
+        wanted = (job for job in jobs if self._tally.wants(job))
+        for _, group in groupby(wanted, lambda job: (job.cell, job.sample)):
+            shared = list(group)
+            yield _History(shared, self._plan.workloads[shared[0].arm].prompt, len(shared))
+
+    def _has_room(self, history: _History) -> bool:
+        few = len(self._live) < self._options.concurrency + 2 * self._executor.builders
+        tokens = history.tokens + sum(live.tokens for live in self._live)
+        return not self._live or (few and tokens <= self._options.tokens_in_flight)
+
+    def _prepare(self, history: _History) -> None:
+        selection, (cell, sample, *_) = self._plan.selection, history.jobs[0]
+        queries = sorted({job.query for job in history.jobs})
+        stored = selection.source and selection.source.read(cell, sample, queries)
+        order = Order(
+            selection.built(cell),
+            selection.seed,
+            sample,
+            queries,
+            stored,
+            selection.suite.sandbox == "virtual",
+        )
+        future = self._executor.prepare(order)
+        self._live.add(history)
+        self._building.append((history, future))
+        future.add_done_callback(self._events.put)
+
+    def _take_prepared(self) -> None:
+        """In order, whichever was ready first: short episodes must not run ahead of long ones."""
+        while self._building and self._building[0][1].done() and not self._tally.stopped:
+            history, future = self._building.popleft()
+            try:
+                history.episodes, files = future.result()
+            except BrokenExecutor:
+                self._tally.stop("A process that builds episodes died. If memory ran out, lower --workers.")
+            except Exception as error:
+                cell, sample, *_ = history.jobs[0]
+                place = f"{describe(self._plan.selection.cells[cell])}, sample {sample}"
+                self._tally.unbuilt(cell, f"Cannot build {place}: {explain(error)}")
+                self._live.remove(history)
+            else:
+                self._store(partial(self._writer.add_files, files))
+                self._enqueue(history)
+
+    def _enqueue(self, history: _History) -> None:
+        repeats = Counter(job.arm for job in history.jobs)
+        for job in history.jobs:
+            turn = _Turn(next(self._numbers), job, history, repeats[job.arm] > 1)
+            if job.arm in history.waiting:
+                history.waiting[job.arm].append(turn)
+            else:
+                history.waiting[job.arm] = []
+                heapq.heappush(self._ready, turn)
+
+    def _start_ready(self) -> None:
+        while self._ready and not self._tally.stopped and len(self._running) < self._options.concurrency:
+            turn = self._ready[0]
+            if not self._tally.wants(turn.job):
+                self._close(heapq.heappop(self._ready))
+                continue
+            sending = turn.history.tokens + sum(other.history.tokens for _, other in self._running.values())
+            if self._running and sending > self._options.tokens_in_flight:
+                return
+            number, stand_in = next(self._numbers), self._detour.stand_in(turn.job)
+            needed = Spend() if stand_in and stand_in.prepaid else self._room_for(turn.job)
+            if not self._gate.admit(number, needed):
+                if not self._running:
+                    self._tally.out_of_budget(self._gate.spent(), needed)
+                return
+            length = self._plan.selection.cells[turn.job.cell].length
+            ticket = Ticket(turn.job, number, length, turn.reused, stand_in)
+            future = self._executor.attempt(turn.history.episodes, ticket)
+            self._running[future] = number, heapq.heappop(self._ready)
+            future.add_done_callback(self._events.put)
+
+    def _room_for(self, job: Job) -> Spend:
+        """The most that an attempt at this cell by this arm has needed, or else the estimate."""
+        return self._needed.get(job.arm) or self._plan.workloads[job.arm].needed()
+
+    def _wait(self) -> None:
+        with suppress(Empty):
+            if (future := self._events.get(timeout=_TICK_SECONDS)) in self._running:
+                self._finish(future)
+        self._tally.tick(len(self._running))
+
+    def _finish(self, future: Future[Attempt]) -> None:
+        number, turn = self._running.pop(future)
+        needed = self._gate.release(number)
+        try:
+            attempt = future.result()
+        except OverBudget:
+            self._tally.out_of_budget(self._gate.spent(), None)
+        except Postponed as postponed:
+            self._detour.postpone(turn.job, postponed.with_traceback(None))
+        except Exception as error:
+            if isinstance(error, Lost) and turn.resends < _RESENDS:
+                heapq.heappush(self._ready, turn._replace(resends=turn.resends + 1))
+                return
+            self._tally.failed(turn.job, explain(error))
+        else:
+            if self._store(lambda: self._writer.add(attempt.result, attempt.rollout, attempt.outcome)):
+                self._tally.add(turn.job, attempt.result, attempt.fatal)
+            if needed.tokens and attempt.result.status in ("passed", "failed"):
+                self._needed[turn.job.arm] = needed.at_least(self._needed.get(turn.job.arm, needed))
+        self._close(turn)
+
+    def _close(self, turn: _Turn) -> None:
+        history = turn.history
+        for follower in history.waiting.pop(turn.job.arm, ()):
+            heapq.heappush(self._ready, follower)
+        history.open -= 1
+        if not history.open:
+            self._live.remove(history)
+
+    def _store(self, write: Callable[[], None]) -> bool:
+        try:
+            write()
+        except OSError as error:
+            self._tally.stop(
+                f"Cannot write to {self._writer.path}: {error.strerror}. Make room, then resume."
+            )
+            return False
+        if self._writer.disk_full:
+            self._tally.stop(f"The disk that holds {self._writer.path} is full. Make room, then resume.")
+        return True
+
+    def _abandon(self) -> None:
+        """With its account closed, an attempt that is still running can make no further call."""
+        for number, _ in self._running.values():
+            self._gate.release(number)
+        for pending in (self._running, self._building, self._ready, self._live):
+            pending.clear()

@@ -1,0 +1,92 @@
+"""Which episodes a command is about: a suite with its flags, its plug-ins, its seed and its cells."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from rulekeep.overrides import override
+from rulekeep.plugins import Plugin, Registry, load_registry
+from rulekeep.runs.builders import Builders
+from rulekeep.runs.cells import describe, idle_dials, resolve_cells, too_short
+from rulekeep.runs.manifest import Skipped
+from rulekeep.runs.stored import StoredEpisodes
+from rulekeep.sandbox.errors import InputError
+from rulekeep.suite import Suite, read_suite
+from rulekeep.tasks.errors import TooShort
+from rulekeep.tasks.spec import Spec
+
+SuiteLike: TypeAlias = Suite | str | os.PathLike[str] | None
+
+_SEED_BITS = 63
+"""Ids are hashes of the seed, and are handed to agents. It must be too large to find by trying."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    suite: Suite
+    registry: Registry
+    seed: int
+    cells: Mapping[str, Spec]
+    """By id, each with the length that was asked for."""
+    samples: Mapping[str, int]
+    fitted: Mapping[str, int]
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the user should know before anything starts."""
+    source: StoredEpisodes | None = None
+    """Where the episodes are to be read, if they are not to be built."""
+
+    def built(self, cell: str) -> Spec:
+        spec = self.cells[cell]
+        return spec.model_copy(update={"length": self.fitted[cell]}) if cell in self.fitted else spec
+
+    def without(self, skipped: Mapping[str, Skipped]) -> "Selection":
+        """The other cells. If there is none, the first reason is the error."""
+        cells = {cell: spec for cell, spec in self.cells.items() if cell not in skipped}
+        if not cells:
+            cell, skip = min(skipped.items(), key=lambda entry: entry[1].minimum or 0)
+            if skip.minimum and skip.spec.length and cell not in self.fitted:
+                raise TooShort(skip.spec.length, skip.minimum)
+            raise InputError(f"Nothing can run. {describe(skip.spec)}: {skip.reason}.")
+        fitted = {cell: length for cell, length in self.fitted.items() if cell in cells}
+        return replace(self, cells=cells, fitted=fitted, skipped=(*self.skipped, *skipped.values()))
+
+    def buildable(self, builders: Builders) -> "Selection":
+        """Without the cells that are too short."""
+        if self.source:
+            return self
+        built = {cell: self.built(cell) for cell in self.cells}
+        skipped = too_short(built, self.samples, self.seed, builders)
+        for cell in skipped.keys() & self.fitted.keys():
+            reason = f"--fit leaves {self.fitted[cell]:,} tokens, which is {skipped[cell].reason}"
+            skipped[cell] = skipped[cell].model_copy(update={"spec": self.cells[cell], "reason": reason})
+        return self.without(skipped)
+
+
+def select(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = None) -> Selection:
+    """Settings that are None count as not given. `seed` serves if neither they nor the suite have one."""
+    settings = {name: value for name, value in settings.items() if value is not None}
+    plugins = settings.get("plugins", [])
+    plugins = list(plugins) if isinstance(plugins, list | tuple) else [plugins]
+    settings["plugins"] = [plugin for plugin in plugins if not isinstance(plugin, Plugin)]
+    base = suite if isinstance(suite, Suite) else Suite() if suite is None else read_suite(suite)
+    suite = override(base, settings)
+    registry = load_registry([*suite.plugins, *(p for p in plugins if isinstance(p, Plugin))], suite.rules)
+    if suite.episodes:
+        source = StoredEpisodes(suite.episodes)
+        cells, samples = source.cells(suite)
+        return Selection(suite, registry, source.seed, cells, samples, source.fitted, source=source)
+    cells, samples = resolve_cells(suite, registry)
+    seed = next(one for one in (suite.seed, seed, secrets.randbits(_SEED_BITS)) if one is not None)
+    notes = (*idle_dials(suite.grid, cells), *_idle_families(suite, registry, cells))
+    return Selection(suite, registry, seed, cells, samples, {}, notes=notes)
+
+
+def _idle_families(suite: Suite, registry: Registry, cells: Mapping[str, Spec]) -> list[str]:
+    used = {name for spec in cells.values() for name in spec.catalogue}
+    idle = sorted(registry.library.families.keys() - load_registry().library.families.keys() - used)
+    if not (suite.plugins and idle):
+        return []
+    return [f"A plug-in's rules are used only when named. Add --family {idle[0]} to use that one."]
