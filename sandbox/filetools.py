@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ from rulekeep.sandbox.disk import FILE, FOLDER, LINK, join, walk
 from rulekeep.sandbox.limits import CUT_MARKER, MAX_NAME_BYTES, MAX_OUTPUT_BYTES, capped, to_bytes, to_text
 from rulekeep.sandbox.paths import ToolError, glob_matches, names_a_folder, quoted
 from rulekeep.sandbox.workspace import Place, Workspace
+
+_HALF_CHARACTER = re.compile(rb"\A[\x80-\xbf]{1,3}")
 
 
 def list_directory(workspace: Workspace, path: str) -> str:
@@ -126,7 +129,7 @@ def _last_lines(end_of_file: bytes, count: int) -> str:
     data = b"".join(_lines(end_of_file)[-count:])
     if len(data) <= MAX_OUTPUT_BYTES:
         return to_text(data)
-    return f"{CUT_MARKER}\n{to_text(data[-MAX_OUTPUT_BYTES:])}"
+    return f"{CUT_MARKER}\n{to_text(_HALF_CHARACTER.sub(b'', data[-MAX_OUTPUT_BYTES:]))}"
 
 
 def _existing(workspace: Workspace, raw: str) -> Place:

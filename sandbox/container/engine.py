@@ -1,8 +1,11 @@
 """The Docker engine and its images."""
 
+import math
+import re
 import sys
 import threading
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import docker
@@ -15,6 +18,8 @@ RUN_LABEL = "rulekeep.run"
 ENGINE_ERRORS = (DockerException, OSError)
 """The errors of `requests`, which the SDK lets through, are OSErrors."""
 
+_IMAGE_NAME = re.compile(r"\w[\w.:/@-]*", re.ASCII)
+_WAIT_SECONDS = 30
 _PULL_LOCK = threading.Lock()
 
 
@@ -31,6 +36,8 @@ def connect() -> docker.APIClient:
 
 
 def find_image(client: docker.APIClient, image: str) -> dict[str, Any] | None:
+    if not _IMAGE_NAME.fullmatch(image) or ".." in image:  # The SDK puts it in a URL as it is.
+        raise SandboxError(f"{image!r} is not an image name. Give one such as python:3.13-slim.")
     try:
         return dict(client.inspect_image(image))  # type: ignore[no-untyped-call]
     except NotFound:
@@ -57,7 +64,7 @@ def remove_container(client: docker.APIClient, container: str) -> None:
         try:
             client.remove_container(container, force=True, v=True)
         except APIError:
-            client.wait(container, timeout=10, condition="removed")
+            client.wait(container, timeout=_WAIT_SECONDS, condition="removed")
 
 
 def remove_unstarted(client: docker.APIClient, run_label: str) -> None:
@@ -70,7 +77,10 @@ def remove_unstarted(client: docker.APIClient, run_label: str) -> None:
 def was_ended_from_outside(client: docker.APIClient, container: str) -> bool:
     """Whether somebody stopped the container through the engine, or the engine itself is down."""
     try:
-        now = client.info()["SystemTime"]  # The engine's own clock: in a virtual machine it may differ.
+        with suppress(NotFound):  # The event of a kill is logged only after its signal.
+            client.wait(container, timeout=_WAIT_SECONDS, condition="removed")
+        # By the engine's own clock: in a virtual machine it may differ from ours.
+        now = math.ceil(datetime.fromisoformat(client.info()["SystemTime"]).timestamp())
         return bool(list(client.events(1, now, {"container": container, "event": "kill"})))
     except ENGINE_ERRORS:
         return True
