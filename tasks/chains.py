@@ -25,22 +25,29 @@ OWN_TRIES = 200
 class Trace(Generic[U]):
     """One unit on its way through a chain."""
 
+    start: U
     value: U
     skipped: dict[int, U]
     """Stage -> the value had that stage been skipped, for as long as it differs."""
+
+    @staticmethod
+    def of(unit: U) -> "Trace[U]":
+        return Trace(unit, unit, {})
 
     def advance(self, rule: Rule[U], stage: int, value: U) -> "Trace[U]":
         """`value` is what `rule` makes of this trace's own."""
         skipped = {k: new for k, old in self.skipped.items() if (new := rule.apply(old, stage)) != value}
         if value != self.value:
             skipped[stage] = self.value
-        return Trace(value, skipped)
+        return Trace(self.start, value, skipped)
 
 
-def draw_chain(world: World[R, U], depth: int, rng: Random) -> list[Version[R, U]]:
-    sample = 8 if world.query_size == 1 else 32 + depth // 2
-    traces: list[Trace[U]] = [Trace(world.draw_unit(rng), {}) for _ in range(sample)]
-    extend = _extend_alone if world.query_size == 1 else _extend
+def draw_chain(world: World[R, U], depth: int, rng: Random) -> tuple[list[Version[R, U]], list[U]]:
+    """The stages and, where a query is a batch, units that between them witness every one."""
+    alone = world.query_size == 1
+    sample = 8 if alone else 32 + depth // 2
+    traces = [Trace.of(world.draw_unit(rng)) for _ in range(sample)]
+    extend = _extend_alone if alone else _extend
     stages: list[Version[R, U]] = []
     for stage in range(depth):
         # Half the sample may be lost by the end, at an even pace, so that early stages cannot spend it all.
@@ -49,13 +56,19 @@ def draw_chain(world: World[R, U], depth: int, rng: Random) -> list[Version[R, U
         for attempt in range(TRIES):
             rule = world.draw_rule(rng, anywhere=attempt >= OWN_TRIES)
             advanced = None if rule in taken else extend(world, traces, rule, stage, least, rng)
-            if advanced and (version := teach(world, rule, rng)) and version.provable:
+            version = teach(world, rule, rng) if advanced else None
+            if not (version and version.provable):
+                continue
+            settled = traces if alone else [trace for trace in traces if version.settles(trace.value, stage)]
+            if len(settled) < len(traces):
+                advanced = extend(world, settled, rule, stage, least, rng)
+            if advanced:
                 traces = advanced
                 stages.append(version)
                 break
         else:
             raise SearchFailed("every stage counts", f"no rule can be stage {stage + 1} of {depth}")
-    return stages
+    return stages, [] if alone else [trace.start for trace in traces]
 
 
 def _extend(
@@ -106,7 +119,7 @@ def draw_input(world: World[R, U], rules: Sequence[R], rng: Random) -> U | None:
     unit = world.draw_unit(rng)
     if not isinstance(world, Operands):
         return unit
-    trace, chosen = Trace(unit, {}), []
+    trace, chosen = Trace.of(unit), []
     for stage, rule in enumerate(rules):
         if not (step := _steer(world, trace, rule, world.bindings(rule, trace.value, rng), stage)):
             return None

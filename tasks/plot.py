@@ -7,7 +7,7 @@ from random import Random
 from typing import Any, Generic
 
 from rulekeep.tasks.chains import draw_chain
-from rulekeep.tasks.cues import Cues, draw_cues
+from rulekeep.tasks.cues import RIVALS, Cues, draw_cues
 from rulekeep.tasks.domain import RuleDomain, World
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.ids import PAIRED_FIELDS, pair_id
@@ -18,8 +18,6 @@ from rulekeep.tasks.seeds import stream
 from rulekeep.tasks.spec import Spec
 
 ATTEMPTS = 12
-RIVALS = 4
-"""How many other procedures every episode shows when it rests on world knowledge."""
 
 
 @dataclass(frozen=True)
@@ -69,13 +67,13 @@ def _draw_plot(
 
 def _attempt(world: World[R, U], spec: Spec, label: str, rng: Random) -> Plot[R, U]:
     if spec.task == "composition":
-        stages = draw_chain(world, spec.depth, rng)
+        stages, witnesses = draw_chain(world, spec.depth, rng)
     else:
-        stages = [draw_procedure(world, spec.edits, spec.revision, rng)]
+        stages, witnesses = [draw_procedure(world, spec.edits, spec.revision, rng)], []
     # A rival is drawn just as the hidden procedure is, so that neither is the odd one out.
     count = RIVALS if spec.cue == "latent" or world.associative else 0
     rivals = [draw_procedure(world, spec.edits, spec.revision, rng) for _ in range(count)]
-    examiner = Examiner(world, stages, [rival.rule for rival in rivals])
+    examiner = Examiner(world, stages, [rival.rule for rival in rivals], witnesses)
     query = examiner.draw(rng)
 
     cues = draw_cues(spec.cue, len(stages), len(rivals), rng)

@@ -53,6 +53,12 @@ class Version(Generic[R, U]):
             return False
         return self.change != "patch" or self.previous is None or self.previous.fair(unit)
 
+    def settles(self, unit: U, stage: int = 0) -> bool:
+        """Whether the examples leave one answer for `unit`, to the catalogue and to a fair reader alike."""
+        if len(self.fitting) > 1 and len({rule.apply(unit, stage) for rule in self.fitting}) > 1:
+            return False
+        return self.fair(unit)
+
     def lineage(self) -> "list[Version[R, U]]":
         """Every version up to this one, the oldest first."""
         versions = [self]

@@ -1,7 +1,7 @@
 """Queries, drawn until one is certified: determined, fair, novel, and wrong under every known mistake."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from random import Random
@@ -15,6 +15,7 @@ from rulekeep.tasks.procedures import Version
 from rulekeep.tasks.rules import R, U
 
 DRAWS = 4000
+FRESH_DRAWS = 100
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,12 @@ class Path(Generic[U]):
 class Examiner(Generic[R, U]):
     """Draws certified queries for one chain of procedures, each in its last version."""
 
-    def __init__(self, world: World[R, U], stages: Sequence[Version[R, U]], rivals: Sequence[R]) -> None:
-        self.world, self.stages = world, stages
+    def __init__(
+        self, world: World[R, U], stages: Sequence[Version[R, U]], rivals: Sequence[R], witnesses: Sequence[U]
+    ) -> None:
+        self.world, self.stages, self._witnesses = world, stages, witnesses
         self.mistakes = self._own_mistakes()
         self.mistakes += [Mistake("no distractor gives the answer", rival.apply) for rival in rivals]
-        self._others = [[rule for rule in stage.fitting if rule != stage.rule] for stage in stages]
         self._seen: set[Hashable] = {
             mark
             for stage in stages
@@ -88,9 +90,7 @@ class Examiner(Generic[R, U]):
         needed.update({depth + n: min(mistake.times, size) for n, mistake in enumerate(self.mistakes)})
         wanting, pool = needed.copy(), list[Path[U]]()
         refusals, exposed = Counter[str](), set[int]()
-        rules = [stage.rule for stage in self.stages]
-        for _ in range(DRAWS):
-            unit = draw_input(self.world, rules, rng)
+        for unit in self._candidates(rng):
             path = "every stage counts" if unit is None else self._certify(unit, wanting)
             if isinstance(path, str):
                 refusals[path] += 1
@@ -108,6 +108,14 @@ class Examiner(Generic[R, U]):
             raise SearchFailed(refusals.most_common(1)[0][0], f"each of {DRAWS} inputs breaks it")
         raise self._unexposed(min(wanting.keys() - exposed or wanting or needed))
 
+    def _candidates(self, rng: Random) -> Iterator[U | None]:
+        """Fresh inputs. Some stages of a long chain show in few of those, so its known witnesses come too."""
+        rules = [stage.rule for stage in self.stages]
+        for number in range(DRAWS):
+            if number == FRESH_DRAWS:
+                yield from rng.sample(self._witnesses, len(self._witnesses))
+            yield draw_input(self.world, rules, rng)
+
     def _belongs(self, path: Path[U], pool: Sequence[Path[U]], wanting: Counter[int]) -> bool:
         useful = len(pool) < self.world.query_size or not path.exposes.isdisjoint(wanting)
         return useful and all(self.world.compatible(path.states, other.states) for other in pool)
@@ -123,16 +131,16 @@ class Examiner(Generic[R, U]):
     def _certify(self, unit: U, wanting: Counter[int]) -> Path[U] | str:
         """The unit's path through the chain, or the guarantee that it breaks."""
         states = [unit]
-        for number, (stage, others) in enumerate(zip(self.stages, self._others, strict=True)):
+        for number, stage in enumerate(self.stages):
             before, after = states[-1], stage.rule.apply(states[-1], number)
             if not self.world.admits(stage.rule, before, after):
                 return "values stay small"
-            if not stage.fair(before) or any(rule.apply(before, number) != after for rule in others):
+            if not stage.settles(before, number):
                 return "determined"
             states.append(after)
         if not self._seen.isdisjoint([*self.world.marks(unit), *self.world.marks(states[-1])]):
             return "novel"
-        trace: Trace[U] = Trace(unit, {})
+        trace = Trace.of(unit)
         for number, stage in enumerate(self.stages):
             trace = trace.advance(stage.rule, number, states[number + 1])
         wrong = [

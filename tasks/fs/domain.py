@@ -5,6 +5,7 @@ from random import Random
 
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.sandbox.protocol import ToolSpec
+from rulekeep.tasks.cues import check_latent_depth
 from rulekeep.tasks.domain import Reading, World
 from rulekeep.tasks.fs import moves, reading, renames
 from rulekeep.tasks.fs.family import FileFamily, FileRule
@@ -50,6 +51,8 @@ class FileDomain:
             raise InputError(f"The fs domain has no option {option!r}.")
         if spec.theme is not None and spec.theme not in THEMES:
             raise unknown("theme", spec.theme, THEMES)
+        if spec.cue == "latent":
+            check_latent_depth(spec.depth)
         own = _file_families(families)
         if spec.theme and any(family.picks_by == "meaning" for family in own):
             raise InputError("The meaning family brings its own theme. Leave --theme out.")
