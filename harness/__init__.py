@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from rulekeep.api import plan as plan
     from rulekeep.api import run as run
     from rulekeep.plugins import Plugin as Plugin
+    from rulekeep.report.compare import compare as compare
+    from rulekeep.report.export import load_results as load_results
+    from rulekeep.report.page import write_report as write_report
     from rulekeep.runs.episode_files import read_episodes as read_episodes
     from rulekeep.runs.episode_files import replay as replay
     from rulekeep.runs.rescore import rescore as rescore
@@ -25,6 +28,9 @@ _MODULES = {
     "read_episodes": "runs.episode_files",
     "replay": "runs.episode_files",
     "rescore": "runs.rescore",
+    "compare": "report.compare",
+    "load_results": "report.export",
+    "write_report": "report.page",
     "open_run": "runs.store",
     "InputError": "sandbox.errors",
 }

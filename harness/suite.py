@@ -32,7 +32,7 @@ _SINGULARS = {"model": "models", "scaffold": "scaffolds", "plugin": "plugins", "
 class Decoding(Record):
     """A protocol's sampling and output limits, for each model that does not set its own."""
 
-    temperature: float | None = Field(None, ge=0)
+    temperature: float | None = Field(default=None, ge=0)
     max_output: Count | None = None
     thinking_output: Count | None = None
     """The limit for a model with `thinking` on, which also keeps its own sampling."""
@@ -50,21 +50,21 @@ class Suite(Record):
     format: Literal[1] = 1
     name: str | None = None
     description: str = ""
-    seed: int | None = Field(None, ge=0, lt=2**63)
+    seed: int | None = Field(default=None, ge=0, lt=2**63)
     grid: list[Grid] = [Grid()]
     queries: Annotated[Count, Field(le=MAX_QUERIES)] = 1
     trials: Annotated[Count, Field(le=MAX_TRIALS)] = 1
     episodes: str | None = None
     """A run folder whose stored episodes take the place of the grid."""
 
-    models: list[ModelSettings] = [ModelSettings(name="builtin/solver")]
+    models: list[ModelSettings] = [ModelSettings.model_validate("builtin/solver")]
     scaffolds: list[ScaffoldSettings] = [ScaffoldSettings(name="full")]
     decoding: Decoding | None = None
     judge: ModelSettings | None = None
     judge_always: bool = False
     max_turns: Count | None = None
     fit: bool = False
-    token_ratio: float | None = Field(None, ge=0.1, le=10)
+    token_ratio: float | None = Field(default=None, ge=0.1, le=10)
     """A model's tokens for each of ours, for `fit` and for estimates."""
 
     sandbox: Annotated[Backend, BeforeValidator(one_of("sandbox", Backend))] = "virtual"
@@ -79,7 +79,7 @@ class Suite(Record):
 
     @model_validator(mode="after")
     def _distinct_labels(self) -> Self:
-        arms = {
+        arms: dict[str, list[tuple[str, object]]] = {
             "models": [(model.label, model) for model in self.models],
             "scaffolds": [(scaffold.title, scaffold) for scaffold in self.scaffolds],
         }

@@ -44,11 +44,14 @@ def _summary(thing: object) -> str:
 def _suites(registry: "Registry") -> Rows:
     from rulekeep.suite import named_suites, read_suite
 
-    return ((name, read_suite(name).description) for name in named_suites())
+    return ((name, read_suite(name).description) for name in sorted(named_suites()))
 
 
 def _domains(registry: "Registry") -> Rows:
-    return ((name, _summary(domain)) for name, domain in registry.library.domains.items())
+    from rulekeep.tasks.domain import RuleDomain
+
+    for name, domain in registry.library.domains.items():
+        yield name, ", ".join(domain.forms) if isinstance(domain, RuleDomain) else "text"
 
 
 def _families(registry: "Registry") -> Rows:
@@ -76,7 +79,7 @@ def _plugins(registry: "Registry") -> Rows:
 
 _KINDS: dict[str, tuple[tuple[str, ...], Callable[["Registry"], Rows]]] = {
     "suites": (("suite", ""), _suites),
-    "domains": (("domain", ""), _domains),
+    "domains": (("domain", "forms"), _domains),
     "families": (("family", "domain", ""), _families),
     "models": (("model", "", "key"), _models),
     "scaffolds": (("scaffold", ""), _scaffolds),

@@ -97,5 +97,8 @@ def command(
         return
     with progress(planned.left.total()) as watch:
         ended = execute(planned, folder, watch)
-    print_ending(ended, console)
+    flags = [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in pace.items()
+    ]
+    print_ending(ended, console, flags)
     raise typer.Exit(0 if ended.complete else 1)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulekeep.agents.model import FatalModelError, Model, Scorer
 from rulekeep.agents.models.settings import ModelSettings
@@ -85,7 +85,7 @@ class Bench:
         self._opening = threading.Lock()
 
     def check(self, pairs: Sequence[tuple[str, Spec]]) -> dict[str, str]:
-        """Refuse what would fail at once: a missing key or image, an unknown name, the wrong kind of model."""
+        """Refuse what would fail at once: a missing key or image, or the wrong kind of model."""
         for label, spec in pairs:
             model = self._open(self._settings[label], spec)
             if spec.form == "completion" and not isinstance(model, Scorer):
@@ -125,7 +125,7 @@ class Bench:
         return Attempt(result, rollout, outcome, fatal)
 
     def _play(self, episode: Episode, model: Meter, scaffold: Scaffold) -> tuple[Rollout, Listing | None]:
-        limits = {"max_turns": self._suite.max_turns, "max_output": model.settings.max_output}
+        limits: dict[str, Any] = {"max_turns": self._suite.max_turns, "max_output": model.settings.max_output}
         play = partial(roll_out, episode.problem, model, scaffold, tokenizer=episode.spec.tokenizer, **limits)
         if episode.problem.tree is None:
             return play(), None
@@ -135,7 +135,7 @@ class Bench:
                 replay_history(episode, sandbox)
             else:
                 sandbox.load(episode.problem.tree)
-            rollout = play(sandbox)
+            rollout = play(sandbox=sandbox)
             try:
                 return rollout, sandbox.snapshot()
             except (SandboxBroken, SandboxError) as error:
@@ -151,7 +151,7 @@ class Bench:
         if settings and problem.form == "text":
             meter = JudgeMeter(self._open(settings), settings, self._gate, ticket.number, Ratio(1))
         start = None if problem.tree is None else problem.tree.listing()
-        referee = meter and Referee(meter, self._suite.judge_always)
+        referee = Referee(meter, self._suite.judge_always) if meter else None
         try:
             question = problem.request.content
             return judge(episode.key, start, rollout, outcome, question=question, referee=referee), meter

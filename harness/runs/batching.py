@@ -1,4 +1,4 @@
-"""`--batch`: each attempt is played twice. First its request is taken down; later the reply is handed to it."""
+"""`--batch`: an attempt is played twice, first to take down its request and later to hand it the reply."""
 
 import json
 import time
@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from rulekeep.agents.model import ModelError, Overflow, Reply, Request
 from rulekeep.agents.models.batches import Batch, Batches, Outcome, open_batches
+from rulekeep.agents.models.failures import Unconfirmed
 from rulekeep.agents.models.providers import wrapped
 from rulekeep.runs.attempt import StandIn
 from rulekeep.runs.estimate import spend
@@ -93,15 +94,16 @@ class Batching:
             if unsent := [one.worst for one in spool.values()]:
                 self._gate.adjust(model, Spend().minus(total(unsent)))
 
-    def collect(self, runner: Runner) -> None:
-        """Wait for each batch, and store its results."""
+    def collect(self, runner: Runner) -> bool:
+        """Wait for each batch, and store its results. False if there was none."""
+        any_sent = bool(self._receipts)
         while self._receipts:
             path = min(self._receipts)
             receipt = self._receipts.pop(path)
             if receipt.id is None:
                 self._tally.note(
-                    f"An earlier run ended while it sent the batch {path}, so its episodes are held back. If the "
-                    "provider lists that batch, write its id in the file; if not, delete the file. Then resume."
+                    f"The provider never confirmed the batch in {path}, so its episodes are held back. If it "
+                    "lists that batch, write the id in the file; if not, delete the file. Then resume."
                 )
             elif all(job.arm in self._plan.workloads for job in receipt.jobs):
                 try:
@@ -113,9 +115,10 @@ class Batching:
                     f"The batch {receipt.id} holds other cells or arms. Resume with --out alone."
                 )
         self._tally.waiting_for = None
+        return any_sent
 
     def _send(self, model: str, spool: dict[Job, Postponed]) -> None:
-        """Requests leave `spool` as they are accepted."""
+        """Requests leave `spool` as they get a receipt."""
         jobs = {json.dumps(job): job for job in spool}
 
         def receipt(keys: list[str], batch_id: str | None = None) -> Receipt:
@@ -123,13 +126,19 @@ class Batching:
             reserved = total([spool[jobs[key]].worst for key in keys])
             return Receipt(model=model, id=batch_id, requests=requests, reserved=reserved)
 
+        def keep(kept: Receipt) -> None:
+            self._receipts[self._save(kept)] = kept
+            self.sent.update(kept.jobs)
+            for job in kept.jobs:
+                del spool[job]
+
+        # If this process dies before the provider answers, the next one must know that it may have paid.
         intent = self._save(receipt(list(jobs)))
         try:
             for batch in self._client(model).submit([(key, spool[job].request) for key, job in jobs.items()]):
-                accepted = receipt(list(batch.requests), batch.id)
-                self._receipts[self._save(accepted)] = accepted
-                for job in accepted.jobs:
-                    del spool[job]
+                keep(receipt(list(batch.requests), batch.id))
+        except Unconfirmed:
+            keep(receipt([key for key, job in jobs.items() if job in spool]))
         except ModelError:
             intent.unlink()
             raise
@@ -150,11 +159,11 @@ class Batching:
         outcomes = {job: by_key[key] for job, key in zip(receipt.jobs, receipt.requests, strict=True)}
         with self._tally.unstopped():
             self._outcomes = outcomes
-            runner.run(outcomes)
+            # Errors come last, since enough of them would end the pass.
+            runner.run(sorted(outcomes, key=lambda job: isinstance(outcomes[job], ModelError)))
             self._outcomes = {}
         if all(job in self._tally.done or not isinstance(one, Reply) for job, one in outcomes.items()):
             path.unlink()
-            self.sent -= outcomes.keys()
             usages = [
                 one.usage for one in outcomes.values() if isinstance(one, Reply | Overflow) and one.usage
             ]

@@ -1,5 +1,6 @@
-"""`--executor ray`: the same work on a running Ray cluster. Settings and indices go out, and results come back."""
+"""`--executor ray`: the same work on a Ray cluster. Settings and indices go out; results come back."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -48,7 +49,7 @@ class _RemoteGate:
 
 
 class RayExecutor:
-    """It never starts a cluster: one that Ray starts by itself is one machine, which `local` serves better."""
+    """It joins a running cluster and never starts one: on one machine, the local executor is better."""
 
     def __init__(self, setup: Setup, folder: Path, options: Options) -> None:
         self._ours = not ray.is_initialized()
@@ -57,20 +58,23 @@ class RayExecutor:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         # A call waits inside the gate, so it needs a thread for each attempt, and spares to let them out.
         placed = {"num_cpus": 0, "max_concurrency": 4 * options.concurrency + 4, "scheduling_strategy": here}
-        self._actor = ray.remote(Gate).options(**placed).remote(folder, options.concurrency, options.limit)
+        self._actor: Any = (
+            ray.remote(Gate).options(**placed).remote(folder, options.concurrency, options.limit)
+        )
         self.gate = cast(Gate, _RemoteGate(self._actor))
         self.builders = max(1, int(ray.cluster_resources().get("CPU", 1)))
         self._setup = ray.put(setup)
         self._hosted = {model.label for model in setup.suite.models if model.preset.hosted}
         self._fingerprint = _fingerprint(setup)
-        self._prepare = ray.remote(_prepare).options(num_returns=2, scheduling_strategy="SPREAD")
+        self._prepare: Any = ray.remote(_prepare).options(num_returns=2, scheduling_strategy="SPREAD")
         # Only the runner sends an attempt again, once the gate has counted the calls that were lost.
         self._attempt = ray.remote(max_retries=0)(_attempt)
 
     def check(self, pairs: Iterable[tuple[str, Spec]]) -> dict[str, str]:
         """On every node that can take work, since each has its own keys, images and packages."""
         pairs, images = list(pairs), dict[str, str]()
-        nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        known = ray.nodes()  # type: ignore[no-untyped-call, unused-ignore]
+        nodes = [node for node in known if node["Alive"] and node["Resources"].get("CPU")]
         if not nodes:
             raise InputError("No node of the Ray cluster offers a CPU. Start one with `ray start --address`.")
         checks = [
@@ -108,7 +112,7 @@ class RayExecutor:
 
 def _connect() -> None:
     try:
-        ray.init(address="auto", logging_level="ERROR")  # RAY_ADDRESS takes the place of "auto".
+        ray.init(address="auto", logging_level=logging.ERROR)  # RAY_ADDRESS takes the place of "auto".
     except ConnectionError as error:
         raise InputError(
             "No Ray cluster was found. Run this on a node of one (`ray start --head`), or set RAY_ADDRESS."

@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -112,7 +112,8 @@ def _state(tally: Tally) -> str:
     return ", ".join([*parts, *([f"waiting for {tally.waiting_for}"] if tally.waiting_for else [])])
 
 
-def print_ending(ended: Ended, console: Console) -> None:
+def print_ending(ended: Ended, console: Console, flags: Sequence[str]) -> None:
+    """`flags` go in the command that resumes, since a run does not remember its budget."""
     from rulekeep.report.page import write_report
     from rulekeep.report.table import print_summary
 
@@ -125,7 +126,7 @@ def print_ending(ended: Ended, console: Console) -> None:
         for problem in ended.problems:
             _say(console, problem, "red")
         if not ended.complete:
-            resume = f"rulekeep run --out {shlex.quote(str(ended.path))}"
+            resume = shlex.join(["rulekeep", "run", "--out", str(ended.path), *flags])
             _say(console, f"Incomplete: {counted(ended.left, 'episode')} left. To resume: {resume}", "red")
 
 

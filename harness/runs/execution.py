@@ -56,13 +56,14 @@ def execute(plan: Plan, folder: Path, watch: Callable[[Tally], None] = lambda ta
         run = _begin(plan, writer, images)
         tally = Tally(done_in(run), plan.options, watch)
         batching = Batching(plan, writer, executor.gate, tally)
-        runner = Runner(plan, writer, executor, tally, batching)
+        runner = Runner(plan, run, writer, executor, tally, batching)
         with _gentle_interrupt(tally):
-            # Batches from before may have used more or less than was set aside, so they are settled first.
-            batching.collect(runner)
-            runner.run(job for job in in_order(plan.blocks) if job not in batching.sent)
-            batching.send()
-            batching.collect(runner)
+            while True:
+                runner.run(job for job in in_order(plan.blocks) if job not in batching.sent)
+                batching.send()
+                # A batch counts at its worst until it is collected, so collecting it frees some budget.
+                if not (batching.collect(runner) and tally.lift_budget_stop()):
+                    break
     return Ended(run, remaining(plan.blocks, tally.done).total(), tally)
 
 
@@ -102,4 +103,4 @@ def _gentle_interrupt(tally: Tally) -> Iterator[None]:
         tally.interrupted = True
     finally:
         if ours:
-            signal.signal(signal.SIGINT, before)
+            signal.signal(signal.SIGINT, before or signal.SIG_DFL)

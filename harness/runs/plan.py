@@ -76,12 +76,12 @@ class Plan:
         }
 
     def samples_within_budget(self) -> int | None:
-        """How many more samples of every cell and arm the budget is likely to buy. None if it sets no limit."""
+        """How many more samples of every cell and arm the budget is likely to buy, if there is one."""
         repeats = self.selection.suite.queries * self.selection.suite.trials
         loads = [load.likely() for load in self.workloads.values()]
         tokens, cost = (repeats * sum(figures) for figures in zip(*loads, strict=True))
         room = self.options.limit.minus(self.spent)
-        bought = [room.tokens // tokens] if self.options.max_tokens else []
+        bought: list[float] = [room.tokens // tokens] if self.options.max_tokens else []
         bought += [room.cost // cost] if self.options.max_cost and cost else []
         return max(0, int(min(bought))) if bought else None
 
@@ -166,7 +166,7 @@ def _arm_notes(selection: Selection, workloads: Workloads, options: Options) -> 
         raise InputError(f"Nothing can run. {next(iter(obstacles))}")
     yield from (f"Skipping {line}" for line in obstacles)
     if options.batch and not all(load.batch for load in workloads.values()):
-        yield "Some episodes take several turns, or a model without a batch API. They run at once, at full price."
+        yield "Episodes of several turns, and models with no batch API, run at once and at full price."
 
 
 def _fit(selection: Selection, workloads: Workloads, previous: Manifest | None) -> Selection:
@@ -231,8 +231,8 @@ def _check(selection: Selection, workloads: Workloads, options: Options) -> None
             raise InputError("The command scaffold runs a program in a container. Add --sandbox docker.")
     if options.batch and not any(load.batch for load in workloads.values()):
         raise InputError(
-            "--batch takes single-turn episodes (a symbolic or latent domain, or --tools none) under the full "
-            "or window scaffold, on an anthropic/ or openai/ model. This run has none."
+            "--batch takes single-turn episodes (a symbolic or latent domain, or --tools none) under the "
+            "full or window scaffold, on an anthropic/ or openai/ model. This run has none."
         )
 
 
@@ -252,7 +252,7 @@ def _manifest(selection: Selection, blocks: list[Block]) -> Manifest:
             one.title: {"name": one.name} | _defaults(scaffolds[one.title]) | one.options
             for one in suite.scaffolds
         },
-        judge=suite.judge and suite.judge.model_dump(mode="json"),
+        judge=suite.judge.model_dump(mode="json") if suite.judge else None,
         sandbox=suite.sandbox,
         plugins=selection.registry.hashes,
         suite=suite.table() | pinned,

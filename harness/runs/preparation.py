@@ -1,10 +1,14 @@
 """Getting one history ready for its attempts: built or read, checked, and packed for the run folder."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
 
 from rulekeep.judges.judge import check_key
+from rulekeep.runs.jobs import Job
 from rulekeep.runs.packing import Files, pack, unpack
+from rulekeep.runs.selection import Selection
+from rulekeep.runs.store import Run
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.protocol import Sandbox
@@ -12,6 +16,7 @@ from rulekeep.sandbox.replay import replay
 from rulekeep.sandbox.tree import Tree
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.generate import Library, build
+from rulekeep.tasks.ids import episode_id
 from rulekeep.tasks.spec import Spec
 
 
@@ -25,7 +30,19 @@ class Order(NamedTuple):
     stored: tuple[list[str], Files] | None = None
     """The episodes' ids and files, if they are to be read and not built."""
     replay: bool = True
-    """False if each attempt replays the history anyway, in its container."""
+    """False if it has been replayed before, or will be in each attempt's container."""
+
+
+def order_for(jobs: Sequence[Job], selection: Selection, run: Run) -> Order:
+    """The history that these jobs share. One that the run holds is read, so every arm gets the very same."""
+    cell, sample, queries = jobs[0].cell, jobs[0].sample, sorted({job.query for job in jobs})
+    order = Order(
+        selection.built(cell), selection.seed, sample, queries, None, selection.suite.sandbox == "virtual"
+    )
+    if selection.source:
+        return order._replace(stored=selection.source.read(cell, sample, queries))
+    ids = [episode_id(order.spec, order.seed, sample, query) for query in queries]
+    return order._replace(stored=(ids, run.files(ids)), replay=False) if all(map(run.holds, ids)) else order
 
 
 def prepare(library: Library, order: Order) -> tuple[dict[int, Episode], Files]:

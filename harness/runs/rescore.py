@@ -1,11 +1,11 @@
 """Judges a saved run again from its stored rollouts. The tested model is never called."""
 
 import os
+import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 from rulekeep.agents.model import FatalModelError, Model, Reply, Request, Usage
@@ -46,10 +46,8 @@ def rescore(
     run = open_run(path)
     chosen = judge_model or run.manifest.judge
     settings = validated(ModelSettings, chosen, "The judge model") if chosen else None
-    # The judge is opened when first needed, so that a run with no open vote needs no key.
-    opener = cache(lambda settings: load_registry(plugins).open_model(settings))
+    bench = _Bench(run, settings, plugins)
     with RunWriter(run.path) as writer, ThreadPoolExecutor(concurrency) as pool:
-        bench = _Bench(run, settings, opener)
 
         def redo(old: Result) -> tuple[str, str, _Ballot]:
             stands = judge_model is None or (settings is not None and old.judge == settings.label)
@@ -73,15 +71,20 @@ class _Bench:
 
     run: Run
     settings: ModelSettings | None
-    open_model: Callable[[ModelSettings], Model]
+    plugins: Iterable[str | os.PathLike[str] | Plugin]
     fatal: FatalModelError | None = None
+    model: Model | None = None
+    opening: threading.Lock = field(default_factory=threading.Lock)
 
     def reply(self, request: Request) -> Reply:
         assert self.settings is not None
         if self.fatal is not None:
             raise self.fatal
+        # Opened when first needed, so that a run with no open vote needs no key.
+        with self.opening:
+            self.model = self.model or load_registry(self.plugins).open_model(self.settings)
         try:
-            reply = self.open_model(self.settings).reply(request)
+            reply = self.model.reply(request)
         except FatalModelError as error:
             self.fatal = error
             raise

@@ -19,9 +19,11 @@ from rulekeep.runs.jobs import Job
 from rulekeep.runs.ledger import Spend
 from rulekeep.runs.packing import Files
 from rulekeep.runs.plan import Plan
-from rulekeep.runs.preparation import Order
+from rulekeep.runs.preparation import order_for
+from rulekeep.runs.store import Run
 from rulekeep.runs.tally import Tally
 from rulekeep.runs.writer import RunWriter
+from rulekeep.sandbox.errors import InputError
 
 _RESENDS = 3
 _TICK_SECONDS = 0.2
@@ -59,10 +61,11 @@ class Runner:
     """Only the thread that calls `run` touches its state, or the results file."""
 
     def __init__(
-        self, plan: Plan, writer: RunWriter, executor: Executor, tally: Tally, detour: Detour
+        self, plan: Plan, run: Run, writer: RunWriter, executor: Executor, tally: Tally, detour: Detour
     ) -> None:
         self._plan, self._writer, self._executor, self._tally = plan, writer, executor, tally
         self._gate, self._options, self._detour = executor.gate, plan.options, detour
+        self._run = run
         self._numbers = count()
         self._events: SimpleQueue[Future[Any]] = SimpleQueue()
         self._live: set[_History] = set()
@@ -99,18 +102,11 @@ class Runner:
         return not self._live or (few and tokens <= self._options.tokens_in_flight)
 
     def _prepare(self, history: _History) -> None:
-        selection, (cell, sample, *_) = self._plan.selection, history.jobs[0]
-        queries = sorted({job.query for job in history.jobs})
-        stored = selection.source and selection.source.read(cell, sample, queries)
-        order = Order(
-            selection.built(cell),
-            selection.seed,
-            sample,
-            queries,
-            stored,
-            selection.suite.sandbox == "virtual",
-        )
-        future = self._executor.prepare(order)
+        future: Future[tuple[Any, Files]] = Future()
+        try:
+            future = self._executor.prepare(order_for(history.jobs, self._plan.selection, self._run))
+        except InputError as damaged:
+            future.set_exception(damaged)
         self._live.add(history)
         self._building.append((history, future))
         future.add_done_callback(self._events.put)

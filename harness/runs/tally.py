@@ -26,6 +26,7 @@ class Tally:
         """Set by a signal handler, which is why it is a plain flag."""
         self._options, self._watch = options, watch
         self._stop: str | None = None
+        self._budget_stop: str | None = None
         self._notes: dict[str, None] = {}
         self._errors: Counter[str] = Counter()
         self._streaks: Counter[object] = Counter()
@@ -33,7 +34,7 @@ class Tally:
 
     @property
     def stopped(self) -> bool:
-        return self.interrupted or self._stop is not None
+        return bool(self.interrupted or self._stop or self._budget_stop)
 
     def wants(self, job: Job) -> bool:
         return job not in self.done and self._given_up.isdisjoint(
@@ -51,7 +52,7 @@ class Tally:
         if fatal:
             self.give_up(job.model, result.error)
         elif result.status == "error":
-            self.failed(job, result.error or "no cause was recorded")
+            self.failed(job, "An attempt ended in an error, and a resume will redo it.")
         else:
             self.done.add(job)
             del self._streaks["arm", job.model, job.scaffold], self._streaks["cell", job.cell]
@@ -76,12 +77,12 @@ class Tally:
     @contextmanager
     def unstopped(self) -> Iterator[None]:
         """For work that is already paid for, which no budget and no failure of its model holds back."""
-        stop, given_up = self._stop, self._given_up
-        self._stop, self._given_up = None, set()
+        budget_stop, given_up = self._budget_stop, self._given_up
+        self._budget_stop, self._given_up = None, set()
         try:
             yield
         finally:
-            self._stop, self._given_up = stop or self._stop, given_up | self._given_up
+            self._budget_stop, self._given_up = budget_stop, given_up | self._given_up
 
     def out_of_budget(self, spent: Spend, needed: Spend | None) -> None:
         options, more = self._options, needed or Spend()
@@ -96,7 +97,14 @@ class Tally:
                 f"${more.cost:,.2f}",
             )
         following = f"the next episode needs room for {room}" if needed else "the next call could go over"
-        self.stop(f"Stopped at {flag}: {used} spent, and {following}. Raise it to go on.")
+        self._budget_stop = f"Stopped at {flag}: {used} spent, and {following}. Raise it to go on."
+
+    def lift_budget_stop(self) -> bool:
+        """Whether the budget, and nothing else, had stopped the run."""
+        if self.interrupted or self._stop or not self._budget_stop:
+            return False
+        self._budget_stop = None
+        return True
 
     def problems(self) -> list[str]:
         errors = [
@@ -105,7 +113,7 @@ class Tally:
         ]
         if (others := len(self._errors) - _QUOTED) > 0:
             errors.append(f"There were {others} more kinds of error.")
-        stops = ["Interrupted."] * self.interrupted + ([self._stop] if self._stop else [])
+        stops = filter(None, ["Interrupted." * self.interrupted, self._stop, self._budget_stop])
         return [*errors, *self._notes, *stops]
 
     def _count(self, key: tuple[str, ...], name: str, cause: str) -> None:
