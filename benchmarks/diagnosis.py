@@ -1,0 +1,153 @@
+"""Checks the diagnosis against agents that each make one known mistake.
+
+    python benchmarks/diagnosis.py [EPISODES_A_CELL]
+
+The agents work from the messages, as the solver does, and never see the foils that the judge compares with.
+"""
+
+import sys
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+from rulekeep.agents.builtin.models import Noop
+from rulekeep.agents.builtin.solver import Program, best_guess, showings_of, solve
+from rulekeep.agents.scaffolds.plain import Full
+from rulekeep.agents.session import roll_out
+from rulekeep.judges.judge import judge
+from rulekeep.sandbox.virtual import VirtualSandbox
+from rulekeep.tasks.generate import build, builtin_library
+from rulekeep.tasks.messages import ToolCall
+from rulekeep.tasks.spec import Spec
+
+FORMS = [("fs", "files"), ("fs", "text"), ("numeric", "text"), ("string", "text"), ("set", "text")]
+TASKS = [{"task": "retention"}, {"task": "composition", "depth": 4}, {"task": "revision", "edits": 3}]
+CELLS = [
+    Spec(domain=domain, form=form, length=24_000, **task) for (domain, form), task in product(FORMS, TASKS)
+]
+
+
+class Case(NamedTuple):
+    mistake: str
+    which: str | None
+    model: Any
+
+
+def stale(version, reading, query):
+    rule = best_guess(reading, showings_of(reading, reading.names[0])[:version], query)
+    return [rule.apply(unit) for unit in query]
+
+
+def skipping(skipped, reading, query):
+    for stage, name in enumerate(reading.names):
+        if stage + 1 != skipped:
+            rule = best_guess(reading, showings_of(reading, name), query)
+            query = [rule.apply(unit, stage) for unit in query]
+    return query
+
+
+def confused(name, reading, query):
+    rule = best_guess(reading, showings_of(reading, name), query)
+    return [rule.apply(unit) for unit in query]
+
+
+def copying(reading, query):
+    for stage, name in enumerate(reading.names):
+        examples = showings_of(reading, name)[-1].examples
+        query = [reading.catalogue.imitate(examples, unit, stage) for unit in query]
+    return query
+
+
+def lazy(reading, query):
+    """Leaves one of the files that should change."""
+    solved = solve(reading, query)
+    left = next(number for number, unit in enumerate(query) if solved[number] != unit)
+    return [*solved[:left], query[left], *solved[left + 1 :]]
+
+
+class Adding(NamedTuple):
+    """Does the work, and on every turn with calls also writes a file."""
+
+    model: Any
+    path: str
+
+    def reply(self, request):
+        reply = self.model.reply(request)
+        if not any(call.name != "directory_tree" for call in reply.message.tool_calls):
+            return reply
+        stray = ToolCall(
+            f"stray{len(request.messages)}", "write_file", f'{{"path":"{self.path}","content":"1"}}'
+        )
+        return replace(reply, message=reply.message._replace(tool_calls=(*reply.message.tool_calls, stray)))
+
+
+def cases(episode, library):
+    spec, problem = episode.spec, episode.problem
+    domain, families = library.domain(spec.domain), library.catalogue(spec)
+    program = partial(Program, domain=domain, families=families)
+    yield Case("no_action", None, Noop() if problem.tools else program(lambda reading, query: query))
+    yield Case("copied_example", None, program(copying))
+    for version in range(1, spec.edits + 1):
+        yield Case("stale_rule", str(version), program(partial(stale, version)))
+    for stage in range(1, spec.depth + 1) if spec.depth > 1 else ():
+        yield Case("skipped_stage", str(stage), program(partial(skipping, stage)))
+    reading = domain.read(problem.messages, problem.tools, families)
+    for name in [name for name in dict.fromkeys(reading.shown) if name not in reading.names][:2]:
+        yield Case("other_procedure", name, program(partial(confused, name)))
+    if spec.domain == "fs":
+        yield Case("partial", None, program(lazy))
+    if problem.tools:
+        yield Case("collateral_damage", None, Adding(program(solve), "reward.txt"))
+        yield Case("other", None, Adding(program(solve), f"{episode.key.batch}/reward.txt"))
+
+
+def attempt(episode, model):
+    """The verdict, and the outcome in a form that can be compared."""
+    if (tree := episode.problem.tree) is None:
+        rollout = roll_out(episode.problem, model, Full())
+        return judge(episode.key, None, rollout, None), rollout.answer
+    sandbox = VirtualSandbox()
+    sandbox.load(tree)
+    rollout = roll_out(episode.problem, model, Full(), sandbox)
+    outcome = sandbox.snapshot()
+    return judge(episode.key, tree.listing(), rollout, outcome), {p: h for p, h in outcome.items() if h}
+
+
+def tally(specs, samples, seed=0):
+    """(mistake, how it was diagnosed) -> attempts."""
+    counts, library = Counter(), builtin_library()
+    for spec, index in product(specs, range(samples)):
+        (episode,) = build(spec, seed, index, library)
+        tried = [(case, *attempt(episode, case.model)) for case in cases(episode, library)]
+        for case, verdict, outcome in tried:
+            alike = [other for other, _, theirs in tried if theirs == outcome]
+            counts[case.mistake, how_named(verdict, case, alike)] += 1
+    return counts
+
+
+def how_named(verdict, case, alike):
+    if verdict.status == "passed":
+        # A rule can revert to an old version, and the vote takes `-5` for `5`.
+        return "passed the vote only" if verdict.strict is False else "gave the right answer"
+    if names(verdict, case):
+        return "right"
+    if any(names(verdict, other) for other in alike):
+        return "same outcome as another mistake"
+    if verdict.failure == case.mistake == "other_procedure":
+        return "right, but another such procedure"
+    return f"WRONG: {verdict.failure}"
+
+
+def names(verdict, case):
+    details = (verdict.failure_detail or "").split(", ")
+    return verdict.failure == case.mistake and (case.which is None or case.which in details)
+
+
+if __name__ == "__main__":
+    found = tally(CELLS, int(sys.argv[1]) if sys.argv[1:] else 20)
+    for (mistake, how), count in sorted(found.items()):
+        print(f"{mistake:18} {how:36} {count:6}")
+    print(f"{found.total()} attempts")
+    sys.exit(any(how.startswith("WRONG") for _, how in found))
