@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+from rulekeep.agents.builtin import blind
+from rulekeep.agents.builtin.cue_baselines import by_oddness, by_overlap
 from rulekeep.agents.builtin.overlap import OddOneOut, WordOverlap
 from rulekeep.agents.builtin.solver import Program, Strategy, solve
 from rulekeep.agents.model import Model, Reply, Request, Usage
@@ -22,14 +24,16 @@ class Noop:
         return Reply(Message("assistant", "I will leave it as it is."), Usage(input=request.tokens))
 
 
-def _program(strategy: Strategy) -> Maker:
+def _program(strategy: Strategy, without_rules: Callable[[], Model] | None = None) -> Maker:
     def make(domain: object, families: Sequence[Family]) -> Model:
-        if not isinstance(domain, RuleDomain):
+        if isinstance(domain, RuleDomain):
+            return Program(strategy, domain, families)
+        if without_rules is None:
             raise InputError(
                 "This built-in model searches a catalogue of rules, and this domain has none. "
                 "Use builtin/overlap or a language model."
             )
-        return Program(strategy, domain, families)
+        return without_rules()
 
     return make
 
@@ -37,8 +41,11 @@ def _program(strategy: Strategy) -> Maker:
 BUILTINS: dict[str, Maker] = {
     "solver": _program(solve),
     "noop": lambda domain, families: Noop(),
-    "overlap": lambda domain, families: WordOverlap(),
-    "odd-one-out": lambda domain, families: OddOneOut(),
+    "overlap": _program(by_overlap, WordOverlap),
+    "odd-one-out": _program(by_oddness, OddOneOut),
+    "shortest": lambda domain, families: blind.Blind(blind.shortest),
+    "like-others": lambda domain, families: blind.Blind(blind.like_others),
+    "like-query": lambda domain, families: blind.Blind(blind.like_query),
 }
 
 
