@@ -15,7 +15,7 @@ const part = (title, ...content) => [element("h3", {}, title), ...content];
 const statusBadge = (record) => element("span", { class: `status ${record.status}` }, record.status);
 const shellWord = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
-function rulesView({ showings }, tokens) {
+function rulesView({ showings, subject }, tokens) {
   if (!showings.length) return [];
   const share = (count) => `${(100 * count) / tokens}%`;
   const marks = showings.filter((showing) => showing[3]).map(([label, name, , [from, to]]) =>
@@ -27,8 +27,7 @@ function rulesView({ showings }, tokens) {
   });
   const ends = ["start", "evidence in blue", `request, at ${commas(tokens)} tokens`].map((text) => element("span", {}, text));
   const strip = [element("div", { class: "strip" }, marks), element("div", { class: "ends" }, ends)];
-  const title = showings.length > 1 ? "The hidden rules" : "The hidden rule";
-  return part(title, ...(marks.length ? strip : []), element("dl", { class: "rules" }, entries));
+  return part(subject, ...(marks.length ? strip : []), element("dl", { class: "rules" }, entries));
 }
 
 function treesView({ tree }) {
@@ -48,7 +47,10 @@ function treesView({ tree }) {
 }
 
 function stepsView(title, steps) {
-  const cells = steps.flatMap(([kind, text]) => [element("span", {}, kind === "gap" ? "" : kind), element("pre", { class: kind }, text)]);
+  const cells = steps.flatMap(([kind, text, result]) => [
+    element("span", {}, kind === "gap" ? "" : kind),
+    element("pre", { class: kind }, text, result && element("samp", { class: result.length > 40 ? "below" : "" }, result)),
+  ]);
   return steps.length ? part(title, element("div", { class: "steps" }, cells)) : [];
 }
 
@@ -77,8 +79,8 @@ function caseView(record, found) {
   if (found?.lost) return [...head, element("p", { class: "caveat" }, "The run's folder holds no transcript of this attempt.")];
   if (!found) return [...head, element("p", { class: "caveat" }, "This transcript was left out to keep the page small."), ...uncut];
   return [
-    ...head, ...rulesView(found, record.tokens), ...quote("The request", found.request),
-    ...quote("The right answer", found.answer), ...choicesView(found), ...treesView(found),
+    ...head, ...rulesView(found, record.tokens), ...quote("Request", found.request),
+    ...quote("Right answer", found.answer), ...choicesView(found), ...treesView(found),
     ...stepsView("What the agent did", found.steps), ...stepsView("How it built its memory", found.memory), ...uncut,
   ];
 }

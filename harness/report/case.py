@@ -1,19 +1,19 @@
 """One episode and one attempt at it, as the plain data that `show` prints and the page displays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import exp
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from rulekeep.agents.model import OptionScore
 from rulekeep.agents.rollout import Rollout
+from rulekeep.report.steps import Step, clip_steps, steps_of
 from rulekeep.report.treediff import Line, tree_diff
-from rulekeep.report.words import clip, counted, spoken
+from rulekeep.report.words import clip, spoken
 from rulekeep.runs.result import Result
 from rulekeep.runs.store import Run
 from rulekeep.sandbox.tree import Listing
 from rulekeep.tasks.key import Key
-from rulekeep.tasks.messages import Message
 
 _CHANGES = {"announced": "announced", "silent": "silent", "patch": "a patch", "revert": "a revert"}
 _FOIL_SUBJECTS = {"stale_rule": "version ", "skipped_stage": "stage "}
@@ -25,11 +25,6 @@ class Showing(NamedTuple):
     name: str
     rule: str
     tokens: tuple[int, int] | None
-
-
-class Step(NamedTuple):
-    kind: Literal["user", "says", "calls", "result", "error", "gap"]
-    text: str
 
 
 class Choice(NamedTuple):
@@ -46,6 +41,9 @@ class Case:
     answer: str | None
     choices: list[Choice]
     tree: list[Line]
+    batch: str | None
+    subject: str
+    """What to call the showings."""
     memory: list[Step] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     verdict: str = ""
@@ -55,8 +53,8 @@ class Case:
         return replace(
             self,
             request=clip(self.request, 4 * characters),
-            memory=clip_steps(self.memory, characters, steps // 4),
-            steps=clip_steps(self.steps, characters, steps),
+            memory=clip_steps(self.memory, characters, steps // 4, None),
+            steps=clip_steps(self.steps, characters, steps, self.batch),
         )
 
 
@@ -65,7 +63,8 @@ def episode_case(key: Key, task: str, request: str, start: Listing | None, outco
     if start is not None and outcome is not None and key.goal_tree is not None and key.batch is not None:
         tree = tree_diff(start, key.goal_tree, outcome, key.batch)
     answer = None if key.answer is None else " or ".join((key.answer, *key.accepted))
-    return Case(_showings(key, task), request, answer, _choices(key, ()), tree)
+    subject = "Needle" if key.needle else "Hidden rules" if len(key.evidence) > 1 else "Hidden rule"
+    return Case(_showings(key, task), request, answer, _choices(key, ()), tree, key.batch, subject)
 
 
 def result_case(run: Run, result: Result) -> Case:
@@ -96,25 +95,6 @@ def _choices(key: Key, scores: Sequence[OptionScore]) -> list[Choice]:
         Choice(option.group, spoken(option.kind), option.text, perplexities[n] if perplexities else None)
         for n, option in enumerate(key.options)
     ]
-
-
-def steps_of(messages: Iterable[Message]) -> list[Step]:
-    steps = []
-    for message in messages:
-        if message.role == "tool":
-            steps.append(Step("error" if message.is_error else "result", message.content))
-        elif message.content:
-            steps.append(Step("says" if message.role == "assistant" else "user", message.content))
-        steps += [Step("calls", f"{call.name} {call.arguments}") for call in message.tool_calls]
-    return steps
-
-
-def clip_steps(steps: list[Step], characters: int, most: int) -> list[Step]:
-    if len(steps) > most + 1:
-        gap = Step("gap", f"{counted(len(steps) - most, 'step')} left out")
-        steps = [*steps[: most - most // 2], gap, *steps[len(steps) - most // 2 :]]
-    # What the agent says is the point of reading a rollout, so it gets more room than what a tool returns.
-    return [Step(kind, clip(text, characters * (4 if kind == "says" else 1))) for kind, text in steps]
 
 
 def _verdict(result: Result, rollout: Rollout) -> str:

@@ -1,13 +1,13 @@
 """An episode, or an attempt at one, printed for reading."""
 
 from collections.abc import Sequence
+from textwrap import TextWrapper
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
-from rulekeep.report.case import Case, Step, clip_steps, episode_case, result_case, steps_of
+from rulekeep.report.case import Case, episode_case, result_case
+from rulekeep.report.steps import Step, clip_steps, steps_of
 from rulekeep.report.terminal import plain, print_table, say
 from rulekeep.report.treediff import Line, goal_changes
 from rulekeep.report.words import clip, counted, dollars, one_line, printable, short_count
@@ -17,8 +17,9 @@ from rulekeep.tasks.episode import Episode
 
 _CHARACTERS = 600
 _STEPS = 200
+_BESIDE = 30
 _STATUS_STYLES = {"passed": "bold green", "failed": "bold red"}
-_STEP_STYLES = {"calls": "cyan", "result": "dim", "error": "red", "gap": "dim italic"}
+_STEP_STYLES = {"calls": "cyan", "fails": "red", "gap": "dim italic"}
 _MARK_STYLES = {"-": "red", "+": "green", "~": "yellow", " ": ""}
 
 
@@ -45,7 +46,7 @@ def print_attempt(run: Run, result: Result, console: Console, full: bool = False
     say(console, f"{result.episode}: {result.model} + {result.scaffold}, trial {result.trial}", "bold")
     say(console, f"{result.domain} {result.task}, {result.condition} condition; {result.tokens:,} tokens")
     used = f"{short_count(result.input_tokens)} tokens in, {short_count(result.output_tokens)} out"
-    say(console, f"{counted(result.turns, 'turn')}, {used}, cost {dollars(result.cost)}")
+    say(console, f"{counted(result.turns, 'turn')}, {used}; cost: {dollars(result.cost)}")
     status = plain(result.status, _STATUS_STYLES.get(result.status, "bold yellow"))
     console.print(Text.assemble(status, plain(f": {case.verdict}" if case.verdict else "")))
     _print_rules(console, case, result.tokens)
@@ -71,17 +72,17 @@ def _heading(console: Console, title: str) -> None:
 
 def _print_block(console: Console, title: str, text: str) -> None:
     _heading(console, title)
-    console.print(Padding(plain(text), (0, 0, 0, 2), expand=False))
+    console.print(plain(_indented(console, text, 2)), soft_wrap=True)
 
 
 def _print_rules(console: Console, case: Case, tokens: int) -> None:
     if case.showings:
-        _heading(console, "Hidden rules" if len(case.showings) > 1 else "Hidden rule")
+        _heading(console, case.subject)
     for label, name, rule, where in case.showings:
         place = f"tokens {where[0]:,}-{where[1]:,} of {tokens:,}" if where else "not shown"
         title = plain(f"  {name}" + f" ({label})" * bool(label), "cyan")
         console.print(Text.assemble(title, (f"  {place}", "dim")))
-        console.print(Padding(plain(rule), (0, 0, 0, 4), expand=False))
+        console.print(plain(_indented(console, rule, 4)), soft_wrap=True)
 
 
 def _print_examples(console: Console, episode: Episode, full: bool) -> None:
@@ -89,19 +90,26 @@ def _print_examples(console: Console, episode: Episode, full: bool) -> None:
     for number, evidence in shown if full else shown[-1:]:
         steps = steps_of(episode.problem.messages[slice(*evidence.messages or (0,))])
         title = "Evidence" + f" {number} of {len(episode.key.evidence)}" * (len(episode.key.evidence) > 1)
-        _print_steps(console, title, steps if full else clip_steps(steps, _CHARACTERS, _STEPS // 5))
+        _print_steps(console, title, steps if full else clip_steps(steps, _CHARACTERS, _STEPS // 5, None))
 
 
 def _print_steps(console: Console, title: str, steps: Sequence[Step]) -> None:
-    if not steps:
-        return
-    _heading(console, title)
-    table = Table.grid(padding=(0, 1))
-    table.add_column(justify="right", min_width=8, no_wrap=True)
-    table.add_column(overflow="fold")
-    for kind, text in steps:
-        table.add_row(plain("" if kind == "gap" else kind, "dim"), plain(text, _STEP_STYLES.get(kind, "")))
-    console.print(table)
+    if steps:
+        _heading(console, title)
+    for kind, text, result in steps:
+        label = plain(f"{kind * (kind != 'gap'):>7} ", "dim")
+        line = label + plain(_indented(console, text, 8).lstrip(" "), _STEP_STYLES.get(kind, ""))
+        if result:
+            beside = "\n" not in result and len(result) < _BESIDE
+            line += plain(f"  {result}" if beside else "\n" + _indented(console, result, 10), "dim")
+        console.print(line, soft_wrap=True)
+
+
+def _indented(console: Console, text: str, by: int) -> str:
+    """Wrapped at spaces alone, so that a path can be copied whole."""
+    margin = " " * by
+    wrapper = TextWrapper(console.width, margin, margin, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(wrapper.fill(line) for line in printable(text).split("\n"))
 
 
 def _print_answer(console: Console, case: Case) -> None:

@@ -23,7 +23,7 @@ function trace(series, number) {
     name: inert(series.name),
     hovertext: series.points.map((point) => `<b>${inert(series.name)}</b><br>${inert(point.text)}`),
     hoverinfo: "text",
-    marker: { color: tint, size: 7, symbol: SYMBOLS[(series.arm ?? number) % SYMBOLS.length] },
+    marker: { color: tint, size: series.points.length > 1 ? 7 : 10, symbol: SYMBOLS[(series.arm ?? number) % SYMBOLS.length] },
     line: { color: tint, width: 2 },
     cliponaxis: false,
   };
@@ -43,12 +43,10 @@ function whiskers(series, tint) {
 const dodge = (number, count) => (number + 0.5) / count - 0.5;
 
 function logTicks(xs, money) {
-  const [low, high] = [Math.min(...xs) / 1.6, Math.max(...xs) * 1.6];
-  const steps = high / low > 200 ? [1] : high / low > 30 ? [1, 3] : [1, 2, 5];
-  const ticks = [];
-  for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power++) {
-    ticks.push(...steps.map((step) => Number(`${step}e${power}`)).filter((x) => low <= x && x <= high));
-  }
+  const [low, high] = [Math.min(...xs), Math.max(...xs)];
+  const steps = high / low > 200 ? [1] : high / low > 15 ? [1, 3] : [1, 2, 5];
+  const round = Array.from({ length: 24 }, (_, power) => steps.map((step) => Number(`${step}e${power - 12}`))).flat();
+  const ticks = round.slice(round.findLastIndex((x) => x <= low), round.findIndex((x) => x >= high) + 1);
   return ticks.map((x) => [x, money ? `$${x}` : shortCount(x)]);
 }
 
@@ -87,7 +85,7 @@ function categoryAxis(chart, width) {
     tickvals: chart.categories.map((_, number) => number),
     ticktext: chart.categories.map((name) => folded(name, width)),
     range: chart.kind === "bars" ? [-0.5, count - 0.5] : [count - 0.5, -0.5],
-    showgrid: chart.kind === "dots",
+    showgrid: false,
   };
 }
 
@@ -96,9 +94,10 @@ const slots = (chart, series) => series.points.map((point) => chart.categories.i
 function bars(chart, shown) {
   const data = shown.map((series, number) => ({
     ...trace(series, number), type: "bar", x: slots(chart, series), y: percents(series),
-    error_y: whiskers(series, ON_PAPER.soft),
+    marker: { color: `${colour(series.arm)}70` },
+    error_y: { ...whiskers(series, ""), color: colour(series.arm), width: 3 },
   }));
-  return [data, { bargap: 0.3, xaxis: categoryAxis(chart, 16), yaxis: { title: { text: chart.y_title }, range: [0, 104] } }];
+  return [data, { bargap: 0.3, bargroupgap: 0.08, xaxis: categoryAxis(chart, 16), yaxis: { title: { text: chart.y_title }, range: [0, 104] } }];
 }
 
 function dots(chart, shown) {
@@ -107,7 +106,9 @@ function dots(chart, shown) {
     y: slots(chart, series).map((slot) => slot + 0.7 * dodge(number, shown.length)),
     error_x: whiskers(series, colour(series.arm)),
   }));
-  return [data, { xaxis: { title: { text: chart.y_title }, range: [-3, 103] }, yaxis: categoryAxis(chart, 22) }];
+  const band = { type: "rect", xref: "paper", x0: 0, x1: 1, layer: "below", fillcolor: "#8890a018", line: { width: 0 } };
+  const bands = [...chart.categories.keys()].filter((n) => n % 2 === 0).map((n) => ({ ...band, y0: n - 0.5, y1: n + 0.5 }));
+  return [data, { xaxis: { title: { text: chart.y_title }, range: [-3, 103] }, yaxis: categoryAxis(chart, 22), shapes: bands }];
 }
 
 function stack(chart, shown) {

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from rulekeep.report.labels import arm_names, check_dials, describe
 from rulekeep.report.paired import Difference, differences
-from rulekeep.report.scores import Row, Scores, read_scores
+from rulekeep.report.scores import Row, Scores, joined, read_scores
 from rulekeep.report.tally import strict_or_overflow
 from rulekeep.runs.store import Run, open_run
 from rulekeep.sandbox.errors import InputError, unknown
@@ -33,7 +33,7 @@ def compare(
     """Pair the arms of these runs by episode: every two, or each with the baseline."""
     opened = _open(runs)
     scores = [read_scores(run) for run in opened]
-    everything = Scores([row for s in scores for row in s.rows], [entry for s in scores for entry in s.plan])
+    everything = joined(scores)
     check_dials(everything, by)
     condition = (condition or everything.main_condition).lower()
     if everything.rows and condition not in everything.values("condition"):

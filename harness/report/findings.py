@@ -1,8 +1,9 @@
 """The answer in words. It claims a difference only where the paired test supports one."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
-from rulekeep.report.labels import describe
+from rulekeep.report.labels import describe, kept_apart, main_part
 from rulekeep.report.paired import Difference
 from rulekeep.report.scores import Scores
 from rulekeep.report.sections import baseline
@@ -32,7 +33,7 @@ def headline(arms: Mapping[str, Scores], compared: Sequence[Difference]) -> str:
         return f"No clear difference between the {len(scored)} arms"
     for name in scored:
         if {loser for winner, loser in clear if winner == name} == scored.keys() - {name}:
-            return f"{name} does best"
+            return f"{name} does best" + _passing(tallies[name])
     winners = {winner for winner, _ in clear} - {loser for _, loser in clear}
     leaders = [name for name in scored if name in winners]
     if len(leaders) == 2:
@@ -40,22 +41,26 @@ def headline(arms: Mapping[str, Scores], compared: Sequence[Difference]) -> str:
     return f"{counted(len(clear), 'clear difference')} among {len(scored)} arms, and no single best"
 
 
-def findings(scores: Scores, arms: Mapping[str, Scores], compared: Sequence[Difference]) -> list[str]:
+def findings(
+    scores: Scores, arms: Mapping[str, Scores], compared: Sequence[Difference], latent: Sequence[str]
+) -> list[str]:
     """`arms` are the parts of `scores` in the main condition, under their names."""
     found = {name: estimate for name, part in arms.items() if (estimate := accuracy(part.rows))}
     ranked = sorted(found, key=lambda name: -found[name].value)
     sentences = []
     if len(ranked) == 1:
         sentences.append(f"Its accuracy is {_with_interval(found[ranked[0]])}.")
-    nearest = sorted(compared, key=lambda d: sorted(_place(ranked, name) for name in (d.first, d.second)))
-    sentences += map(str, nearest[:_MOST])
-    whole = {name: scores.where(arm=arms[name].arms[0]) for name in ranked}
+    pairs = {frozenset((d.first, d.second)): d for d in compared}
+    sentences += [str(pairs[pair]) for pair in map(frozenset, pairwise(ranked)) if pair in pairs][:_MOST]
+    whole = {name: scores.main_protocol().where(arm=arms[name].arms[0]) for name in ranked}
     sentences += list(_length_effects(whole))[:_MOST]
-    return [*sentences, *_commonest_failure(scores), *_control(scores)]
+    return [*sentences, *latent[:_MOST], *_commonest_failure(scores), *_control(scores)]
 
 
-def _place(ranked: Sequence[str], name: str) -> int:
-    return ranked.index(name) if name in ranked else len(ranked)
+def _passing(tally: Tally) -> str:
+    """A bare percentage stands in a headline only if it is complete, and about one test."""
+    whole = tally.scored == tally.planned and not kept_apart(tally.scores)
+    return f", at {percent(tally.accuracy.value)}" if tally.accuracy and whole else ""
 
 
 def _with_interval(estimate: Estimate) -> str:
@@ -75,7 +80,7 @@ def _length_effects(arms: Mapping[str, Scores]) -> Iterator[str]:
 
 
 def _commonest_failure(scores: Scores) -> Iterator[str]:
-    failures = Tally(scores.where(condition=scores.main_condition)).failures
+    failures = Tally(main_part(scores)[0]).failures
     total = failures.total()
     failures.pop("other", None)
     for kind, count in failures.most_common(1):

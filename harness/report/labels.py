@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from rulekeep.report.scores import Arm, Scores
+from rulekeep.report.scores import PROTOCOLS, Arm, Scores
 from rulekeep.report.words import one_line, short_count, spoken
 from rulekeep.runs.manifest import Skipped
 from rulekeep.sandbox.errors import unknown
@@ -33,6 +33,19 @@ def check_dials(scores: Scores, names: Iterable[str]) -> None:
             raise unknown("dial", name, {"task", "condition", "domain", *scores.varying()})
 
 
+def kept_apart(scores: Scores) -> list[str]:
+    """The dials that the main table never pools over."""
+    conditions = ["condition"] * (scores.values("condition") != ["full"])
+    return conditions + [name for name in PROTOCOLS if len(scores.values(name)) > 1]
+
+
+def main_part(scores: Scores) -> tuple[Scores, str]:
+    """What the splits by dial are about, and its name if it is not the whole run."""
+    main = scores.where(condition=scores.main_condition).main_protocol()
+    dials = [name for name in kept_apart(scores) if len(scores.values(name)) > 1 and main.values(name)]
+    return main, describe(dials, [main.values(name)[0] for name in dials], main)
+
+
 def split_order(dials: Iterable[str]) -> list[str]:
     return sorted(dials, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
 
@@ -50,6 +63,8 @@ def describe(dials: Sequence[str], values: Sequence[object], scores: Scores, bar
         if name == "length" and isinstance(value, int):
             actual = true_length(value, scores)
             words.append(short_count(value) + (f" (true {short_count(actual)})" if actual < value else ""))
+        elif name == "condition" and value == "full":
+            words.append("full condition")
         elif isinstance(value, str):
             words.append(one_line(value))
         elif value is not None:

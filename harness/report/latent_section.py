@@ -9,7 +9,7 @@ from rulekeep.report.charts import Chart, Point, Section, Series, Table
 from rulekeep.report.labels import arm_names
 from rulekeep.report.latent import SHADED_SHARE, SMOOTHING, DepthPoint, Subset
 from rulekeep.report.scores import Arm, Scores, counting
-from rulekeep.report.words import one_line, percent, short_count, span
+from rulekeep.report.words import effective_in_words, one_line, percent, short_count, span
 from rulekeep.runs.store import Run
 
 Group: TypeAlias = dict[Arm, latent.Series]
@@ -37,8 +37,8 @@ def latent_groups(run: Run, scores: Scores) -> dict[str, Group]:
     return dict(sorted(groups.items()))
 
 
-def latent_section(run: Run, scores: Scores) -> Section:
-    groups, names = latent_groups(run, scores), arm_names(scores.arms, brief=True)
+def latent_section(groups: Mapping[str, Group], scores: Scores) -> Section:
+    names = arm_names(scores.arms, brief=True)
     curves = [_normalised(title, group, arm_names(scores.arms)) for title, group in groups.items()]
     maps = [
         [_heat_map(f"{names[arm]}, {title}", series), _depth_curves(f"{names[arm]}, {title}", series)]
@@ -64,6 +64,16 @@ def base_table(groups: Mapping[str, Group], names: Mapping[Arm, str]) -> Table:
     return Table("", ["latent", "variant", "base", "effective length"], rows, words=2, note=note)
 
 
+def latent_findings(groups: Mapping[str, Group], names: Mapping[Arm, str]) -> list[str]:
+    return [
+        f"On {title} questions, {names[arm]} has a base score of {percent(whole.base)} and an effective "
+        f"length of {_effective(whole)}."
+        for title, group in sorted(groups.items(), key=lambda item: not item[0].startswith("latent"))
+        for arm, series in group.items()
+        if (whole := series.subsets["all"]).base
+    ]
+
+
 def _base(subset: Subset) -> str:
     return "-" if subset.base is None else percent(subset.base) + "†" * subset.rough
 
@@ -71,7 +81,7 @@ def _base(subset: Subset) -> str:
 def _effective(subset: Subset) -> str:
     if not subset.base:
         return "-"
-    return short_count(subset.effective) if subset.effective else f"under {short_count(min(subset.scores))}"
+    return effective_in_words(subset.effective, subset.scores)
 
 
 def _lengths(group: Group) -> list[int]:

@@ -1,17 +1,16 @@
 """Finding the result or the episode that a user means."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import get_args
 
 from rulekeep.judges.verdict import Status
 from rulekeep.report.words import counted
+from rulekeep.runs.episode_files import read_episodes
 from rulekeep.runs.result import Result
 from rulekeep.runs.store import Run
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.episode import Episode
-from rulekeep.tasks.lines import from_line
 
 _LONGEST_NUMBER = 6
 
@@ -47,19 +46,8 @@ def find_results(run: Run, episode: str, wanted: Mapping[str, object]) -> list[R
 def find_episode(path: Path, wanted: str) -> Episode:
     """The first episode in a file whose id holds `wanted`, or the one at that position."""
     position, count = _position(wanted), 0
-    for count, (number, text) in enumerate(_lines(path), 1):
-        if count == position or (position is None and wanted.lower().encode() in text):
-            try:
-                episode = from_line(json.loads(text))
-            except ValueError as error:
-                raise InputError(f"{path}, line {number}, is not an episode: {error}") from error
-            if position or wanted.lower() in episode.id.lower():
-                return episode
-    raise InputError(
-        f"{path} holds {counted(count, 'episode')}" + f", and none is {wanted!r}." * bool(wanted)
-    )
-
-
-def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    with path.open("rb") as file:
-        yield from ((number, text) for number, text in enumerate(file, 1) if text.strip())
+    for count, episode in enumerate(read_episodes(path), 1):
+        if count == position or (position is None and wanted.lower() in episode.id.lower()):
+            return episode
+    none = f", and none is {wanted!r}" if wanted else ""
+    raise InputError(f"{path} holds {counted(count, 'episode')}{none}.")

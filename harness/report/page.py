@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
 from importlib.resources import files
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +19,8 @@ from rulekeep.report.charts import Section
 from rulekeep.report.compare import compare_arms
 from rulekeep.report.compare_view import comparison_section
 from rulekeep.report.findings import caveat, findings, headline
-from rulekeep.report.labels import PROGRAM_NOTE, arm_names, describe_skipped
-from rulekeep.report.latent_section import latent_section
+from rulekeep.report.labels import PROGRAM_NOTE, arm_names, describe, describe_skipped, kept_apart
+from rulekeep.report.latent_section import latent_findings, latent_groups, latent_section
 from rulekeep.report.payload import build_payload
 from rulekeep.report.scores import Scores, read_scores
 from rulekeep.report.tally import Tally
@@ -54,12 +57,13 @@ def _content(run: Run, scores: Scores) -> dict[str, Any]:
     names, condition = arm_names(scores.arms), scores.main_condition
     arms = {names[arm]: part for arm, part in scores.where(condition=condition).by("arm").items()}
     comparison = compare_arms(arms, condition)
+    apart, latent = kept_apart(scores), latent_groups(run, scores)
     shown = [
         sections.length_section(scores),
         comparison_section(comparison),
         sections.difficulty_section(scores),
         sections.conditions_section(scores),
-        latent_section(run, scores),
+        latent_section(latent, scores),
         sections.failures_section(scores),
         sections.cost_section(scores),
     ]
@@ -71,11 +75,11 @@ def _content(run: Run, scores: Scores) -> dict[str, Any]:
         "names": names,
         "whole": Tally(scores),
         "headline": headline(arms, comparison.differences),
-        "findings": findings(scores, arms, comparison.differences),
+        "findings": findings(scores, arms, comparison.differences, latent_findings(latent, names)),
         "caveat": caveat(scores),
         "tallies": {
-            condition: {arm: Tally(own) for arm, own in part.by("arm").items()}
-            for condition, part in scores.by("condition").items()
+            describe(apart, values, part): {arm: Tally(own) for arm, own in part.by("arm").items()}
+            for values, part in scores.split(*apart).items()
         },
         "sections": list(filter(None, shown)),
         "charts": _charts(shown),
@@ -114,10 +118,18 @@ def _environment() -> Environment:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_encodable
     )
-    filters = (words.percent, words.dollars, words.short_count, words.counted, words.clip)
+    filters = (words.percent, words.dollars, words.short_count, words.counted, words.clip, emphasised)
     environment.filters |= {function.__name__: function for function in filters}
     environment.globals["span"] = words.span
     return environment
+
+
+def emphasised(sentence: str, names: Iterable[str]) -> Markup:
+    """The names of arms in bold, and the statistics in brackets greyed."""
+    arms = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    pieces = re.split(rf"({arms})|(\([^()]*(?:interval|paired)[^()]*\))", sentence)
+    frames = cycle(map(Markup, ("{}", "<b>{}</b>", '<span class="soft">{}</span>')))
+    return Markup().join(frame.format(piece) for piece, frame in zip(pieces, frames, strict=False) if piece)
 
 
 def _encodable(value: object) -> object:

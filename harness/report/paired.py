@@ -1,9 +1,7 @@
 """Arms compared on the episodes that both were scored on."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from itertools import combinations
 from statistics import fmean
 
@@ -17,7 +15,7 @@ from rulekeep.report.stats import (
     score_interval,
     sign_flip_test,
 )
-from rulekeep.report.tally import Measure, by_draw, by_episode, strict
+from rulekeep.report.tally import Measure, Trials, by_draw, by_episode, strict
 from rulekeep.report.words import counted, points, points_span
 
 MARGIN = 0.05
@@ -53,6 +51,7 @@ class Difference:
 
     @property
     def clear(self) -> bool:
+        """The test alone can be misled by arms that are equal on average but fail in different patterns."""
         return self.adjusted_p < ALPHA and not self.estimate.low <= 0 <= self.estimate.high
 
     @property
@@ -81,29 +80,24 @@ class Difference:
 
 
 def difference(
-    names: tuple[str, str], first: Iterable[Row], second: Iterable[Row], measure: Measure = strict
+    names: tuple[str, str], ours: Mapping[str, Trials], theirs: Mapping[str, Trials], part: str = ""
 ) -> Difference | None:
     """None if no episode was scored for both. The p-value is not yet adjusted."""
-    ours, theirs = by_episode(first, measure), by_episode(second, measure)
-    shared = [episode for episode in ours if episode in theirs]
-    if not shared:
+    rates = [(own.row, own.rate, theirs[episode].rate) for episode, own in ours.items() if episode in theirs]
+    if not rates:
         return None
-    gaps = [(ours[episode].row, ours[episode].rate - theirs[episode].rate) for episode in shared]
-    totals: dict[object, Fraction] = defaultdict(Fraction)
-    for row, gap in gaps:
-        totals[row.draw] += gap
-    means, sizes = by_draw((row, float(gap)) for row, gap in gaps)
-    p = sign_flip_test(list(totals.values()))
+    means, sizes = by_draw((row, first - second) for row, first, second in rates)
+    p = sign_flip_test([mean * size for mean, size in zip(means, sizes, strict=True)])
     return Difference(
         *names,
-        part="",
-        episodes=len(shared),
-        draws=len(totals),
-        unpaired=len(ours.keys() ^ theirs.keys()),
-        accuracies=(fmean(ours[e].rate for e in shared), fmean(theirs[e].rate for e in shared)),
+        part=part,
+        episodes=len(rates),
+        draws=len(means),
+        unpaired=len(ours) + len(theirs) - 2 * len(rates),
+        accuracies=(fmean([first for _, first, _ in rates]), fmean([second for *_, second in rates])),
         estimate=score_interval(means, sizes, floor=-1),
-        wins=sum(gap > 0 for _, gap in gaps),
-        losses=sum(gap < 0 for _, gap in gaps),
+        wins=sum(first > second for _, first, second in rates),
+        losses=sum(first < second for _, first, second in rates),
         p=p,
         adjusted_p=p,
         growth=growth_needed(means, sizes, MARGIN),
@@ -114,12 +108,12 @@ def differences(
     parts: Mapping[str, Mapping[str, Sequence[Row]]], measure: Measure = strict, baseline: str | None = None
 ) -> list[Difference]:
     """In each part, every pair of arms, or each arm against the baseline. All are corrected together."""
-    found = [
-        replace(compared, part=part)
-        for part, arms in parts.items()
-        for first, second in _pairs(list(arms), baseline)
-        if (compared := difference((first, second), arms[first], arms[second], measure))
-    ]
+    found = []
+    for part, arms in parts.items():
+        episodes = {name: by_episode(rows, measure) for name, rows in arms.items()}
+        for first, second in _pairs(list(arms), baseline):
+            if compared := difference((first, second), episodes[first], episodes[second], part):
+                found.append(compared)
     return [replace(d, adjusted_p=p) for d, p in zip(found, holm([d.p for d in found]), strict=True)]
 
 

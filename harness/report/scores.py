@@ -1,7 +1,7 @@
 """A run's results as light rows, beside what was planned, to be split by any dial."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from sys import intern
 from typing import Any, NamedTuple, TypeAlias, get_args
@@ -11,12 +11,16 @@ from rulekeep.runs.manifest import Manifest
 from rulekeep.runs.result import Result
 from rulekeep.runs.store import Run
 from rulekeep.tasks.ids import PAIRED_FIELDS
+from rulekeep.tasks.latent.options import LatentOptions
 from rulekeep.tasks.spec import Condition, Spec, Task
 
 Dials: TypeAlias = Mapping[str, Any]
 
-# These do not split a table: nearly every episode has its own value, or `family` says the same.
-_UNSPLIT = {"families", "gap", "distance", "needle", "needle_depth", "association"}
+PROTOCOLS = {name: LatentOptions.model_fields[name].default for name in ("variant", "sweep", "rivals")}
+"""The dials of the latent domain that make another test, with their defaults."""
+
+# Not kept from a result: nearly every episode has its own value, or another dial says the same.
+_UNSPLIT = {"families", "gap", "distance", "needle", "needle_depth", "association", *PROTOCOLS}
 _NATURAL_ORDER = {name: rank for rank, name in enumerate((*get_args(Task), *get_args(Condition)))}
 
 
@@ -99,6 +103,16 @@ class Scores:
         present = self.values("condition")
         return next((c for c in ("full", "zero-distance") if c in present), "zero-example")
 
+    def main_protocol(self) -> "Scores":
+        """Without the variants of a latent test, which would blur every other split."""
+        scores = self
+        for name, default in PROTOCOLS.items():
+            if len(values := scores.values(name)) > 1:
+                parts = scores.split(name)
+                kept = [parts[default if default in values else values[0],], parts.get((None,))]
+                scores = joined(filter(None, kept))
+        return scores
+
     @property
     def _planned(self) -> set[str]:
         return {name for dials, _ in self.plan for name in dials}
@@ -106,6 +120,14 @@ class Scores:
     def _dials(self) -> Iterator[Dials]:
         yield from (dials for dials, _ in self.plan)
         yield from {id(row.dials): row.dials for row in self.rows}.values()
+
+
+def joined(parts: Iterable[Scores]) -> Scores:
+    whole = Scores([], [])
+    for part in parts:
+        whole.rows.extend(part.rows)
+        whole.plan.extend(part.plan)
+    return whole
 
 
 def _rank(value: object) -> tuple[int, Any]:
@@ -182,5 +204,6 @@ def cell_dials(spec: Spec) -> Dials:
         "cue": spec.cue,
         "position": spec.position,
         "tokenizer": spec.tokenizer,
+        **(PROTOCOLS if spec.domain == "latent" else {}),
         **{name: value for name, value in spec.options.items() if isinstance(value, str | int | float)},
     }

@@ -7,13 +7,22 @@ from math import floor, log2
 from statistics import fmean
 
 from rulekeep.report.charts import Chart, Point, Section, Series, Table, accuracy_point, arm_series
-from rulekeep.report.labels import arm_names, describe, split_order, true_length
+from rulekeep.report.labels import arm_names, describe, main_part, split_order, true_length
 from rulekeep.report.latent import effective_length
-from rulekeep.report.scores import Scores
+from rulekeep.report.scores import PROTOCOLS, Scores
 from rulekeep.report.tally import Tally, accuracy, drop
-from rulekeep.report.words import counted, dollars, percent, points, points_span, short_count, spoken
+from rulekeep.report.words import (
+    counted,
+    dollars,
+    effective_in_words,
+    percent,
+    points,
+    points_span,
+    short_count,
+    spoken,
+)
 
-_KINDS = ("domain", "form", "cue", "variant", "sweep")
+_KINDS = ("domain", "form", "cue", *PROTOCOLS)
 """Dials that make another kind of task. A curve is never pooled over them."""
 _NUMERIC = {"depth": "rules in the chain", "edits": "edits to the rule", "complexity": "clauses per rule"}
 _MOST_VALUES = 30
@@ -27,7 +36,11 @@ def panels(scores: Scores, *more: str) -> dict[str, Scores]:
 
 def length_section(scores: Scores) -> Section:
     tasks = {title: part for title, part in panels(scores, "task").items() if _full(part).values("length")}
-    curves = [_curve(title, _full(part), "length", "prompt length, tokens") for title, part in tasks.items()]
+    curves = [
+        _curve(title, _full(part), "length", "prompt length, tokens")
+        for title, part in tasks.items()
+        if len(_full(part).values("length")) > 1
+    ]
     drops = [_drop_chart(title, part) for title, part in tasks.items()]
     return Section(
         "length",
@@ -41,6 +54,10 @@ def length_section(scores: Scores) -> Section:
 
 def _full(scores: Scores) -> Scores:
     return scores.where(condition=scores.main_condition)
+
+
+def _within(part: str) -> str:
+    return f" ({part} only)." if part else "."
 
 
 def _has_rules(scores: Scores) -> bool:
@@ -133,15 +150,11 @@ def _effective_lengths(tasks: Mapping[str, Scores]) -> Table:
 def _effective_length(base: float, scores: Scores) -> str:
     found = {true_length(n, part): accuracy(part.rows) for n, part in scores.by("length").items()}
     curve = {length: estimate.value for length, estimate in found.items() if estimate}
-    if not base or not curve:
-        return "-"
-    if (length := effective_length(base, curve)) is None:
-        return f"under {short_count(min(curve))}"
-    return short_count(length) + " or more" * (length == max(curve))
+    return effective_in_words(effective_length(base, curve), curve) if base and curve else "-"
 
 
 def difficulty_section(scores: Scores) -> Section:
-    scores = _full(scores)
+    scores, part_name = main_part(scores)
     curves = [
         _curve(f"{title}: {dial}" if title else dial, part, dial, x_title)
         for dial, x_title in {**_NUMERIC, "position": "where the evidence ends, as a share"}.items()
@@ -152,7 +165,7 @@ def difficulty_section(scores: Scores) -> Section:
     others = [name for name in scores.varying() if name not in ("length", "position", *_NUMERIC)]
     dots = [_dots(scores, name) for name in split_order(others) if len(scores.values(name)) <= _MOST_VALUES]
     dots.sort(key=lambda chart: len(chart.categories) > 8)
-    lead = "Accuracy against each dial that varies, pooled over the others."
+    lead = "Accuracy against each dial that varies, pooled over the others" + _within(part_name)
     return Section("difficulty", "What makes it hard", lead, [_drawn(curves), _drawn(dots)])
 
 
@@ -194,7 +207,7 @@ def conditions_section(scores: Scores) -> Section:
 
 
 def failures_section(scores: Scores) -> Section:
-    scores = _full(scores)
+    scores, part_name = main_part(scores)
     names = arm_names(scores.arms, brief=True)
     tallies = {names[arm]: Tally(part) for arm, part in scores.by("arm").items()}
     failures = {name: tally.failures for name, tally in tallies.items() if not tally.choices}
@@ -202,7 +215,7 @@ def failures_section(scores: Scores) -> Section:
     for group in dict.fromkeys(group for tally in tallies.values() for group in tally.choices):
         chosen = {name: tally.choices.get(group, Counter()) for name, tally in tallies.items()}
         charts.append(_stack(f"option chosen, {group} set", chosen, "results"))
-    lead = "A failure is named by comparing the outcome with what each known mistake would have left behind."
+    lead = "A failure is named after the known mistake that leads to the same outcome" + _within(part_name)
     return Section("failures", "How it fails", lead, [[chart] for chart in _drawn(charts)])
 
 

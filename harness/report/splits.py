@@ -10,7 +10,7 @@ from rich.text import Text
 from rulekeep.report.labels import arm_names, describe, split_order
 from rulekeep.report.scores import Arm, Scores
 from rulekeep.report.tally import Tally
-from rulekeep.report.terminal import Cell, plain, print_table
+from rulekeep.report.terminal import plain, print_table, say
 from rulekeep.report.words import percent, span
 
 MOST_LINES = 40
@@ -21,7 +21,7 @@ class _Line(NamedTuple):
     cells: Mapping[Arm, Text]
 
 
-def print_splits(console: Console, scores: Scores, note: str) -> list[str]:
+def print_splits(console: Console, scores: Scores, name: str) -> list[str]:
     """Print as many splits as the lines allow, the most telling first. Return the dials left out."""
     lines: list[_Line] = []
     left: list[str] = []
@@ -33,10 +33,13 @@ def print_splits(console: Console, scores: Scores, note: str) -> list[str]:
             left += dials
     names = arm_names(scores.arms, brief=True)
     for arms in _blocks(lines, scores.arms, console.width) if lines else ():
-        width = _cell_width(lines)
-        heads = [f"accuracy, CI,\nscored{note}", *("\n".join(wrap(names[arm], width)) for arm in arms)]
-        rows = [[line.label, *(_padded(line.cells.get(arm), width) for arm in arms)] for line in lines]
-        print_table(console, heads, rows)
+        width = max(_cell_width(lines), (console.width - _label_width(lines)) // len(arms) - 2)
+        corner = "\n".join(wrap(name, _label_width(lines)))
+        heads = [corner, *("\n".join(wrap(names[arm], width)) for arm in arms)]
+        rows = [[line.label, *(line.cells.get(arm, "") for arm in arms)] for line in lines]
+        print_table(console, heads, rows, range(len(heads)))
+    if lines:
+        say(console, "Each cell: accuracy, 95% interval, scored/planned.", "dim")
     return left
 
 
@@ -66,17 +69,15 @@ def _cell(tally: Tally) -> Text:
     return Text.assemble(f"{percent(found.value, 0):>4} ", interval, " ", counts)
 
 
+def _label_width(lines: Sequence[_Line]) -> int:
+    return max([len("full condition"), *(len(line.label) for line in lines)])
+
+
 def _cell_width(lines: Sequence[_Line]) -> int:
     return max((len(cell) for line in lines for cell in line.cells.values()), default=1)
 
 
-def _padded(cell: Text | None, width: int) -> Cell:
-    """Equally wide, so that the three parts of a column's cells line up."""
-    return "" if cell is None else cell + " " * (width - len(cell))
-
-
 def _blocks(lines: Sequence[_Line], arms: Sequence[Arm], width: int) -> list[Sequence[Arm]]:
     """The arms, as many to a table as fit side by side."""
-    labels = max([len("scored (full)"), *(len(line.label) for line in lines)])
-    across = max(1, (width - labels) // (_cell_width(lines) + 2))
+    across = max(1, (width - _label_width(lines)) // (_cell_width(lines) + 2))
     return [arms[start : start + across] for start in range(0, len(arms), across)]

@@ -1,9 +1,9 @@
 """Statistics, as pure functions of numbers. Each value passed in is one independent draw."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fractions import Fraction
-from math import ceil, comb, fsum, gcd, lcm, sqrt
+from math import ceil, comb, fsum, lcm, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -56,30 +56,31 @@ def _reach(room: float, variance: float, size: float) -> float:
     return (b + sqrt(b * b + 4 * a * c)) / (2 * a)
 
 
-def sign_flip_test(differences: Sequence[Fraction]) -> float:
+def sign_flip_test(differences: Sequence[float]) -> float:
     """The exact two-sided p-value that each difference was as likely to have the other sign.
 
     On differences of -1, 0 and 1 this is McNemar's exact test.
     """
+    counts = Counter(round(difference, 9) for difference in differences)
+    steps = _on_grid({abs(difference) for difference in counts if difference})
+    if not steps:
+        return 1.0
     from scipy.signal import convolve, upfirdn
     from scipy.stats import binom
 
-    steps = _on_grid([d for d in differences if d])
     chances = [1.0]  # Of each total of the steps that come out positive.
-    for step, count in Counter(abs(step) for step in steps if step).items():
-        heads = binom.pmf(range(count + 1), count, 0.5)
-        chances = convolve(chances, upfirdn([1.0], heads, up=step))
-    smaller = min(sum(step for step in steps if step > 0), -sum(step for step in steps if step < 0))
+    for size, step in steps.items():
+        count = counts[size] + counts[-size]
+        chances = convolve(chances, upfirdn([1.0], binom.pmf(range(count + 1), count, 0.5), up=step))
+    smaller = min(sum(step * counts[sign * size] for size, step in steps.items()) for sign in (1, -1))
     return min(1.0, max(0.0, 2 * fsum(chances[: smaller + 1])))
 
 
-def _on_grid(differences: Sequence[Fraction]) -> list[int]:
-    """Whole numbers in proportion. Rounding treats both signs alike, so the test stays exact."""
-    if not differences:
-        return []
-    unit = Fraction(gcd(*(d.numerator for d in differences)), lcm(*(d.denominator for d in differences)))
-    unit = max(unit, max(map(abs, differences)) / _FINEST_GRID)
-    return [round(d / unit) for d in differences]
+def _on_grid(sizes: Collection[float]) -> dict[float, int]:
+    """Whole numbers in proportion. Any rounding treats both signs alike, so the test stays exact."""
+    ratios = {size: Fraction(size / max(sizes)).limit_denominator(_FINEST_GRID) for size in sizes}
+    grid = min(lcm(*(ratio.denominator for ratio in ratios.values())), _FINEST_GRID)
+    return {size: max(1, round(ratio * grid)) for size, ratio in ratios.items()}
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -14,6 +14,8 @@ from rulekeep.report.labels import (
     check_dials,
     describe,
     describe_skipped,
+    kept_apart,
+    main_part,
 )
 from rulekeep.report.latent_section import base_table, latent_groups
 from rulekeep.report.scores import Arm, Scores, read_scores
@@ -43,16 +45,16 @@ def print_summary(run: Run, console: Console, by: Sequence[str] = ()) -> None:
     if not scores.arms:
         return
     names = arm_names(scores.arms)
-    controls = ["condition"] if scores.values("condition") != ["full"] and "condition" not in by else []
+    controls = [name for name in kept_apart(scores) if name not in by]
     groups = _groups(scores, names, [*controls, *by])
     _print_scores(console, groups)
     if any(arm.program for arm in names):
         say(console, f"* {PROGRAM_NOTE}", "dim")
     _print_unscored(console, _groups(scores, names, controls))
     _print_errors(console, scores)
-    main = scores.where(condition=scores.main_condition)
-    note = f" ({scores.main_condition})" if len(scores.values("condition")) > 1 else ""
-    if not by and (left := print_splits(console, main, note)):
+    main, name = main_part(scores)
+    note = f" ({name})" if name else ""
+    if not by and (left := print_splits(console, main, name)):
         say(console, f"Also varied: {', '.join(left)}. To split by one:", "dim")
         command = f"  rulekeep report {shlex.quote(str(run.path))} --by {left[0]}"
         console.print(plain(command, "dim"), soft_wrap=True)

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from math import fsum
 from typing import NamedTuple, TypeAlias
@@ -41,16 +40,16 @@ class Trials(NamedTuple):
     scored: int
 
     @property
-    def rate(self) -> Fraction:
-        return Fraction(self.passed, self.scored)
+    def rate(self) -> float:
+        return self.passed / self.scored
 
 
 def by_episode(rows: Iterable[Row], measure: Measure) -> dict[str, Trials]:
     episodes: dict[str, Trials] = {}
     for row in rows:
         if (passed := measure(row)) is not None:
-            before = episodes.get(row.episode, Trials(row, 0, 0))
-            episodes[row.episode] = Trials(row, before.passed + passed, before.scored + 1)
+            _, passes, scored = episodes.get(row.episode, (row, 0, 0))
+            episodes[row.episode] = Trials(row, passes + passed, scored + 1)
     return episodes
 
 
@@ -65,16 +64,16 @@ def by_draw(values: Iterable[tuple[Row, float]]) -> tuple[list[float], list[int]
 def accuracy(rows: Iterable[Row], measure: Measure = verdict) -> Estimate | None:
     """The mean over episodes of the share of trials passed. None if nothing was scored."""
     episodes = by_episode(rows, measure).values()
-    return score_interval(*by_draw((e.row, e.passed / e.scored) for e in episodes)) if episodes else None
+    return score_interval(*by_draw((e.row, e.rate) for e in episodes)) if episodes else None
 
 
 def drop(base: Iterable[Row], rows: Iterable[Row]) -> tuple[Estimate, int] | None:
     """How far accuracy lies below that on the same questions in `base`, and over how many episodes."""
     rates: dict[str, list[float]] = defaultdict(list)
     for episode in by_episode(base, verdict).values():
-        rates[episode.row.pair].append(episode.passed / episode.scored)
+        rates[episode.row.pair].append(episode.rate)
     drops = [
-        (episode.row, fsum(known) / len(known) - episode.passed / episode.scored)
+        (episode.row, fsum(known) / len(known) - episode.rate)
         for episode in by_episode(rows, verdict).values()
         if (known := rates.get(episode.row.pair))
     ]

@@ -56,7 +56,7 @@ def _with_folders(paths: Iterable[str]) -> set[str]:
 def _origins(start: Listing, goal: Listing, batch: str) -> dict[str, str]:
     sources = {content: path for path, content in start.items() if content}
     return {
-        path: f"{'copy of' if sources[content] in goal else 'was'} {_short(sources[content], batch)}"
+        path: "copied " * (sources[content] in goal) + f"from {_short(sources[content], batch, path)}"
         for path, content in goal.items()
         if content in sources and start.get(path) != content
     }
@@ -70,8 +70,8 @@ def _faults(start: Listing, goal: Listing, actual: Listing, batch: str) -> dict[
             homes[content].append(path)
     notes = dict.fromkeys(found.missing, "missing")
     for wanted, instead in found.misplaced.items():
-        notes[wanted] = f"lies at {_short(instead, batch)}"
-        notes[instead] = f"belongs at {_short(wanted, batch)}"
+        notes[wanted] = f"lies at {_short(instead, batch, wanted)}"
+        notes[instead] = f"belongs at {_short(wanted, batch, instead)}"
     for path in found.changed:
         others = homes[actual[path]]
         notes[path] = f"holds the content of {_short(others[0], batch)}" if others else "content differs"
@@ -80,5 +80,9 @@ def _faults(start: Listing, goal: Listing, actual: Listing, batch: str) -> dict[
     return notes
 
 
-def _short(path: str, batch: str) -> str:
+def _short(path: str, batch: str, beside: str = "") -> str:
+    """A path as it reads in a note on `beside`: from the batch, and without a name that both share."""
+    folder, _, name = path.rpartition("/")
+    if name == beside.rpartition("/")[2] and under(path, batch):
+        return "the top" if folder == batch else f"{folder.removeprefix(batch + '/')}/"
     return path.removeprefix(batch + "/")

@@ -1,7 +1,7 @@
 """How numbers and untrusted text are put into words, the same in the terminal and on the page."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from rulekeep.report.stats import Estimate
 
@@ -31,6 +31,12 @@ def short_count(count: float) -> str:
         if count >= unit * 0.9995:
             return f"{count / unit:.3g}{suffix}"
     return f"{count:.0f}"
+
+
+def effective_in_words(length: int | None, tested: Collection[int]) -> str:
+    if length is None:
+        return f"under {short_count(min(tested))}"
+    return short_count(length) + " or more" * (length == max(tested))
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

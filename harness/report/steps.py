@@ -1,0 +1,62 @@
+"""Messages as steps for a person to read, each call beside its result."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from rulekeep.report.words import clip, counted
+from rulekeep.tasks.messages import Message
+
+
+class Step(NamedTuple):
+    kind: Literal["user", "says", "calls", "fails", "gap"]
+    text: str
+    result: str = ""
+
+
+def steps_of(messages: Iterable[Message]) -> list[Step]:
+    steps: list[Step] = []
+    waiting: dict[str | None, list[int]] = {}
+    for message in messages:
+        if message.role == "tool":
+            if not (places := waiting.get(message.tool_call_id)):
+                places = [len(steps)]
+                steps.append(Step("calls", ""))
+            place = places.pop(0)
+            steps[place] = Step("fails" if message.is_error else "calls", steps[place].text, message.content)
+        elif message.content:
+            steps.append(Step("says" if message.role == "assistant" else "user", message.content))
+        for call in message.tool_calls:
+            waiting.setdefault(call.id, []).append(len(steps))
+            steps.append(Step("calls", f"{call.name} {call.arguments}"))
+    return steps
+
+
+def clip_steps(steps: Sequence[Step], characters: int, most: int, batch: str | None) -> list[Step]:
+    """At most so many steps, each cut short, with `…/` for the batch's folder."""
+    if len(steps) > most + 1:
+        gap = Step("gap", f"{counted(len(steps) - most, 'step')} left out")
+        steps = [*steps[: most // 4], gap, *steps[len(steps) - (most - most // 4) :]]
+    # What the agent says is the point of reading a rollout, so it gets more room than a tool's output.
+    return [
+        Step(kind, clip(_brief_call(text, batch), characters), clip(result.rstrip("\n"), characters))
+        if kind in ("calls", "fails")
+        else Step(kind, clip(text, 4 * characters))
+        for kind, text, result in steps
+    ]
+
+
+def _brief_call(call: str, batch: str | None) -> str:
+    """`move_file …/a …/b`. Arguments that are not a JSON object stay as they were written."""
+    name, _, text = call.partition(" ")
+    try:
+        arguments = dict(json.loads(text).items())
+    except (ValueError, AttributeError, RecursionError):
+        return call
+    words = [name]
+    for field in ("path", "source", "destination"):
+        if isinstance(path := arguments.get(field), str) and path.split() == [path]:
+            del arguments[field]
+            path = f"…{path.removeprefix(batch)}" if batch and path.startswith(f"{batch}/") else path
+            words.append("→ " * (field == "destination") + path)
+    return " ".join(words + [f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in arguments.items()])
