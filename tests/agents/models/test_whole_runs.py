@@ -1,0 +1,112 @@
+"""`rulekeep run` over each protocol, with the solver or a real language model at the other end."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from itertools import repeat
+from pathlib import Path
+
+import httpx2
+import pytest
+
+import rulekeep
+from rulekeep.agents.model import FatalModelError, Overflow
+from rulekeep.agents.models.providers import open_model
+from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.tasks.messages import Message, ToolCall
+from support.conversation import Recorder, text_request
+from support.hosted_solver import hosted_solver
+from support.server import PROTOCOLS, Server
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def run(folder, *models, **more):
+    grid = {"condition": "zero-distance", "samples": 1, "seed": 1, "workers": 1, **more}
+    return rulekeep.run(model=list(models), out=folder / "run", report=False, **grid)
+
+
+def test_the_solver_passes_over_every_protocol_and_form_through_faults(tmp_path):
+    faults = ["429", "cut", None, "drop", None, "error_event", "500", None, "empty"]
+    with Server(hosted_solver(), faults=faults, thinking=True) as server:
+        models = [
+            server.settings(name, label=f"{name} {history} {calls}", history=history, tool_calls=calls)
+            for name in PROTOCOLS
+            for history in ("native", "text")
+            for calls in ("native", "prompted")
+        ]
+        results = run(tmp_path, *models).results()
+    assert [result.status for result in results] == ["passed"] * 12
+    assert len(server.injected) == 6
+
+
+def test_endless_429s_are_an_error_and_malformed_arguments_are_the_models_failure(tmp_path):
+    malformed = Recorder(Message("assistant", "", (ToolCall("x", "move_file", '{"source": '),)))
+    with Server(faults=repeat("429")) as busy, Server(malformed) as clumsy:
+        models = busy.settings(label="busy", max_retries=2), clumsy.settings(label="clumsy")
+        results = run(tmp_path, *models, max_turns=2).results()
+    assert {result.model: result.status for result in results} == {"busy": "error", "clumsy": "failed"}
+    assert malformed.seen[-1].messages[-1].content.startswith("Error")
+
+
+def test_the_queries_of_a_history_write_it_to_the_cache_once(tmp_path):
+    with Server(hosted_solver()) as server:
+        ended = run(tmp_path, server.settings(PROTOCOLS[0]), condition="full", length="8k", queries=4)
+    first_turns = [ended.rollout(result).calls[0] for result in ended.results()]
+    assert sorted(usage.cache_read > 0.95 * usage.input for usage in first_turns) == [False, True, True, True]
+
+
+@pytest.fixture(scope="module")
+def served():
+    """SmolLM2 behind `transformers serve`."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = [Path(sys.executable).with_name("transformers"), "serve", SMOLLM2, "--host", "127.0.0.1"]
+    with subprocess.Popen(
+        [*command, "--port", str(port)], env=os.environ | {"OMP_NUM_THREADS": "1"}
+    ) as server:
+        try:
+            wait_until_up(server, f"http://127.0.0.1:{port}/health")
+            yield ModelSettings(
+                name=f"compat/{SMOLLM2}",
+                base_url=f"http://127.0.0.1:{port}/v1",
+                tool_calls="prompted",
+                temperature=0,
+                max_output=120,
+            )
+        finally:
+            server.terminate()
+
+
+def wait_until_up(server, url):
+    for _ in range(900):
+        assert server.poll() is None, "transformers serve ended. Is transformers[serving] installed?"
+        try:
+            httpx2.get(url, timeout=60).raise_for_status()
+            return
+        except httpx2.HTTPError:
+            time.sleep(1)
+    pytest.fail("transformers serve did not start")
+
+
+@pytest.mark.weights
+def test_a_real_model_is_scored_on_real_episodes(served, tmp_path):
+    ended = run(tmp_path, served, samples=3, max_turns=2, concurrency=1)
+    results = ended.results()
+    assert ended.complete and len(results) == 3
+    for result in results:
+        assert result.status in ("passed", "failed")
+        assert result.tokens < result.prompt_tokens < 2 * result.tokens
+        assert result.output_tokens > 0 and result.served.startswith(SMOLLM2)
+    assert any(message.tool_calls for result in results for message in ended.rollout(result).messages)
+
+
+@pytest.mark.weights
+def test_a_real_servers_refusals_are_understood(served):
+    with pytest.raises(Overflow):
+        open_model(served).reply(text_request(["word " * 9000]))
+    with pytest.raises(FatalModelError, match="echoes them for the prompt"):
+        open_model(served).score("The sky is", [" blue", " green"])
