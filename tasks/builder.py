@@ -11,11 +11,12 @@ from rulekeep.tasks.episode import Dial, Episode
 from rulekeep.tasks.errors import SearchFailed, TooShort
 from rulekeep.tasks.haystack import open_haystack
 from rulekeep.tasks.ids import episode_id, history_id, pair_id
-from rulekeep.tasks.key import Evidence
+from rulekeep.tasks.key import Evidence, Option
 from rulekeep.tasks.keys import write_key
 from rulekeep.tasks.layout import Filler, Frame, Piece, gaps, lay_out, shortest
 from rulekeep.tasks.lookalikes import Lookalikes
 from rulekeep.tasks.messages import render_tools, transcript
+from rulekeep.tasks.options import draw_options
 from rulekeep.tasks.plot import Scene, draw_plot
 from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.queries import Path
@@ -146,12 +147,14 @@ class Builder(Generic[R, U]):
         starts = [0, *accumulate(len(piece.block.messages) for piece in pieces)]
         offsets = [0, *accumulate(piece.tokens for piece in pieces)]
         work = question.steps * self.spec.depth
+        options = self._options(paths, question, query)
         problem = Problem(
             form=self.form,
             messages=tuple(message for piece in pieces for message in piece.block.messages),
             tokens=offsets[-1],
             tools=history.writer.tools,
             tree=question.tree([path.states[0] for path in paths]) if question.tree else None,
+            options=tuple(option.text for option in options),
             max_turns=10 + 2 * question.steps + work + self.spec.depth if history.writer.tools else 1,
             max_output=min(4096 + 40 * work, MOST_OUTPUT),
         )
@@ -171,7 +174,7 @@ class Builder(Generic[R, U]):
             index=self.index,
             query=query,
             problem=problem,
-            key=key,
+            key=key.model_copy(update={"options": options}),
             dials=self._dials() | {"gap": gap, "distance": None if end is None else offsets[-2] - end},
             first_tree=history.writer.first_tree,
             events=tuple(
@@ -180,6 +183,12 @@ class Builder(Generic[R, U]):
                 for place, event in piece.block.events
             ),
         )
+
+    def _options(self, paths: Sequence[Path[U]], question: Question[U], query: int) -> tuple[Option, ...]:
+        if self.form != "completion":
+            return ()
+        rng = stream(self.plot.label, "options", query)
+        return draw_options(self.plot.examiner, self.spec.task, paths, question, rng)
 
     def _evidence(
         self, places: dict[int, int], starts: Sequence[int], offsets: Sequence[int]

@@ -40,7 +40,9 @@ def draw_cues(cue: Literal["name", "latent"], hidden: int, rivals: int, rng: Ran
     rng.shuffle(links)
     hops = [rng.randrange(len(link.associated)) for link in links]
     words = [link.associated[hop] for link, hop in zip(links, hops, strict=True)]
-    asked = [KINDS[link.kind].asks[hop].format(word) for link, hop, word in zip(links, hops, words, strict=True)]
+    asked = [
+        KINDS[link.kind].asks[hop].format(word) for link, hop, word in zip(links, hops, words, strict=True)
+    ]
     # Rivals get decoys too, or the one decoy would tell a scaffold in advance what will be asked.
     decoys = [rng.choice(_DECOYS).format(word) for word in dict.fromkeys(words)]
     return Cues(

@@ -33,8 +33,6 @@ class Patch(Generic[R]):
 
     old: R
     part: str
-    possible: Sequence[R]
-    """Every rule that the announcement allows, given all that was shown before."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +115,9 @@ class World(Protocol[R, U]):
 
     def teach(self, rule: R, rng: Random, patch: Patch[R] | None = None) -> Lesson[R, U] | None:
         """None if this rule cannot be shown fairly."""
+
+    def sketch(self, rule: R, rng: Random) -> Lesson[R, U] | None:
+        """Examples that look like those of `teach` but need prove nothing, for a rule that is never asked."""
 
     def marks(self, unit: U) -> Iterable[Hashable]:
         """What a reader would recognise a unit by. A query shares none with an example."""

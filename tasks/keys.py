@@ -62,9 +62,11 @@ def _foils(
     for stage in range(depth if depth > 1 else 0):
         outcome = [path.skipped.get(stage, path.states[-1]) for path in paths]
         yield Foil(kind="skipped_stage", which=str(stage + 1), answer=question.answer(outcome))
-    seen = {foil.answer for foil in own if foil.kind == "no_action"}
-    for scene in reversed(others):
-        if (answer := question.answer([scene.version.rule.apply(unit) for unit in query])) not in seen:
-            seen.add(answer)
-            yield Foil(kind="other_procedure", which=scene.name, answer=answer)
+    idle = question.answer(query)
+    outcomes = (
+        (scene.name, [scene.version.rule.apply(unit) for unit in query]) for scene in reversed(others)
+    )
+    for name, answer in dict.fromkeys((name, question.answer(outcome)) for name, outcome in outcomes):
+        if answer != idle:
+            yield Foil(kind="other_procedure", which=name, answer=answer)
     yield from (foil for foil in own if foil.kind == "copied_example")

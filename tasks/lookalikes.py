@@ -7,7 +7,7 @@ from typing import Generic
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.names import fresh_name
 from rulekeep.tasks.plot import Plot, Scene
-from rulekeep.tasks.procedures import Version, first_version, revise, teach
+from rulekeep.tasks.procedures import TRIES, Version, revise
 from rulekeep.tasks.rules import R, U
 from rulekeep.tasks.spec import Spec
 
@@ -17,6 +17,8 @@ _REVISIONS = 0.6
 """In a revision episode, the share of showings that revise one of those."""
 _VARIANTS = 0.3
 """The share of new procedures that differ from another, hidden or not, by one clause."""
+_CAREFUL = 40_000
+"""Up to this length every look-alike is taught in full. Beyond it as many are, and the rest sketched."""
 
 
 class Lookalikes(Generic[R, U]):
@@ -29,13 +31,12 @@ class Lookalikes(Generic[R, U]):
 
     def draw(self) -> Scene[R, U]:
         """The next showing. It has no effect on later ones until it is kept."""
-        world, rng = self._plot.world, self._rng
+        world, mode, rng = self._plot.world, self._spec.revision, self._rng
         if self._spec.edits and self._current and rng.random() < _REVISIONS:
             name, version = rng.choice(list(self._current.items()))
             with suppress(SearchFailed):
-                return Scene(name, revise(world, version, self._spec.revision, rng, self._harmless))
-        version = (self._variant() if rng.random() < _VARIANTS else None) or self._unrelated()
-        return Scene(self._decoys.pop() if self._decoys else fresh_name(rng, self._names), version)
+                return Scene(name, revise(world, version, mode, rng, lambda new: self._harmless(new.rule)))
+        return Scene(self._decoys.pop() if self._decoys else fresh_name(rng, self._names), self._first())
 
     def keep(self, scene: Scene[R, U]) -> None:
         self.kept.append(scene)
@@ -43,20 +44,23 @@ class Lookalikes(Generic[R, U]):
         if len(self._current) > _CURRENT:
             del self._current[next(iter(self._current))]
 
-    def _unrelated(self) -> Version[R, U]:
-        try:
-            return first_version(self._plot.world, self._rng, self._harmless)
-        except SearchFailed:
-            # The families asked for hold no rule but the hidden one.
-            return first_version(self._plot.world, self._rng, self._harmless, anywhere=True)
-
-    def _variant(self) -> Version[R, U] | None:
+    def _first(self) -> Version[R, U]:
         world, rng = self._plot.world, self._rng
-        models = [rng.choice(self._plot.evidence).version, *self._current.values()]
-        patch = world.draw_patch(rng.choice(models).rule, rng)
-        version = patch and teach(world, patch[0], rng)
-        return version if version and self._harmless(version) else None
+        show = world.teach if rng.random() * (self._spec.length or 0) < _CAREFUL else world.sketch
+        for attempt in range(TRIES):
+            # The families asked for may hold no rule but the hidden one.
+            rule = self._variant() or world.draw_rule(rng, anywhere=attempt >= TRIES // 10)
+            if self._harmless(rule) and (lesson := show(rule, rng)):
+                return Version(rule, lesson, world.catalogue)
+        raise SearchFailed("memory is needed", "no other rule can be shown beside the hidden one")
 
-    def _harmless(self, version: Version[R, U]) -> bool:
-        """Whether following this procedure, in place of the right one, fails the query."""
-        return any(version.rule.apply(path.states[0]) != path.states[-1] for path in self._plot.first_query)
+    def _variant(self) -> R | None:
+        if self._rng.random() >= _VARIANTS:
+            return None
+        models = [self._rng.choice(self._plot.evidence).version, *self._current.values()]
+        patch = self._plot.world.draw_patch(self._rng.choice(models).rule, self._rng)
+        return patch[0] if patch else None
+
+    def _harmless(self, rule: R) -> bool:
+        """Whether following this rule, in place of the right one, fails the query."""
+        return any(rule.apply(path.states[0]) != path.states[-1] for path in self._plot.first_query)

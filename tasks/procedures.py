@@ -75,15 +75,6 @@ def teach(world: World[R, U], rule: R, rng: Random) -> Version[R, U] | None:
     return None if lesson is None else Version(rule, lesson, world.catalogue)
 
 
-def first_version(
-    world: World[R, U], rng: Random, accept: Accept[R, U], anywhere: bool = False
-) -> Version[R, U]:
-    for _ in range(TRIES):
-        if (version := teach(world, world.draw_rule(rng, anywhere), rng)) and accept(version):
-            return version
-    raise SearchFailed("determined", f"none of {TRIES} rules could be shown fairly by examples")
-
-
 def revise(
     world: World[R, U], current: Version[R, U], mode: Revision, rng: Random, accept: Accept[R, U]
 ) -> Version[R, U]:
@@ -116,8 +107,7 @@ def _attempt(
         if drawn is None:
             return None
         rule, part = drawn
-        possible = after_patch(world.catalogue, current.fitting, Showing("", (), "patch", part))
-        lesson = world.teach(rule, rng, Patch(current.rule, part, possible))
+        lesson = world.teach(rule, rng, Patch(current.rule, part))
         return None if lesson is None else Version(rule, lesson, world.catalogue, change, part, current)
     rule = rng.choice(earlier[:-1]) if change == "revert" else world.draw_rule(rng, anywhere)
     version = teach(world, rule, rng) if rule != current.rule else None
@@ -126,7 +116,10 @@ def _attempt(
 
 def draw_procedure(world: World[R, U], edits: int, mode: Revision, rng: Random) -> Version[R, U]:
     """The last version of a procedure that has been revised `edits` times."""
-    version = first_version(world, rng, lambda version: version.provable)
+    drawn = (teach(world, world.draw_rule(rng), rng) for _ in range(TRIES))
+    version = next((version for version in drawn if version and version.provable), None)
+    if version is None:
+        raise SearchFailed("determined", f"none of {TRIES} rules could be shown fairly by examples")
     for _ in range(edits):
         version = revise(world, version, mode, rng, lambda version: version.provable)
     return version

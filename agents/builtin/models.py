@@ -6,6 +6,7 @@ from typing import TypeAlias
 from rulekeep.agents.builtin import blind
 from rulekeep.agents.builtin.cue_baselines import by_oddness, by_overlap
 from rulekeep.agents.builtin.overlap import OddOneOut, WordOverlap
+from rulekeep.agents.builtin.shortcuts import SHORTCUTS, Surveyor, workspace_alone
 from rulekeep.agents.builtin.solver import Program, Strategy, solve
 from rulekeep.agents.model import Model, Reply, Request, Usage
 from rulekeep.sandbox.errors import InputError, unknown
@@ -24,10 +25,12 @@ class Noop:
         return Reply(Message("assistant", "I will leave it as it is."), Usage(input=request.tokens))
 
 
-def _program(strategy: Strategy, without_rules: Callable[[], Model] | None = None) -> Maker:
+def _program(
+    strategy: Strategy, without_rules: Callable[[], Model] | None = None, kind: type[Program] = Program
+) -> Maker:
     def make(domain: object, families: Sequence[Family]) -> Model:
         if isinstance(domain, RuleDomain):
-            return Program(strategy, domain, families)
+            return kind(strategy, domain, families)
         if without_rules is None:
             raise InputError(
                 "This built-in model searches a catalogue of rules, and this domain has none. "
@@ -41,6 +44,8 @@ def _program(strategy: Strategy, without_rules: Callable[[], Model] | None = Non
 BUILTINS: dict[str, Maker] = {
     "solver": _program(solve),
     "noop": lambda domain, families: Noop(),
+    **{name: _program(strategy) for name, strategy in SHORTCUTS.items()},
+    "workspace": _program(workspace_alone, kind=Surveyor),
     "overlap": _program(by_overlap, WordOverlap),
     "odd-one-out": _program(by_oddness, OddOneOut),
     "shortest": lambda domain, families: blind.Blind(blind.shortest),

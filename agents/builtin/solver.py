@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
+from rulekeep.agents.builtin.blind import ranked
 from rulekeep.agents.builtin.recall import recall
-from rulekeep.agents.model import Reply, Request, Usage
+from rulekeep.agents.model import OptionScore, Reply, Request, Usage
 from rulekeep.tasks.domain import Reading, RuleDomain
 from rulekeep.tasks.messages import Message
+from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.rules import Family, R, Showing, U, after_patch, run_chain
 
 Strategy: TypeAlias = Callable[[Reading[Any, Any], Sequence[Any]], Sequence[Any]]
@@ -35,6 +37,12 @@ class Program:
             reading = self.domain.read([prefix, *recalled, *rest], request.tools, self.families)
         message = reading.respond(lambda query: self.strategy(reading, query))
         return Reply(message, Usage(input=request.tokens), "tools" if message.tool_calls else "end")
+
+    def score(self, prompt: str, options: Sequence[str]) -> tuple[list[OptionScore], Usage]:
+        """Its own answer comes first, if that is an option. The rest are in no order."""
+        reply = self.reply(Request([Message("user", prompt)]))
+        answer = reply.message.content.rpartition(ANSWER_MARKER)[2].strip()
+        return ranked([option.strip() == answer for option in options], options), reply.usage
 
 
 def solve(reading: Reading[R, U], query: Sequence[U]) -> list[U]:

@@ -43,7 +43,7 @@ class FileDomain:
 
     def distractors(self, form: Form) -> Mapping[Distractor, float]:
         if form in ("files", "shell"):
-            return {"chores": 0.35, "lookalikes": 0.2, "prose": 0.45}
+            return {"chores": 0.4, "lookalikes": 0.15, "prose": 0.45}
         return {"lookalikes": 0.2, "prose": 0.8}
 
     def resolve(self, spec: Spec, families: Sequence[Family]) -> Spec:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 from random import Random
+from typing import NamedTuple
 
 from rulekeep.tasks.domain import Lesson
 from rulekeep.tasks.fs.bounds import admits
@@ -22,6 +23,16 @@ from rulekeep.tasks.rules import Example
 MOST_FILES = 28
 _POOL = {0: 16, 1: 12, 2: 9, 3: 6}
 """Clauses -> how many groups to draw for each way in which they can come out."""
+_SKETCH = {1: (3, 3, 3, 3, 3, 3, 4), 2: (2, 2, 3, 3), 3: (2,)}
+
+
+class _Case(NamedTuple):
+    """One way in which a selector's clauses can come out."""
+
+    stock: Stock
+    picked: bool
+    decides: Sequence[tuple[Clause, bool]]
+    """The clauses on which the outcome turns, each with whether it holds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +40,6 @@ class _Candidate:
     before: Group
     after: Group
     decides: Sequence[tuple[Clause, bool]]
-    """The clauses on which this group's fate turns, each with whether it holds."""
     traits: frozenset[str]
 
 
@@ -37,47 +47,80 @@ def teach(
     rule: FileRule, stock: Stock, catalogue: FileCatalogue, most: int, rng: Random
 ) -> Lesson[FileRule, Group] | None:
     """`most` is how many clauses a rival may have."""
-    pool = _pool(rule, stock, catalogue.theme, rng)
+    pool: list[_Candidate] = []
+    dates: set[str] = set()
+    count = _POOL[len(rule.selector.clauses)]
+    for case in _cases(rule, stock):
+        for before, after, telling in _draw(rule, case, count, count // 3, dates, rng):
+            traits = _traits(rule, before, after, catalogue.theme)
+            pool.append(_Candidate(before, after, case.decides if telling else (), traits))
     chosen = _essentials(rule, pool)
     if chosen is None:
         return None
-    looks = rule.looks | {look for look in ("size", "status") if rng.random() < 0.06}
+    looks = _looks(rule, rng)
     _refute_rivals(rule, pool, chosen, catalogue, looks, most)
     shown = [pool[number] for number in chosen]
-    paths = [file.path.lower() for candidate in shown for file in candidate.after]
-    if sum(len(candidate.before) for candidate in shown) > MOST_FILES or len(set(paths)) < len(paths):
+    examples = _examples([(each.before, each.after) for each in shown], looks)
+    return Lesson(examples, _Fairness(rule, shown, catalogue.theme)) if examples else None
+
+
+def sketch(rule: FileRule, stock: Stock, rng: Random) -> Lesson[FileRule, Group] | None:
+    """As many files of each sort as `teach` tends to choose, but simply the first that come."""
+    dates: set[str] = set()
+    counts = _SKETCH[len(rule.selector.clauses)]
+    drawn = [
+        (before, after)
+        for case in _cases(rule, stock)
+        if case.decides
+        for before, after, _ in _draw(rule, case, rng.choice(counts), 0, dates, rng)
+    ]
+    if sum(before != after for before, after in drawn) < 2:
         return None
-    examples = [Example(_masked(each.before, looks), _masked(each.after, looks)) for each in shown]
-    return Lesson(
-        sorted(examples, key=lambda example: example.before), _Fairness(rule, shown, catalogue.theme)
-    )
+    examples = _examples(drawn, _looks(rule, rng))
+    return Lesson(examples, lambda unit: False) if examples else None
 
 
-def _pool(rule: FileRule, stock: Stock, theme: Theme, rng: Random) -> list[_Candidate]:
-    clauses, action = rule.selector.clauses, rule.action
-    pool: dict[str, _Candidate] = {}
-    for truths in product([True, False], repeat=len(clauses)):
-        part = stock.where(c if truth else c.opposite() for c, truth in zip(clauses, truths, strict=True))
-        masks = {clause: int(truth) for clause, truth in zip(clauses, truths, strict=True)}
-        picked = rule.selector.mask(masks, 1)
-        decides = [
-            (c, bool(t)) for c, t in masks.items() if rule.selector.mask(masks | {c: 1 - t}, 1) != picked
-        ]
-        # A file that the action would not change says nothing of the selector, but may refute other actions.
-        wanted, idle = _POOL[len(clauses)], _POOL[len(clauses)] // 3
-        for _ in range(wanted * 16):
-            if part is None or not wanted:
-                break
-            group = part.draw(rng)
-            telling = any(action.paths(file, group) != (file.path,) for file in group)
-            if not (telling or idle) or group[0].date in pool:
-                continue
+def _looks(rule: FileRule, rng: Random) -> set[str]:
+    """Now and then a job looks up more than it needs, so that a look-up is no proof of what matters."""
+    return rule.looks | {look for look in ("size", "status") if rng.random() < 0.06}
+
+
+def _examples(steps: Sequence[tuple[Group, Group]], looks: set[str]) -> list[Example[Group]]:
+    """None at all if they are too many, or collide."""
+    paths = [file.path.lower() for _, after in steps for file in after]
+    if sum(len(before) for before, _ in steps) > MOST_FILES or len(set(paths)) < len(paths):
+        return []
+    return [Example(_masked(before, looks), _masked(after, looks)) for before, after in sorted(steps)]
+
+
+def _cases(rule: FileRule, stock: Stock) -> Iterator[_Case]:
+    clauses = rule.selector.clauses
+    for truths in product([1, 0], repeat=len(clauses)):
+        masks = dict(zip(clauses, truths, strict=True))
+        if part := stock.where(clause if truth else clause.opposite() for clause, truth in masks.items()):
+            picked = rule.selector.mask(masks, 1)
+            turning = [c for c in clauses if rule.selector.mask(masks | {c: 1 - masks[c]}, 1) != picked]
+            yield _Case(part, bool(picked), [(clause, bool(masks[clause])) for clause in turning])
+
+
+def _draw(
+    rule: FileRule, case: _Case, telling: int, idle: int, dates: set[str], rng: Random
+) -> Iterator[tuple[Group, Group, bool]]:
+    """Groups that the action would change if they were picked, and idle ones, each with a date of its own.
+
+    An idle group says nothing of the selector, but may refute other actions.
+    """
+    for _ in range(telling * 16):
+        if not telling:
+            return
+        group = case.stock.draw(rng)
+        tells = any(rule.action.paths(file, group) != (file.path,) for file in group)
+        if (tells or idle) and group[0].date not in dates:
             after = rule.apply(group)
-            if admits(rule, group, after) and (after != group) == bool(picked and telling):
-                traits = _traits(rule, group, after, theme)
-                pool[group[0].date] = _Candidate(group, after, decides if telling else (), traits)
-                wanted, idle = wanted - telling, idle - (not telling)
-    return list(pool.values())
+            if (after != group) == (case.picked and tells) and admits(rule, group, after):
+                dates.add(group[0].date)
+                telling, idle = telling - tells, idle - (not tells)
+                yield group, after, tells
 
 
 def _essentials(rule: FileRule, pool: Sequence[_Candidate]) -> list[int] | None:

@@ -13,7 +13,7 @@ from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
 from rulekeep.tasks.fs.files import Group
 from rulekeep.tasks.fs.selectors import EVERYTHING, Attribute, Clause, Selector, selector
 from rulekeep.tasks.fs.stock import draw_stock
-from rulekeep.tasks.fs.teaching import teach
+from rulekeep.tasks.fs.teaching import sketch, teach
 from rulekeep.tasks.fs.text_form import TextWriter
 from rulekeep.tasks.fs.themes import THEMES
 from rulekeep.tasks.fs.tool_form import ToolWriter
@@ -184,6 +184,9 @@ class FileWorld:
             return teach(rule, self._stock, self.catalogue, self.catalogue.complexity, rng)
         alone = shown_alone(patch.old, rule)
         return teach(alone, self._stock, self.catalogue, len(alone.selector.clauses), rng)
+
+    def sketch(self, rule: FileRule, rng: Random) -> Lesson[FileRule, Group] | None:
+        return sketch(rule, self._stock, rng)
 
     def marks(self, unit: Group) -> list[str]:
         return [file.name.lower() for file in unit]

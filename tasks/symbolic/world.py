@@ -76,6 +76,9 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
         # Both sides of every threshold are shown, so no workable value falls in a gap.
         return None if examples is None else Lesson(examples, self._workable)
 
+    def sketch(self, rule: Operator[V], rng: Random) -> Lesson[Operator[V], Term[V]] | None:
+        return self.teach(rule, rng)
+
     def _workable(self, unit: Term[V]) -> bool:
         return self.catalogue.values.workable(unit.value)
 
