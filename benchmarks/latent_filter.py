@@ -7,19 +7,20 @@ chunk without the plant, with the one question that the plant answers.
 """
 
 import argparse
-import tempfile
+from functools import cache
 from pathlib import Path
 from random import Random
 
 from rulekeep.agents.model import Request
 from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.cli import main as rulekeep
 from rulekeep.tasks.books import read_books
 from rulekeep.tasks.haystack import Books
 from rulekeep.tasks.latent.clashes import Clashes
+from rulekeep.tasks.latent.nearwords import DEFAULT_EMBEDDER, TOP, near_words, open_embedder
 from rulekeep.tasks.latent.needles import builtin_needles
 from rulekeep.tasks.latent.reader import CHUNK_CHARS, read_verdict, reader_prompt
+from rulekeep.tasks.latent.review import Review
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.sentences import sentences
 
@@ -39,11 +40,11 @@ NEAR_WORD = {
     "milk": "Miss Gale dined on cheese alone.",
 }
 INFERENCE = {
-    "London": "Mr Hale had lodgings just off Trafalgar Square.",
+    "Berlin": "Mr Hale had lodgings just off Unter den Linden.",
     "Rome": "Mrs Orme threw a coin into the Trevi Fountain.",
     "Russia": "Captain Vane had wintered on the shore of Lake Baikal.",
     "India": "Mr Dunn had bathed in the Ganges at Benares.",
-    "Dickens": "Mrs Baird had just finished Oliver Twist.",
+    "Dumas": "Mrs Baird had just finished The Count of Monte Cristo.",
     "Tolstoy": "Miss Leigh had just finished War and Peace.",
     "Van Gogh": "Mr Tarn hung a copy of the Sunflowers in his parlour.",
     "a florist": "Miss Pell sold roses and tulips from her little shop.",
@@ -55,21 +56,22 @@ INFERENCE = {
 SORTS = {"with a near word": NEAR_WORD, "by inference only": INFERENCE}
 
 
-def word_stage(books: dict[str, str], folder: Path) -> None:
-    rng, planted = Random(0), folder / "planted"
+def word_stage(books: dict[str, str], clashes: Clashes) -> None:
+    rng = Random(0)
     paragraphs = {name: text.split("\n") for name, text in books.items()}
     for sentence in (*NEAR_WORD.values(), *INFERENCE.values()):
         book = rng.choice(list(paragraphs.values()))
         book.insert(rng.randrange(len(book)), sentence)
-    planted.mkdir()
-    for name, lines in paragraphs.items():
-        (planted / name).write_text("\n\n".join(lines), encoding="utf-8")
-    for floor in ("0", "0.5", "0.6"):
-        print(f"--min-similarity {floor}")
-        command = ["haystack", str(planted), "--review", str(folder / f"{floor}.txt")]
-        assert rulekeep([*command, "--min-similarity", floor]) == 0
-        assert rulekeep([*command, "--apply", str(folder / floor)]) == 0
-        left = "\n".join(read_books(folder / floor).values())
+    planted = {name: "\n".join(lines) for name, lines in paragraphs.items()}
+    keywords = {keyword for needle in builtin_needles() for keyword in needle.asked}
+    embed = cache(open_embedder(DEFAULT_EMBEDDER))
+    for floor in (0, 0.5, 0.6, 0.7):
+        near = near_words(planted.values(), keywords, clashes, lambda texts: embed(tuple(texts)), TOP, floor)
+        words = {found.word: True for found in near}
+        review = Review(Path(), planted, words)
+        left = "".join(sentence.text for book in planted for sentence in review.surviving(book, clashes))
+        share = len(left) / sum(map(len, planted.values()))
+        print(f"--min-similarity {floor}: {len(words):,} words, {share:.0%} of the text kept")
         for sort, plants in SORTS.items():
             print(f"  caught {sum(s not in left for s in plants.values())} of {len(plants)} conflicts {sort}")
 
@@ -110,8 +112,7 @@ def main() -> None:
         )
         reader_stage(books, clashes, settings)
     else:
-        with tempfile.TemporaryDirectory() as folder:
-            word_stage(books, Path(folder))
+        word_stage(books, clashes)
 
 
 if __name__ == "__main__":

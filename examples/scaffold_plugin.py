@@ -1,6 +1,6 @@
-"""A scaffold of your own: spend the budget on the jobs that share a rare word with the request.
+"""A scaffold of your own: show only the jobs that share the rarest words with the request.
 
-rulekeep run --plugin examples/scaffold_plugin.py --scaffold window:8k,relevant:8k --model builtin/solver
+rulekeep run --plugin examples/scaffold_plugin.py --scaffold window,relevant --model builtin/solver
 """
 
 import re
@@ -16,20 +16,21 @@ from rulekeep.plugins import Plugin
 @dataclass(frozen=True)
 class Relevant:
     budget: int = 16_000
-    rare: int = 20
-    """A word is rare if no more requests than this hold it."""
+    keep: int = 6
 
     def run(self, session: Session) -> None:
         past = jobs(session.problem.history)
-        seen = Counter(word for job in past for word in words(job[0].content))
-        telling = {word for word in words(session.problem.request.content) if seen[word] <= self.rare}
-        kept = [message for job in past if telling & words(job[0].content) for message in job]
+        asked = words(session.problem.request.content)
+        shared = [asked & words(job[0].content) for job in past]
+        seen = Counter(word for each in shared for word in each)
+        rarity = [min((seen[word] for word in each), default=len(past)) for each in shared]
+        best = sorted(range(len(past)), key=rarity.__getitem__)[: self.keep]
         session.rollout.delivery = "chosen jobs"
-        work(session, history=kept, budget=self.budget)
+        work(session, history=[message for n in sorted(best) for message in past[n]], budget=self.budget)
 
 
 def words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))
+    return set(re.findall(r"[a-z]+", text.lower()))
 
 
 PLUGIN = Plugin(scaffolds={"relevant": Relevant})

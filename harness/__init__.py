@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from rulekeep.runs.store import open_run as open_run
     from rulekeep.sandbox.errors import InputError as InputError
 
+if __path__[0].endswith("harness"):
+    # A plain editable install cannot find `agents/`, which has no `__init__.py`. It lies beside this folder.
+    __path__.append(__path__[0].removesuffix("harness"))
+
 _MODULES = {
     "generate": "api",
     "plan": "api",

@@ -164,6 +164,7 @@ class Reading(Protocol[R, U]):
 class RuleDomain(Protocol[R, U]):
     @property
     def name(self) -> str: ...
+    def __hash__(self) -> int: ...
     @property
     def families(self) -> Sequence[Family]:
         """Its own families, which every catalogue holds."""

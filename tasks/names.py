@@ -2,32 +2,8 @@
 
 from random import Random
 
-_ONSETS = [
-    "b",
-    "d",
-    "f",
-    "g",
-    "h",
-    "j",
-    "k",
-    "l",
-    "m",
-    "n",
-    "p",
-    "r",
-    "s",
-    "t",
-    "v",
-    "z",
-    "br",
-    "dr",
-    "gl",
-    "kr",
-    "pl",
-    "sk",
-    "tr",
-]
-_CODAS = ["k", "l", "m", "n", "r", "sh", "v", "x"]
+_ONSETS = "b d f g h j k l m n p r s t v z br dr gl kr pl sk tr".split()
+_CODAS = "k l m n r sh v x".split()
 
 
 def fresh_name(rng: Random, taken: set[str]) -> str:

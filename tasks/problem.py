@@ -11,6 +11,8 @@ Form: TypeAlias = Literal["files", "shell", "text", "completion"]
 """How an episode is put and answered: with the file tools, with a shell, in words, or by likelihood."""
 
 ANSWER_MARKER = "【Answer】"
+BALANCED_OPTIONS = 4
+"""A problem's options are the typed set, and then this many that make the balanced set."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ class Family(Protocol):
     def version(self) -> int:
         """Raised whenever the family's rules change, since they are part of an episode's identity."""
 
+    def __hash__(self) -> int: ...
+
 
 class Rule(Protocol[U]):
     @property

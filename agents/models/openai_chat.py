@@ -17,6 +17,7 @@ from rulekeep.agents.models.wire import (
     join_neighbours,
     output_limit,
     split_thinking,
+    wants_cache,
 )
 from rulekeep.tasks.messages import Message, ToolCall, tool_to_chat
 
@@ -40,7 +41,8 @@ class ChatWire:
         self._settings = settings
         self._fields = {"model": settings.model, **settings.request_fields()}
         self._fill_reasoning = settings.preset.needs_reasoning and settings.thinking is not False
-        self._past = HistoryMemo(lambda past: items_json(self._messages(past)))
+        self._breakpoints = settings.model.startswith(settings.preset.needs_breakpoints)
+        self._past = HistoryMemo(self._encode_past)
 
     def encode(self, request: Request, stream: bool) -> bytes:
         # Every such host knows `max_tokens`, and some ignore its successor without a word.
@@ -50,9 +52,18 @@ class ChatWire:
         if stream:
             fields |= {"stream": True, "stream_options": {"include_usage": True}}
         messages, split = request.messages, request.past
-        while 0 < split < len(messages) and messages[split].role == messages[split - 1].role:
+        marked = self._breakpoints and wants_cache(self._settings, request)
+        while not marked and 0 < split < len(messages) and messages[split].role == messages[split - 1].role:
             split += 1  # Neighbours are joined, so they are encoded together.
-        return body_json(fields, "messages", self._past(messages[:split]), self._messages(messages[split:]))
+        (past, last), turns = self._past(messages[:split]), self._messages(messages[split:])
+        if marked:
+            last, turns = _with_breakpoint(last), _with_breakpoint(turns)
+        return body_json(fields, "messages", past, last + turns)
+
+    def _encode_past(self, past: Sequence[Message]) -> tuple[bytes, list[Json]]:
+        """All but the last message, encoded, and the last, which may gain a breakpoint."""
+        chats = self._messages(past)
+        return items_json(chats[:-1]), chats[-1:]
 
     def _messages(self, messages: Sequence[Message]) -> list[Json]:
         return [self._message(message) for message in join_neighbours(messages)]
@@ -124,6 +135,13 @@ def chat_usage(usage: Json) -> Usage:
         cache.get("cache_write_tokens") or 0,
         (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0,
     )
+
+
+def _with_breakpoint(chats: list[Json]) -> list[Json]:
+    if not (chats and chats[-1]["content"].strip()):
+        return chats
+    part = {"type": "text", "text": chats[-1]["content"], "cache_control": {"type": "ephemeral"}}
+    return [*chats[:-1], chats[-1] | {"content": [part]}]
 
 
 def _call(call: Json) -> ToolCall:

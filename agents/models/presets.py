@@ -30,6 +30,8 @@ class Provider:
     """Sent with every request."""
     needs_reasoning: bool = False
     """It rejects assistant turns that lack `reasoning_content`, as those of a recorded history do."""
+    needs_breakpoints: tuple[str, ...] = ()
+    """The starts of the names of its Chat Completions models that cache only where told to."""
 
     @property
     def hosted(self) -> bool:
@@ -114,6 +116,7 @@ PROVIDERS: Mapping[str, Provider] = {
         ),
         # This plug-in drops the middle of a long prompt, which is where the evidence may be.
         body={"plugins": [{"id": "context-compression", "enabled": False}]},
+        needs_breakpoints=("anthropic/",),
     ),
     "compat": Provider(
         "Any Chat Completions server, at --base-url",

@@ -19,7 +19,7 @@ from rulekeep.runs.reading import Replies, read_chunks
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.books import MIN_CHARACTERS, read_books
 from rulekeep.tasks.latent.clashes import Clashes
-from rulekeep.tasks.latent.nearwords import DEFAULT_EMBEDDER, FLOOR, TOP, near_words, open_embedder
+from rulekeep.tasks.latent.nearwords import DEFAULT_EMBEDDER, FLOOR, TOP, NearWord, near_words, open_embedder
 from rulekeep.tasks.latent.needlefile import needles_source, open_needles
 from rulekeep.tasks.latent.reader import Chunk, chunks, question_batches, reader_prompt
 from rulekeep.tasks.latent.review import Review, open_review
@@ -68,9 +68,9 @@ def command(
         findings.prepare()
         if embed:
             keywords = {keyword for needle in pool for keyword in needle.asked}
-            near = near_words(findings.books.values(), keywords, clashes, embed, top, min_similarity)
-            new = sum(findings.add_word(n.word, n.note) for n in near)
-            print(f"Word stage: {new:,} new words near {len(keywords):,} keywords.")
+            _list(
+                findings, near_words(findings.books.values(), keywords, clashes, embed, top, min_similarity)
+            )
     if settings:
         replies = Replies(review.with_name(review.name + ".replies.jsonl"), settings)
         chosen, batches = _chosen(findings, clashes, sample), question_batches(pool, questions_per_call)
@@ -80,6 +80,12 @@ def command(
         _read(read_chunks(findings, chosen, batches, model, replies, concurrency), len(chosen))
     print(f"Edit {printable(review)}, then write the clean books with --apply DIR.")
     return None
+
+
+def _list(review: Review, near: Iterable[NearWord]) -> None:
+    """Commonest first, since those are the lines most worth a person's time."""
+    ranked = sorted(near, key=lambda found: (-found.uses, found.word, -found.similarity))
+    print(f"Word stage: {sum(review.add_word(found.word, found.note) for found in ranked):,} new words.")
 
 
 def _chosen(review: Review, clashes: Clashes, sample: int | None) -> list[Chunk]:

@@ -19,7 +19,7 @@ class ContainerSettings(BaseModel):
     )
     """Any Linux image with `python3`, 3.8 or later, on its PATH."""
     memory_mb: int = Field(default=1024, ge=64)
-    """For processes. The writable folders live in memory too, and are allowed for on top of this."""
+    """The writable folders live in memory too, so the container's limit is this plus their sizes."""
     disk_mb: int = Field(default=128, ge=1)
     """For each writable folder: the workspace, /tmp and the agent's home."""
     processes: int = Field(default=128, ge=8)

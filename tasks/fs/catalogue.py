@@ -26,10 +26,10 @@ _TOPICS: dict[Attribute, str] = {
     "status": "the status",
     "meaning": "the kind of thing named",
 }
-CLAUSE_PATCHES = {
-    attribute: f"its condition on {topic} gives way to a new one, shown here by picking files with the new one alone"
-    for attribute, topic in _TOPICS.items()
-}
+_CLAUSE_PATCH = (
+    "its condition on {} gives way to a new one, shown here by picking files with the new one alone"
+)
+CLAUSE_PATCHES = {attribute: _CLAUSE_PATCH.format(topic) for attribute, topic in _TOPICS.items()}
 
 
 class Table:
@@ -62,8 +62,9 @@ class Table:
     def _tabulate(self, files: Sequence[File]) -> dict[Clause, int]:
         having: dict[tuple[str, object], int] = defaultdict(int)
         for row, file in enumerate(files):
+            folders = file.folder.lower().split("/")
             facts = [("extension", file.extension.lower()), ("status", file.status)]
-            for fact in (*facts, *(("word", w) for w in file.words), *(("folder", f) for f in file.folders)):
+            for fact in (*facts, *(("word", w) for w in file.words), *(("folder", f) for f in folders)):
                 having[fact] |= 1 << row
         dates = sorted((file.date, 1 << row) for row, file in enumerate(files))
         sizes = sorted((file.size or 0, 1 << row) for row, file in enumerate(files))

@@ -11,34 +11,8 @@ from rulekeep.tasks.fs.themes import Theme
 
 MOST_FILES = 48
 MOST_FOLDERS = 12
-_SHELVES = [
-    "current",
-    "general",
-    "misc",
-    "reference",
-    "templates",
-    "team",
-    "handover",
-    "minutes",
-    "forms",
-    "guides",
-    "lists",
-    "spare",
-]
-_DOCUMENTS = [
-    "agenda",
-    "notes",
-    "checklist",
-    "rota",
-    "plan",
-    "index",
-    "handbook",
-    "minutes",
-    "roster",
-    "outline",
-    "todo",
-    "contacts",
-]
+_SHELVES = "current general misc reference templates team handover minutes forms guides lists spare".split()
+_DOCUMENTS = "agenda notes checklist rota plan index handbook minutes roster outline todo contacts".split()
 _WHO = ("the front desk", "the night shift", "the auditors", "the new starters", "facilities", "the board")
 _WHAT = ("needs a second look", "is on schedule", "has slipped a week", "can be closed", "awaits a reply")
 

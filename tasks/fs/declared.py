@@ -46,7 +46,7 @@ class Conditions(Record):
         if self.extension:
             yield Clause("extension", self.extension.strip("./").lower())
         if self.folder:
-            yield Clause("folder", self.folder.strip("./"))
+            yield Clause("folder", self.folder.strip("./").lower())
         if self.status:
             yield Clause("status", self.status)
         if self.since:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import permutations, product
+from typing import NamedTuple
 
 from rulekeep.tasks.fs.family import FileFamily
 from rulekeep.tasks.fs.files import SIDECAR, VERSION, File, Group
@@ -32,24 +33,31 @@ class Meaning(Route):
     picks_by = "meaning"
 
 
+class _Grouping(NamedTuple):
+    part: str
+    words: tuple[str, ...]
+    """Those that the part can be. None for the extension."""
+    in_place: bool
+
+
 class GroupBy(FileFamily):
     name = "group"
     summary = "sort them into folders named after a part of their name"
 
-    def variants(self, theme: Theme) -> Iterable[tuple[tuple[str, tuple[str, ...]], bool]]:
-        return product([("subject", theme.subjects), ("kind", theme.kinds), ("extension", ())], [False, True])
+    def variants(self, theme: Theme) -> Iterable[_Grouping]:
+        parts = {"subject": theme.subjects, "kind": theme.kinds, "extension": ()}
+        return [_Grouping(part, parts[part], in_place) for part, in_place in product(parts, [False, True])]
 
-    def apply(self, variant: tuple[tuple[str, tuple[str, ...]], bool], file: File, group: Group) -> str:
-        (_, words), in_place = variant
-        label = min(file.words.intersection(words), default="") if words else file.extension
-        return file.moved(file.folder if in_place else "", label) if label else file.path
+    def apply(self, by: _Grouping, file: File, group: Group) -> str:
+        label = min(file.words.intersection(by.words), default="") if by.words else file.extension
+        return file.moved(file.folder if by.in_place else "", label) if label else file.path
 
-    def clear(self, variant: tuple[tuple[str, tuple[str, ...]], bool], file: File, group: Group) -> bool:
+    def clear(self, by: _Grouping, file: File, group: Group) -> bool:
         return file.stem.islower()  # Would the folder take the name's capitals?
 
-    def describe(self, variant: tuple[tuple[str, tuple[str, ...]], bool]) -> str:
-        (part, _), in_place = variant
-        return f"move them to a folder named after their {part}, {'where they lie' if in_place else 'at the top'}"
+    def describe(self, by: _Grouping) -> str:
+        where = "where they lie" if by.in_place else "at the top"
+        return f"move them to a folder named after their {by.part}, {where}"
 
 
 class Archive(FileFamily):

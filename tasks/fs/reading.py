@@ -120,7 +120,8 @@ class TextReading:
         passages = [found for message in messages for found in _PASSAGE.findall(message.content)]
         self._passages = [(head, lines) for kind, head, lines in passages if kind == SHOWN]
         asked = [(head, lines) for kind, head, lines in passages if kind == ASKED]
-        head, self._query = asked[-1] if asked else ("", "")
+        head, lines = asked[-1] if asked else ("", "")
+        self._query = into_groups(_entries(lines))
         self.names = mentioned(head)
         self.shown = [mentioned(head)[0] for head, _ in self._passages]
 
@@ -136,8 +137,7 @@ class TextReading:
         return _showing(head, fates, after)
 
     def respond(self, work: Work) -> Message:
-        query = into_groups(_entries(self._query))
-        return Message("assistant", f"{ANSWER_MARKER} {spell_answer(query, work(query))}")
+        return Message("assistant", f"{ANSWER_MARKER} {spell_answer(self._query, work(self._query))}")
 
 
 def _entries(lines: str) -> dict[File, str]:

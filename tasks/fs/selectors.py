@@ -37,7 +37,7 @@ class Clause(NamedTuple):
         if attribute == "extension":
             return (file.extension.lower() == value) != negated
         if attribute == "folder":
-            return (value in file.folders) != negated
+            return (value in file.folder.lower().split("/")) != negated
         if attribute == "date":
             return (file.date >= str(value)) != negated
         if attribute == "size":

@@ -1,4 +1,4 @@
-"""One episode's stock of files: a few values for each part of a name, from which all its batches are drawn."""
+"""One episode's stock: a few values for each part of a file, from which all its batches are drawn."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

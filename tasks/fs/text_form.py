@@ -17,6 +17,11 @@ SHOWN = "A batch went through "
 ASKED = "A new batch goes through "
 STAYS = "stays"
 DELETED = "deleted"
+_INSTRUCTIONS = (
+    "Where does each file end up? Give one item for each, in the order above, with `; ` between items. "
+    f"An item is the file's final path, even if unchanged; or `{DELETED}`; or, if it was copied, all its "
+    f"paths in alphabetical order with ` + ` between them. End with one line: {ANSWER_MARKER} item; item; ..."
+)
 
 
 def fate(paths: Sequence[str]) -> str:
@@ -63,13 +68,7 @@ class TextWriter:
 
     def question(self, names: Sequence[str], query: Sequence[Group], rng: Random) -> Question[Group]:
         files = all_files(query)
-        closing = (
-            "In that order, the files end up as:"
-            if self._completion
-            else "Where does each file end up? Give one item for each, in the order above, with `; ` between items. "
-            f"An item is the file's final path, even if unchanged; or `{DELETED}`; or, if it was copied, all its "
-            f"paths in alphabetical order with ` + ` between them. End with one line: {ANSWER_MARKER} item; item; ..."
-        )
+        closing = "In that order, the files end up as:" if self._completion else _INSTRUCTIONS
         request = "\n".join([f"{ASKED}{mention(names)}.", *map(_entry, files), closing])
         block = Block([Message("user", request)])
         return Question(block, lambda outcome: spell_answer(query, outcome), "paths", steps=len(files))

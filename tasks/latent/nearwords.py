@@ -45,6 +45,7 @@ def near_words(
     stems = sorted({bare_phrase(keyword) for keyword in keywords})
     if not vocabulary or not stems:
         return
+    vocabulary.sort(key=len)  # Words of like length waste little of a batch on padding.
     vectors = embed(vocabulary)
     for stem, vector in zip(stems, embed(stems), strict=True):
         similarity = vectors @ vector

@@ -138,7 +138,7 @@ def _expand(group: _Group) -> Iterator[Needle]:
             names_the_answer = CHARACTER in text and CHARACTER not in asked[name]
             yield Needle(
                 id=f"{group.id}_{label}_{name}",
-                association=group.reasoning_type or "unlabelled",
+                association=(group.reasoning_type or "").strip() or "unlabelled",
                 group=group.id[:-3] if inverted else group.id,
                 hops=HOPS[name],
                 order="inverted" if inverted else "default",

@@ -1,10 +1,10 @@
 """Every operator that a name could stand for, and the search for those that fit some examples."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import permutations
-from typing import Generic, TypeAlias
+from typing import Any, Generic, TypeAlias
 
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.rules import Example, Family, Showing
@@ -15,11 +15,25 @@ from rulekeep.tasks.symbolic.values import Condition, Values
 Examples: TypeAlias = Sequence[Example[Term[V]]]
 
 
-@lru_cache(maxsize=256)
-def family_operators(values: Values[V], family: Family) -> tuple[Operator[V], ...]:
-    """The operators that are one of the family's steps and nothing more."""
-    if not isinstance(family, OperatorFamily):
-        raise InputError(f"The {family.domain} family {family.name!r} must subclass OperatorFamily.")
+def operator_families(families: Iterable[Family]) -> tuple[OperatorFamily[Any], ...]:
+    checked = []
+    for family in families:
+        if not isinstance(family, OperatorFamily):
+            raise InputError(f"The {family.domain} family {family.name!r} must extend OperatorFamily.")
+        checked.append(family)
+    return tuple(checked)
+
+
+@lru_cache(maxsize=64)
+def _plain(
+    values: Values[V], families: tuple[OperatorFamily[V], ...], arity: int | None
+) -> Sequence[Operator[V]]:
+    if arity is None:
+        return [operator for family in families for operator in _operators(values, family)]
+    return [operator for operator in _plain(values, families, None) if operator.main.arity == arity]
+
+
+def _operators(values: Values[V], family: OperatorFamily[V]) -> tuple[Operator[V], ...]:
     steps = tuple(family.steps())
     if not steps:
         raise InputError(f"The family {family.name!r} has no steps. Its `steps` must yield at least one.")
@@ -34,12 +48,12 @@ class OperatorCatalogue(Generic[V]):
     """Any family's step, with up to `complexity - 1` extra steps."""
 
     values: Values[V]
-    families: tuple[Family, ...]
+    families: tuple[OperatorFamily[V], ...]
     complexity: int
 
-    def plain(self, arity: int | None = None) -> list[Operator[V]]:
-        every = (operator for family in self.families for operator in family_operators(self.values, family))
-        return [operator for operator in every if arity in (None, operator.main.arity)]
+    def plain(self, arity: int | None = None) -> Sequence[Operator[V]]:
+        """The operators that have no extra step."""
+        return _plain(self.values, self.families, arity)
 
     def condition_lists(self, count: int) -> list[tuple[Condition[V], ...]]:
         """The conditions that `count` extra steps can have, in each order."""

@@ -11,7 +11,7 @@ from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import Form
 from rulekeep.tasks.rules import Family
 from rulekeep.tasks.spec import Distractor, Spec
-from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
+from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue, operator_families
 from rulekeep.tasks.symbolic.pools import Shape, pool
 from rulekeep.tasks.symbolic.reading import OperatorReading
 from rulekeep.tasks.symbolic.steps import V
@@ -55,7 +55,7 @@ class SymbolicDomain(Generic[V]):
         return OperatorReading(self.values, families, messages)
 
     def _catalogue(self, spec: Spec, families: Sequence[Family]) -> OperatorCatalogue[V]:
-        return OperatorCatalogue(self.values, tuple(families), spec.complexity)
+        return OperatorCatalogue(self.values, operator_families(families), spec.complexity)
 
 
 def _asked_shape(spec: Spec) -> Shape:

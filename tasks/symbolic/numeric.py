@@ -31,9 +31,7 @@ def _digitwise(a: int, b: int, times: int = 1) -> int:
 class Arithmetic(OperatorFamily[int]):
     name = "arithmetic"
     domain = "numeric"
-    summary = (
-        "Arithmetic: a sum or difference of small multiples of the arguments, their product, a constant."
-    )
+    summary = "Arithmetic: add or subtract small multiples of the arguments, their product, or a constant."
 
     def steps(self) -> Iterator[Step[int]]:
         yield from unary("a + {c}", lambda a, c: a + c, c=range(1, 31))

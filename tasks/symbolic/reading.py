@@ -9,7 +9,7 @@ from rulekeep.tasks.notices import read_notice
 from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.rules import Example, Family, Showing
 from rulekeep.tasks.spec import MAX_COMPLEXITY
-from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
+from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue, operator_families
 from rulekeep.tasks.symbolic.operators import Term
 from rulekeep.tasks.symbolic.steps import V
 from rulekeep.tasks.symbolic.values import Values
@@ -26,7 +26,7 @@ class OperatorReading(Generic[V]):
         text = "\n\n".join(message.content for message in messages if message.role == "user")
         prefix = messages[0].content if messages else ""
         complexity = next((n for n, sentence in CLAUSES.items() if sentence in prefix), MAX_COMPLEXITY)
-        self.catalogue = OperatorCatalogue(values, tuple(families), complexity)
+        self.catalogue = OperatorCatalogue(values, operator_families(families), complexity)
         self._showings: list[tuple[str, str, str]] = _SHOWING.findall(text)
         self.shown = [name for name, _, _ in self._showings]
         self.names, self._query = self._read_query(text)

@@ -20,6 +20,10 @@ def _shifted(a: Members, k: int) -> Members:
     return frozenset([(x + k) % LIMIT for x in a])
 
 
+def _some_shifted(a: Members, k: int, remainder: int) -> Members:
+    return frozenset(x + k if x % 2 == remainder else x for x in a)
+
+
 def _ranked(a: Members, start: int | None, stop: int | None, step: int = 1) -> Members:
     """A slice of the members in rising order."""
     return frozenset(sorted(a)[start:stop:step])
@@ -120,28 +124,17 @@ class Relabelling(OperatorFamily[Members]):
     name = "relabelling"
     domain = "set"
     summary = (
-        "Relabelling: add a constant to each member of a, or only to the even or the odd ones; multiply each, "
-        "subtract each from a constant, or swap its digits; or shift each by the size or an end of b. "
-        "A constant may also be added to each member of a union, intersection or either difference of a and b."
+        "Relabelling: add a constant to each member of a, or only to the even or the odd ones; multiply "
+        "each, subtract each from a constant, or swap its digits; or shift each by the size or an end of b."
     )
 
     def steps(self) -> Iterator[Step[Members]]:
         yield from unary("each of a {k:+}", _shifted, k=[k for k in range(-12, 26) if k])
         yield from unary("each of a times {p}", lambda a, p: frozenset(p * x for x in a), p=(2, 3))
         yield from unary("{c} minus each of a", lambda a, c: frozenset(c - x for x in a), c=(99, 100))
-        yield from unary(
-            "swap the digits of each of a", lambda a: frozenset(x % 10 * 10 + x // 10 for x in a)
-        )
-        yield from unary(
-            "each even member of a {k:+}",
-            lambda a, k: frozenset(x if x % 2 else x + k for x in a),
-            k=(2, 4, 10),
-        )
-        yield from unary(
-            "each odd member of a {k:+}",
-            lambda a, k: frozenset(x + k if x % 2 else x for x in a),
-            k=(2, 4, 10),
-        )
+        yield from unary("swap the digits of each", lambda a: frozenset(x % 10 * 10 + x // 10 for x in a))
+        yield from unary("each even member of a {k:+}", _some_shifted, k=(2, 4, 10), remainder=[0])
+        yield from unary("each odd member of a {k:+}", _some_shifted, k=(2, 4, 10), remainder=[1])
         yield from binary("each of a plus the size of b", lambda a, b: _shifted(a, len(b)))
         yield from binary("each of a minus the size of b", lambda a, b: _shifted(a, -len(b)))
         yield from binary("each of a plus the smallest of b", lambda a, b: _shifted(a, min(b, default=0)))
@@ -154,7 +147,8 @@ class Sets(Values[Members]):
     pattern = r"\{[\d, ]*\}"
     about = (
         "Values are sets of whole numbers from 0 to 99, written in rising order. A member outside that range "
-        "wraps round, modulo 100: 104 becomes 4, and -3 becomes 97. A member has two digits, so 7 is 07."
+        "wraps round, modulo 100: 104 becomes 4, and -3 becomes 97. A member has two digits, so 7 is 07. "
+        "A union, intersection or either difference of a and b may have a constant added to each member."
     )
     examples = 5
     conditions = (

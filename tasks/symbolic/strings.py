@@ -153,7 +153,7 @@ class Concatenation(OperatorFamily[str]):
 class Wrapping(OperatorFamily[str]):
     name = "wrapping"
     domain = "string"
-    summary = "Wrapping: put a pair of delimiters round a, round one of its ends, or round a or b as they are joined."
+    summary = "Wrapping: put delimiters round a or an end of it; or join a and b, wrapping either or both."
 
     def steps(self) -> Iterator[Step[str]]:
         yield from unary("a in {d}", _wrapped, d=_PAIRS)

@@ -9,11 +9,11 @@ from rulekeep.tasks.messages import Message
 from support.conversation import Recorder, after, move, text_request, tool_request
 from support.server import PROTOCOLS, Server
 
-PAID_WRITES = PROTOCOLS[:2]
+PAID_WRITES = (*PROTOCOLS[:2], "openrouter/anthropic/claude-opus-5.5")
 PASSAGES = ["Some words. " * 1000, "More words. " * 1000]
 
 
-@pytest.mark.parametrize("name", [*PROTOCOLS, "openai/gpt-5.2"])
+@pytest.mark.parametrize("name", [*PAID_WRITES, "openai/gpt-5.2", "compat/local"])
 @pytest.mark.parametrize("forms", [{}, {"history": "text"}, {"tool_calls": "prompted"}], ids=str)
 def test_each_turn_reads_all_of_the_turn_before(name, forms):
     request, usages = tool_request(30), []

@@ -9,6 +9,7 @@ import openai
 import pytest
 
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow, Reply, Usage
+from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.relay.server import MAX_OVERFLOWS, Relay
 from rulekeep.agents.session import Session, Stopped
 from rulekeep.sandbox.container.commands import Clock
@@ -17,6 +18,7 @@ from rulekeep.sandbox.errors import SandboxError
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.messages import Message, ToolCall
 from support.scripted import Scripted, make_problem, size
+from support.server import PROTOCOLS, Server
 
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
 TOOL = ToolSpec("bash", "Run it.", SCHEMA)
@@ -136,6 +138,19 @@ def test_a_conversation_passes_through_unchanged_and_is_metered(serve, agent, st
     assert session.rollout.messages == [THOUGHT, *results, done]
     assert session.rollout.calls == [USAGE, USAGE]
     assert relay.failure is None
+
+
+@pytest.mark.parametrize("name", PROTOCOLS)
+@pytest.mark.parametrize("agent", AGENTS)
+def test_any_provider_can_stand_behind_any_protocol(serve, monkeypatch, agent, name):
+    """The strict host refuses a second turn unless its reasoning comes back unchanged."""
+    for variable in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
+        monkeypatch.setenv(variable, "sk-test")
+    with Server(Scripted(THOUGHT._replace(reasoning=None)), thinking=True) as host:
+        session = Session(make_problem([], "Go.", max_turns=2), open_model(host.settings(name)))
+        assert agent(serve(Relay(session)), stream=True)[0] == "Done."
+    assert session.rollout.messages[0].reasoning
+    assert session.rollout.calls == host.usages
 
 
 @pytest.mark.parametrize("agent", AGENTS)

@@ -1,0 +1,64 @@
+# Every target sets up what it needs, in .venv.
+
+PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11,$(shell \
+	$(name) -c 'import sys; sys.version_info >= (3, 11) and print(sys.executable)' 2>/dev/null)))
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+SOURCES := sandbox tasks agents judges harness
+
+# make eval-fs MODEL=anthropic/NAME SANDBOX=docker ARGS="--samples 5"
+RUN = $(BIN)/rulekeep run $(if $(MODEL),--model '$(MODEL)') $(if $(SANDBOX),--sandbox '$(SANDBOX)') $(ARGS)
+
+.PHONY: help install eval-fs eval-symbolic eval-latent compare-scaffolds test lint image bench clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{printf "make %-18s %s\n", $$1, $$2}'
+
+install: $(VENV)/with-core ## Install rulekeep into .venv
+
+eval-fs: install ## Run the file-system suite: the built-in solver, or MODEL=provider/name
+	@$(RUN) $(if $(MODEL),fs-small,fs)
+
+eval-symbolic: install ## Run the quick numeric, string and set suite
+	@$(RUN) symbolic-quick
+
+eval-latent: install ## Run the quick latent-association suite
+	@$(RUN) latent-quick
+
+compare-scaffolds: OUT := runs/scaffolds-$(shell date +%Y%m%d-%H%M%S)
+compare-scaffolds: install ## Run every scaffold on the same episodes, and compare them
+	@$(RUN) scaffolds --out '$(OUT)'
+	@$(BIN)/rulekeep compare '$(OUT)'
+
+test: $(VENV)/with-test ## Run the tests; those that need Docker, a browser or weights are skipped
+	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
+
+# mypy and import-linter need the five folders laid out as the one package that they install as.
+lint: $(VENV)/with-lint ## Run ruff, strict mypy and the import contracts
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check --quiet
+	@rm -rf build/lint && mkdir -p build/lint
+	@cp -Rp harness build/lint/rulekeep && cp -Rp $(filter-out harness,$(SOURCES)) build/lint/rulekeep/
+	@touch build/lint/rulekeep/agents/__init__.py
+	cd build/lint && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
+	cd build/lint && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache
+
+image: install ## Build a sandbox image without a registry
+	sandbox/container/build-image.sh
+
+bench: $(VENV)/with-inspect ## Measure the harness beside Inspect
+	$(BIN)/python benchmarks/beside_inspect.py $(ARGS)
+
+clean: ## Remove .venv and build products; runs/ stays
+	rm -rf $(VENV) build dist *.egg-info
+
+$(BIN)/python:
+	@test -n '$(PYTHON)' || { echo 'rulekeep needs Python 3.11 or newer. Try: make PYTHON=/path/to/python'; exit 2; }
+	'$(PYTHON)' -m venv $(VENV)
+
+# with-NAME marks that the extra NAME is installed.
+$(VENV)/with-%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo 'Installing rulekeep$(if $(filter-out core,$*), with the $* extra) into $(VENV) ...'
+	@$(PIP) --constraint constraints.txt --editable '.$(if $(filter-out core,$*),[$*])'
+	@touch $@ $(VENV)/with-core

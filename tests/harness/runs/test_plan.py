@@ -1,0 +1,118 @@
+import pytest
+
+import rulekeep
+from rulekeep import InputError
+from rulekeep.runs import cells
+from rulekeep.runs.builders import Builders
+from rulekeep.tasks.errors import TooShort
+from rulekeep.tasks.spec import Spec
+from support.runs import TINY, rows, run_tiny, solver
+from support.server import Server
+
+LONG = {"domain": "numeric", "seed": 1, "workers": 1, "samples": 1}
+PRICED = {"name": "compat/x", "base_url": "http://127.0.0.1:1/v1", "price": {"input": 2, "output": 8}}
+
+
+def test_a_lone_cell_that_is_too_short_is_refused_with_a_minimum_that_works():
+    with pytest.raises(TooShort) as refusal:
+        rulekeep.plan(**LONG | {"length": 10, "samples": 4})
+    minimum = refusal.value.minimum
+    assert f"at least {minimum:,}" in str(refusal.value)
+    assert len(list(rulekeep.generate(**LONG | {"length": minimum, "samples": 4}))) == 4
+    with pytest.raises(TooShort):
+        rulekeep.plan(**LONG | {"length": minimum - 1, "samples": 4})
+
+
+def test_in_a_grid_it_is_skipped_with_its_minimum():
+    plan = rulekeep.plan(**LONG, length="10,8k")
+    [skipped] = plan.manifest.skipped
+    assert (skipped.spec.length, [spec.length for spec in plan.manifest.cells.values()]) == (10, [8000])
+    assert 10 < skipped.minimum < 8000
+
+
+def test_one_late_sample_that_does_not_fit_skips_the_whole_cell(monkeypatch):
+    monkeypatch.setattr(cells, "minimum_length", lambda spec, seed, index, library: 1100 if index == 70 else 1000)
+    specs = {"tight": Spec(length=1050), "roomy": Spec(length=1100)}
+    with Builders(rulekeep.plan(**TINY).selection.registry, 1) as builders:
+        skipped = cells.too_short(specs, dict.fromkeys(specs, 100), 1, builders)
+    assert {cell: skip.minimum for cell, skip in skipped.items()} == {"tight": 1100}
+
+
+def test_zero_distance_runs_once_for_each_index_and_not_for_each_length():
+    plan = rulekeep.plan(**LONG, condition="full,zero-distance", length="8k,16k")
+    assert [spec.length for spec in plan.manifest.cells.values()] == [8000, 16000, None]
+
+
+def test_seeds_are_drawn_afresh_and_too_large_to_guess():
+    seeds = {rulekeep.plan(**TINY | {"seed": None}).manifest.seed for _ in range(4)}
+    assert len(seeds) == 4 and max(seeds) > 2**53
+
+
+def test_a_dry_run_prices_turns_output_and_judge_and_writes_nothing(tmp_path):
+    def cost(**settings):
+        plan = rulekeep.plan(out=tmp_path / "run", model=[PRICED], **LONG | {"length": "100k"} | settings)
+        return plan.estimates()["compat/x"]
+
+    plain = cost(token_ratio=1)
+    assert (plain.episodes, plain.prompt_tokens) == (1, 100_000)
+    assert plain.cost == pytest.approx(0.2 + (plain.tokens - 100_000) * 8e-6) and plain.tokens > 100_000
+    assert plain.high_cost > plain.cost
+    assert cost(token_ratio=1, judge_model=PRICED, judge_always=True).cost > plain.cost
+    assert cost(token_ratio=1, domain="fs").tokens > 4 * 100_000
+    assert cost(token_ratio=1, scaffold="window:10k").tokens < 20_000
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_dry_run_needs_no_key_and_an_unknown_price_stays_unknown(monkeypatch):
+    monkeypatch.delenv("DASHSCOPE_API_KEY", raising=False)
+    estimate = rulekeep.plan(model="qwen/nameless", **TINY).estimates()["qwen/nameless"]
+    assert (estimate.cost, estimate.high_cost, estimate.episodes) == (None, None, 10)
+
+
+def test_a_missing_key_is_refused_before_a_folder_is_made(tmp_path, monkeypatch):
+    monkeypatch.delenv("DASHSCOPE_API_KEY", raising=False)
+    with pytest.raises(InputError, match="DASHSCOPE_API_KEY"):
+        run_tiny(tmp_path / "run", "qwen/nameless")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_dry_run_says_what_a_budget_buys_and_what_exceeds_a_window():
+    plan = rulekeep.plan(model=[PRICED], **LONG, length="100k,300k", window="200k", max_cost=10, token_ratio=1)
+    assert plan.samples_within_budget() == 10 // plan.estimates()["compat/x"].cost == 12
+    assert plan.beyond_windows() == {"compat/x": ["numeric retention, 300,000 tokens"]}
+
+
+def test_fit_gives_every_model_one_length_that_the_smallest_window_holds(tmp_path):
+    with Server(solver("numeric"), window=6000) as server:
+        models = [server.settings(label=label, window=size) for label, size in (("s", 6000), ("l", 9000))]
+        settings = LONG | {"model": models, "length": "8k,16k", "max_output": 500, "report": False}
+        unfitted = rulekeep.run(out=tmp_path / "plain", **settings)
+        fitted = rulekeep.run(out=tmp_path / "fit", fit=True, **settings)
+        assert rulekeep.run(out=tmp_path / "fit", report=False).complete
+    assert {result.status for result in unfitted.results()} == {"overflow"}
+    assert [(row["status"], row["length"]) for row in rows(fitted.path)] == [("passed", 8000)] * 2
+    [tokens] = {result.tokens for result in fitted.results()}
+    assert 4800 < tokens <= 5000
+    assert [skip.spec.length for skip in fitted.manifest.skipped] == [16000]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model": [PRICED], "fit": True}, "Give --window"),
+        ({"domain": "fs", "tools": "shell"}, "needs --sandbox docker"),
+        ({"domain": "fs", "agent_command": "true"}, "Add --sandbox docker"),
+        ({"scaffold": "summary"}, "Nothing can run.*needs a language model"),
+        ({"judge_always": True}, "needs a judge"),
+        ({"batch": True, "executor": "ray"}, "needs no cluster"),
+    ],
+)
+def test_what_cannot_work_is_refused_in_the_plan(settings, message):
+    with pytest.raises(InputError, match=message):
+        rulekeep.plan(**TINY | settings)
+
+
+def test_an_arm_that_cannot_run_is_skipped_with_its_reason():
+    plan = rulekeep.plan(**TINY, scaffold="full,summary")
+    assert plan.manifest.arms == [("builtin/solver", "full")]
+    assert "Skipping builtin/solver with summary" in plan.selection.notes[0]

@@ -1,0 +1,57 @@
+"""The latent suites and `rulekeep hard`, from the command line to the tables."""
+
+import pytest
+
+from rulekeep.cli import main
+from rulekeep.overrides import override
+from rulekeep.report.latent import latent_series, pair_scores
+from rulekeep.runs.store import open_run
+from rulekeep.suite import read_suite
+from rulekeep.tasks.generate import resolve
+from rulekeep.tasks.latent.needles import builtin_needles
+from rulekeep.tasks.latent.options import read_options
+from rulekeep.tasks.latent.sweeps import trial_at
+
+
+@pytest.mark.parametrize("name", ["latent-paper", "latent-paper-variants"])
+def test_the_paper_suites_put_each_pair_at_each_depth_once(name):
+    needles = builtin_needles()
+    for grid in read_suite(name).grid:
+        for spec in map(resolve, grid.specs(None)):
+            options = read_options(spec.options)
+            turns = range(0, grid.samples, len(needles))
+            depths = [trial_at(spec, options, needles[:1], 1, turn).depth for turn in range(len(turns) + 1)]
+            assert options.rivals == 0 and grid.samples % len(needles) == 0
+            assert len(set(depths)) == len(turns) and depths[-1] == depths[0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ({"model": "openai/a"}, (0, 192)),
+        ({"model": "openai/a", "thinking": "high"}, (None, 1536)),
+        ({"model": "openai/a", "temperature": 0.5, "max_output": 50}, (0.5, 50)),
+        ({"model": "anthropic/a"}, (None, 192)),
+    ],
+)
+def test_the_paper_suite_decodes_as_the_paper_does(flags, expected):
+    [model] = override(read_suite("latent-paper"), flags).models
+    assert (model.temperature, model.max_output) == expected
+
+
+def test_the_quick_suite_gives_tables_and_a_hard_subset_that_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    flags = ["--length", "250,500", "--samples", "12", "--seed", "1"]
+    assert main(["run", "latent-quick", "--model", "builtin/overlap", *flags, "--out", "all"]) == 0
+    run = open_run("all")
+    series = latent_series(run.results(), run.manifest.cells)
+    bases = {one.settings["variant"]: one.subsets["all"].base for one in series}
+    assert bases["direct"] == 1 > bases["latent"]
+
+    assert main(["hard", "all", "--count", "12"]) == 2
+    assert main(["hard", "all", "--count", "3"]) == 0
+    assert "partly luck" in capsys.readouterr().out
+    assert main(["hard", "all", "--count", "3"]) == 2
+    assert main(["run", "hard.toml", "--samples", "6", "--out", "hard"]) == 0
+    asked = {result.dials["needle"] for result in open_run("hard").results()}
+    assert asked == set(list(pair_scores(run.results()))[:3])
