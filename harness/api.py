@@ -30,7 +30,7 @@ def run(
 ) -> Ended:
     """Run a suite or a grid, or resume the run in `out`. Errors and budget stops leave `.complete` false."""
     planned = make_plan(suite, out, settings)
-    ended = execute(planned, planned.out or default_folder(planned))
+    ended = execute(planned, planned.out or default_folder(planned.manifest.name))
     if ended.interrupted:
         raise KeyboardInterrupt
     if report:

@@ -20,6 +20,8 @@ COMMANDS = {
     "report": "Write a run's HTML report, and its results as CSV or JSON.",
     "compare": "Compare runs or arms, paired by episode.",
     "rescore": "Judge a saved run again, with no call to the tested model.",
+    "checkout": "Write episodes as folders, for any agent or person to work in.",
+    "verify": "Judge the folders of a checkout.",
     "haystack": "Find and remove passages of a haystack that clash with the needles.",
     "hard": "Write a suite of the latent needles that your runs did worst on.",
     "doctor": "Say what is missing on this machine, and how to get it.",

@@ -91,7 +91,7 @@ def command(
 
     console = Console(highlight=False)
     planned = plan(out=out, **grid, **arms, **pace)
-    folder = planned.out or default_folder(planned)
+    folder = planned.out or default_folder(planned.manifest.name)
     print_plan(planned, console, None if dry_run else folder)
     if dry_run:
         return

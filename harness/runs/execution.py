@@ -39,8 +39,8 @@ class Ended(Run):
         return not self.left
 
 
-def default_folder(plan: Plan) -> Path:
-    name = re.sub(r"[^\w.-]+", "-", plan.manifest.name or "run")[:40]
+def default_folder(suite_name: str | None) -> Path:
+    name = re.sub(r"[^\w.-]+", "-", suite_name or "run")[:40]
     return Path("runs") / f"{datetime.now():%Y%m%d-%H%M%S}-{name}-{secrets.token_hex(2)}"
 
 

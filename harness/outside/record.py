@@ -1,0 +1,115 @@
+"""An ordinary run, for an agent that our runner does not drive. Every way in records through here."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import Any
+
+from rulekeep.agents.rollout import Rollout
+from rulekeep.judges.judge import judge
+from rulekeep.report.words import one_line, spoken
+from rulekeep.runs.builders import Builders
+from rulekeep.runs.cells import describe
+from rulekeep.runs.jobs import Job
+from rulekeep.runs.manifest import Block, Manifest
+from rulekeep.runs.preparation import order_for, prepare
+from rulekeep.runs.result import Result
+from rulekeep.runs.rows import result_of
+from rulekeep.runs.selection import Selection, SuiteLike, select
+from rulekeep.runs.store import Run
+from rulekeep.runs.writer import RunWriter
+from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.tree import Listing
+from rulekeep.tasks.episode import Episode
+
+DEFAULT_AGENT = "outside agent"
+MAX_LABEL = 100
+_GUESSABLE_SEEDS = 2**32
+
+
+def choose(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = None) -> Selection:
+    """The episodes of a suite or a grid. Its models and scaffolds are not used: the agent is the arm."""
+    selection = select(suite, {name: value for name, value in settings.items() if name != "workers"}, seed)
+    if any(spec.form == "completion" for spec in selection.cells.values()):
+        raise InputError(
+            "--mode logprob scores a model's probabilities, and an outside agent only acts and answers. "
+            "Use --mode chat."
+        )
+    with Builders(selection.registry, settings.get("workers")) as builders:
+        return selection.buildable(builders)
+
+
+def remarks(selection: Selection) -> Iterator[str]:
+    yield f"Seed {selection.seed}."
+    if selection.seed < _GUESSABLE_SEEDS:
+        yield "An agent that has rulekeep could guess so small a seed, and rebuild the keys. Leave out --seed."
+    yield from selection.notes
+    yield from (f"Skipped {describe(skip.spec)}: {skip.reason}." for skip in selection.skipped)
+
+
+def agent_label(agent: str) -> str:
+    if not (agent := agent.strip()) or len(agent) > MAX_LABEL or not agent.isprintable():
+        raise InputError(f"--agent takes a label of 1 to {MAX_LABEL} printable characters, not {agent!r}.")
+    return agent
+
+
+def blocks_of(selection: Selection, agent: str, way: str) -> list[Block]:
+    """In results, the agent stands as the model, and the way in as the scaffold."""
+    repeats = {"queries": selection.suite.queries, "trials": selection.suite.trials}
+    return [
+        Block(cell=cell, model=agent, scaffold=way, samples=selection.samples[cell], **repeats)
+        for cell in selection.cells
+    ]
+
+
+def manifest_of(selection: Selection, sandbox: str) -> Manifest:
+    """With no arm yet, and no suite: `rulekeep run` has nothing here to resume."""
+    return Manifest(
+        name=selection.suite.name,
+        seed=selection.seed,
+        cells=dict(selection.cells),
+        fitted=dict(selection.fitted),
+        skipped=list(selection.skipped),
+        sandbox=sandbox,
+        plugins=selection.registry.hashes,
+    )
+
+
+def enrolled(manifest: Manifest, blocks: list[Block]) -> Manifest:
+    return manifest.model_copy(
+        update={
+            "blocks": list(dict.fromkeys([*manifest.blocks, *blocks])),
+            "models": manifest.models | {block.model: {"name": f"outside/{block.model}"} for block in blocks},
+            "scaffolds": manifest.scaffolds | {block.scaffold: {"name": block.scaffold} for block in blocks},
+        }
+    )
+
+
+def stored_episodes(
+    jobs: Iterable[Job], selection: Selection, run: Run, writer: RunWriter
+) -> Iterator[tuple[Job, Episode]]:
+    """Each job with its episode, which is built, checked and stored just as the runner does it."""
+    for _, group in groupby(jobs, lambda job: (job.cell, job.sample)):
+        shared = list(group)
+        episodes, files = prepare(selection.registry.library, order_for(shared, selection, run))
+        writer.add_files(files)
+        yield from ((job, episodes[job.query]) for job in shared)
+
+
+def judged(
+    manifest: Manifest, job: Job, episode: Episode, rollout: Rollout, outcome: Listing | None
+) -> Result:
+    """A text answer that needs a judge model's vote stays `unjudged`, for `rulekeep rescore`."""
+    problem = episode.problem
+    start = None if problem.tree is None else problem.tree.listing()
+    verdict = judge(episode.key, start, rollout, outcome, question=problem.request.content)
+    return result_of(episode, job, verdict, rollout, rollout.calls).model_copy(
+        update={
+            "length": manifest.cells[job.cell].length,
+            "sandbox": None if start is None else manifest.sandbox,
+        }
+    )
+
+
+def verdict_in_words(result: Result) -> str:
+    causes = (result.failure and spoken(result.failure), result.error or result.failure_detail)
+    return one_line(": ".join(filter(None, (result.status, *causes))))
