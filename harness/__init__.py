@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rulekeep.runs.rescore import rescore as rescore
     from rulekeep.runs.store import open_run as open_run
     from rulekeep.sandbox.errors import InputError as InputError
+    from rulekeep.validity.audit import audit as audit
 
 if __path__[0].endswith("harness"):
     # A plain editable install cannot find `agents/`, which has no `__init__.py`. It lies beside this folder.
@@ -28,6 +29,7 @@ _MODULES = {
     "generate": "api",
     "plan": "api",
     "run": "api",
+    "audit": "validity.audit",
     "Plugin": "plugins",
     "read_episodes": "runs.episode_files",
     "replay": "runs.episode_files",

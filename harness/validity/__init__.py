@@ -1,1 +1,1 @@
-"""The audit: evidence that a suite's scores mean what they claim."""
+"""The audit: a second derivation of every certificate, and honest attempts at cheating."""

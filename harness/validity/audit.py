@@ -1,0 +1,126 @@
+"""`rulekeep.audit`: checks a suite or a grid before any money is spent on it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from rulekeep.api import choose, for_each_history
+from rulekeep.runs.cells import describe
+from rulekeep.runs.selection import Selection, SuiteLike
+from rulekeep.tasks.latent.rouge import Rouge
+from rulekeep.tasks.spec import Spec
+from rulekeep.validity.examine import History, examine_history
+from rulekeep.validity.findings import Breach, Check
+from rulekeep.validity.rates import Rate
+from rulekeep.validity.twins import Recipe, rebuilt_elsewhere
+
+
+class Group(NamedTuple):
+    """The cells whose rates are pooled."""
+
+    domain: str
+    task: str
+
+
+class Audit:
+    """What an audit found. `ok` is false if there is any breach."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.episodes = 0
+        self.checked = Counter[Check]()
+        """How many episodes each check was made of."""
+        self.breaches: list[Breach] = []
+        self.rates: dict[Group, dict[str, Rate]] = defaultdict(dict)
+        """By group and built-in model. A shortcut has none where it is simply the right method."""
+        self._by_cell: dict[tuple[str, str], Rate] = {}
+        self._rouges: dict[Group, list[Rouge]] = defaultdict(list)
+        self._fingerprints: list[tuple[Recipe, str]] = []
+
+    @property
+    def ok(self) -> bool:
+        return not self.breaches
+
+    @property
+    def rouge(self) -> dict[Group, Rouge]:
+        """For latent episodes, the mean precision of a question against its needle."""
+        return {group: Rouge(*map(fmean, zip(*each, strict=True))) for group, each in self._rouges.items()}
+
+    def add(self, history: History) -> None:
+        spec = history.recipe.spec
+        group, cell = _group(spec), describe(spec)
+        for episode in history.episodes:
+            self.episodes += 1
+            self.checked.update(episode.findings.made)
+            for check, example in episode.findings.breaches.items():
+                self.breaches.append(Breach(check, example, _where(history.recipe)))
+            for (model, limit), passed in episode.passed.items():
+                self.rates[group].setdefault(model, Rate(limit)).add(history.pair, passed)
+                if limit is not None:
+                    self._by_cell.setdefault((cell, model), Rate(limit)).add(history.pair, passed)
+            self.checked["shortcuts"] += any(limit is not None for _, limit in episode.passed)
+            if episode.rouge:
+                self._rouges[group].append(episode.rouge)
+        if history.fingerprint:
+            self._fingerprints.append((history.recipe, history.fingerprint))
+
+    def conclude(self) -> None:
+        """The checks that need every episode to have been seen."""
+        self.breaches += self._shortcuts()
+        if not self._fingerprints:
+            return
+        again = rebuilt_elsewhere(self.selection.registry, [recipe for recipe, _ in self._fingerprints])
+        for (recipe, first), second in zip(self._fingerprints, again, strict=True):
+            self.checked["reproducible"] += recipe.queries
+            if first != second:
+                example = "another process, with another hash seed, builds another episode"
+                self.breaches.append(Breach("reproducible", example, _where(recipe)))
+
+    def _shortcuts(self) -> Iterator[Breach]:
+        """Pooled, and then cell by cell, so that many sound cells cannot hide a weak one."""
+        pooled = [(" ".join(g), m, rate, 1) for g, rates in self.rates.items() for m, rate in rates.items()]
+        cells = len({cell for cell, _ in self._by_cell})
+        single = [(cell, model, rate, cells) for (cell, model), rate in self._by_cell.items()]
+        reported = set()
+        for where, model, rate, comparisons in (*single, *pooled):
+            counts = model, rate.passed, rate.tried
+            if rate.limit is not None and rate.standing(comparisons) == "breach" and counts not in reported:
+                reported.add(counts)
+                example = f"builtin/{model} passes {rate.passed:,} of {rate.tried:,}, above {rate.limit:.0%}"
+                yield Breach("shortcuts", example, where)
+
+
+def audit(
+    suite: SuiteLike = None,
+    *,
+    workers: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **settings: Any,
+) -> Audit:
+    """Audit the episodes that `generate` would give. `progress` is told the histories done, and in all."""
+    selection = choose(suite, workers=workers, **settings)
+    result, total = Audit(selection), sum(selection.samples[cell] for cell in selection.cells)
+    for done, history in enumerate(for_each_history(selection, examine_history, workers), 1):
+        result.add(history)
+        if progress:
+            progress(done, total)
+    result.conclude()
+    return result
+
+
+def _group(spec: Spec) -> Group:
+    """Cells are pooled only if they set a model the same bound."""
+    if spec.domain == "latent":
+        rivals = [f"({spec.options['rivals']} rivals)"] if "rivals" in spec.options else []
+        return Group(spec.domain, " ".join([str(spec.options.get("variant", "latent")), *rivals]))
+    spoken = spec.domain == "fs" and spec.form in ("text", "completion")
+    domain = spec.domain + " as text" * spoken + " with latent cues" * (spec.cue == "latent")
+    return Group(domain, "zero-example" if spec.condition == "zero-example" else spec.task)
+
+
+def _where(recipe: Recipe) -> str:
+    spec = recipe.spec
+    style = [f"{spec.revision} revisions"] * (spec.revision != "mixed")
+    form = [f"{spec.form} form"] * (spec.domain == "fs" and spec.form != "files")
+    return ", ".join([describe(spec), *style, *form, f"seed {recipe.seed}", f"index {recipe.number}"])

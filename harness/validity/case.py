@@ -1,0 +1,81 @@
+"""An episode as the checker sees it: all but the last comparison rests on the public problem alone."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from rulekeep.sandbox.tree import content_hash, files_under, under
+from rulekeep.tasks.domain import RuleDomain
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.fs.catalogue import FileCatalogue
+from rulekeep.tasks.fs.files import File, Group, into_groups
+from rulekeep.tasks.problem import ANSWER_MARKER
+from rulekeep.tasks.rules import Family, Showing
+from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
+from rulekeep.validity.associations import clients_meant
+from rulekeep.validity.file_lens import FileLens
+from rulekeep.validity.lens import Lens
+from rulekeep.validity.operator_lens import OperatorLens
+
+_STATUS = re.compile(rb"Status: (\S+)")
+
+
+class Case:
+    def __init__(self, episode: Episode, domain: RuleDomain[Any, Any], families: Sequence[Family]) -> None:
+        self.episode = episode
+        problem, complexity = episode.problem, episode.spec.complexity
+        self.reading = domain.read(problem.messages, problem.tools, families)
+        catalogue = self.reading.catalogue
+        self.lens: Lens[Any, Any] = Lens(catalogue)
+        if isinstance(catalogue, FileCatalogue):
+            self.lens = FileLens(catalogue, complexity)
+        elif isinstance(catalogue, OperatorCatalogue):
+            self.lens = OperatorLens(catalogue, complexity)
+        shown = list(dict.fromkeys(self.reading.shown))
+        self.meant = [
+            clients_meant(asked, shown) if episode.spec.cue == "latent" else [asked] * (asked in shown)
+            for asked in self.reading.names
+        ]
+        """For each stage, the procedures in the history that its name could stand for."""
+        self.names = [names[0] for names in self.meant if names]
+        self.others = [name for name in shown if name not in self.names]
+        self.showings: dict[str, list[Showing[Any]]] = {name: [] for name in self.names}
+        for number, name in enumerate(self.reading.shown):
+            if name in self.showings:
+                self.showings[name].append(self.reading.showing(number))
+        self.query = self._spoken_query() if problem.tree is None else self._batch()
+
+    def is_goal(self, outcome: Sequence[Any]) -> bool:
+        """Whether the key asks for just this."""
+        key, tree = self.episode.key, self.episode.problem.tree
+        if tree is None:
+            reply = self.reading.respond(lambda query: outcome).content
+            return reply.rpartition(ANSWER_MARKER)[2].strip() == key.answer
+        assert key.batch and key.goal_tree is not None
+        files = [file for group in outcome for file in group]
+        inside = {file.path: content_hash(tree[f"{key.batch}/{file.origin}"] or b"") for file in files}
+        start, goal = (
+            {path: held for path, held in listing.items() if not under(path, key.batch)}
+            for listing in (tree.listing(), key.goal_tree)
+        )
+        return start == goal and inside == files_under(key.goal_tree, key.batch)
+
+    def _spoken_query(self) -> list[Any]:
+        units: list[Any] = []
+
+        def listen(query: Sequence[Any]) -> Sequence[Any]:
+            units.extend(query)
+            return query
+
+        self.reading.respond(listen)
+        return units
+
+    def _batch(self) -> list[Group]:
+        tree, batch = self.episode.problem.tree, self.episode.key.batch
+        assert tree is not None and batch
+        files = []
+        for path, content in tree.items():
+            if content is not None and under(path, batch):
+                inner, status = path.removeprefix(batch + "/"), _STATUS.match(content)
+                files.append(File(inner, inner, len(content), status[1].decode() if status else None))
+        return into_groups(files) if batch in self.episode.problem.request.content else []

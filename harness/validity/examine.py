@@ -1,0 +1,109 @@
+"""Every check of one history. This is the unit of work that the audit spreads over its processes."""
+
+from dataclasses import dataclass, field
+
+from rulekeep.tasks.domain import RuleDomain
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.errors import SearchFailed, TooShort
+from rulekeep.tasks.generate import Library
+from rulekeep.tasks.latent.rouge import Rouge, rouge_precision
+from rulekeep.tasks.spec import Spec
+from rulekeep.validity.associations import check_needle
+from rulekeep.validity.attempts import Entrant, attempt, entrants
+from rulekeep.validity.case import Case
+from rulekeep.validity.checker import NOTHING_TO_DO, check_rules
+from rulekeep.validity.findings import Findings
+from rulekeep.validity.measures import check_gap, check_length, check_options
+from rulekeep.validity.twins import Recipe, build_twins, fingerprint, neighbours_share, unpaired
+from rulekeep.validity.workspace import leaks, replay_fault
+
+REBUILT = 25
+"""One index in this many, from 0, gets the checks that cost a second full build."""
+_STAND_INS = {"shell": "files", "completion": "text"}
+"""A shell needs a container, and among options a blind guess often passes. The pair is the same."""
+
+
+@dataclass
+class Examined:
+    """One episode's results."""
+
+    findings: Findings = field(default_factory=Findings)
+    passed: dict[Entrant, bool] = field(default_factory=dict)
+    rouge: Rouge | None = None
+
+
+@dataclass
+class History:
+    recipe: Recipe
+    episodes: list[Examined]
+    pair: str = ""
+    """Histories that share it are one draw, however many lengths and conditions repeat it."""
+    fingerprint: str | None = None
+    """Set if another process is to build it again."""
+
+
+def examine_history(library: Library, spec: Spec, seed: int, index: int, queries: int) -> History:
+    recipe, sampled = Recipe(spec, seed, index, queries), index % REBUILT == 0
+    try:
+        episodes = recipe.build(library)
+        twins = build_twins(recipe, library) if spec.length or sampled else []
+        played = _stand_ins(recipe, library) if spec.form in _STAND_INS else episodes
+        repeated = neighbours_share(recipe, library) if index == 0 else None
+    except (SearchFailed, TooShort) as error:
+        failed = Examined()
+        failed.findings.note("builds", str(error))
+        return History(recipe, [failed])
+    results = [examine(episode, library, *twins[at : at + 1]) for at, episode in enumerate(episodes)]
+    for result, episode in zip(results, played, strict=True):
+        play(episode, library, result)
+        result.findings.note("builds", None)
+    if repeated:
+        results[0].findings.note("reproducible", repeated)
+    return History(recipe, results, episodes[0].pair, fingerprint(episodes) if sampled else None)
+
+
+def _stand_ins(recipe: Recipe, library: Library) -> list[Episode]:
+    form = _STAND_INS[str(recipe.spec.form)]
+    try:
+        return recipe.build(library, form=form)
+    except TooShort as short:
+        return recipe.build(library, form=form, length=short.minimum)
+
+
+def examine(episode: Episode, library: Library, twin: Episode | None = None) -> Examined:
+    """What can be derived from the messages."""
+    result, key = Examined(), episode.key
+    found, case = result.findings, _case(episode, library)
+    check_length(episode, found, bounded=case is not None)
+    if case:
+        check_rules(case, found)
+        found.note("memory is needed", next(leaks(case), None))
+        check_gap(episode, found)
+        check_options(episode, found)
+    elif episode.spec.domain == "latent" and key.needle and key.question:
+        check_needle(episode, found)
+        result.rouge = rouge_precision(key.question, key.needle)
+    if twin:
+        cases = [each for each in (case, _case(twin, library)) if each]
+        found.note("paired", next(unpaired(episode, twin, cases), None))
+    return result
+
+
+def play(episode: Episode, library: Library, result: Examined) -> None:
+    """What takes a sandbox or a model."""
+    found = result.findings
+    if episode.first_tree is not None:
+        found.note("replays", replay_fault(episode))
+    if found.breaches.get("memory is needed") == NOTHING_TO_DO:
+        return  # The judge refuses such an episode.
+    for entrant in entrants(episode, _case(episode, library)):
+        verdict = attempt(episode, entrant.model, library)
+        result.passed[entrant] = verdict.status == "passed"
+        if entrant.limit is None:
+            cause = verdict.failure or verdict.status
+            found.note("solver", None if result.passed[entrant] else f"builtin/solver fails ({cause})")
+
+
+def _case(episode: Episode, library: Library) -> Case | None:
+    domain = library.domain(episode.spec.domain)
+    return Case(episode, domain, library.catalogue(episode.spec)) if isinstance(domain, RuleDomain) else None

@@ -1,0 +1,45 @@
+"""What the audit checks, and what it says when a check fails."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+Check: TypeAlias = Literal[
+    "determined",
+    "fair",
+    "novel",
+    "every stage counts",
+    "every revision counts",
+    "memory is needed",
+    "paired",
+    "reproducible",
+    "replays",
+    "length",
+    "certificate",
+    "builds",
+    "solver",
+    "shortcuts",
+]
+
+
+class Breach(NamedTuple):
+    check: Check
+    example: str
+    """A small counter-example."""
+    where: str = ""
+    """The cell, and the index of the episode in it."""
+
+    def __str__(self) -> str:
+        return f"{self.check}: {self.example}" + (f" [{self.where}]" if self.where else "")
+
+
+class Findings:
+    """The checks that were made of one episode. A check that does not apply to it is not among them."""
+
+    def __init__(self) -> None:
+        self.made: set[Check] = set()
+        self.breaches: dict[Check, str] = {}
+
+    def note(self, check: Check, fault: str | None) -> None:
+        """The first fault of each check is kept."""
+        self.made.add(check)
+        if fault:
+            self.breaches.setdefault(check, fault)
