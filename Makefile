@@ -44,7 +44,7 @@ lint: $(VENV)/with-lint ## Run ruff, strict mypy and the import contracts
 	cd build/lint && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
 	cd build/lint && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache
 
-image: install ## Build a sandbox image without a registry
+image: ## Build a sandbox image without a registry
 	sandbox/container/build-image.sh
 
 bench: $(VENV)/with-inspect ## Measure the harness beside Inspect
