@@ -10,11 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from rulekeep.outside.record import DEFAULT_AGENT, blocks_of, manifest_of, stored_episodes
-from rulekeep.runs.jobs import Job, in_order
-from rulekeep.runs.manifest import Block
+from rulekeep.outside.record import DEFAULT_AGENT, blocks_of, manifest_of, prepared
+from rulekeep.runs.manifest import Block, Job, in_order
 from rulekeep.runs.selection import Selection
-from rulekeep.runs.store import Run
 from rulekeep.runs.writer import RunWriter
 from rulekeep.sandbox.disk import RealDisk
 from rulekeep.sandbox.errors import InputError
@@ -62,8 +60,7 @@ def check_out(selection: Selection, folder: Path, out: Path) -> Index:
     blocks = blocks_of(selection, DEFAULT_AGENT, WAY)
     jobs, handouts = list(in_order(blocks)), {}
     with _all_or_nothing(folder), _all_or_nothing(out), RunWriter(out) as writer:
-        run = Run(out, manifest_of(selection, "folder"))
-        for number, (job, episode) in enumerate(stored_episodes(jobs, selection, run, writer), 1):
+        for number, (job, episode) in enumerate(prepared(jobs, selection, writer), 1):
             # An episode's id is a hash of the seed, and a small seed could be found from it by trying.
             name = f"{number:0{max(3, len(str(len(jobs))))}}-{secrets.token_hex(3)}"
             refuse_case_clashes(episode)
@@ -71,7 +68,7 @@ def check_out(selection: Selection, folder: Path, out: Path) -> Index:
             handouts[name] = Handout(episode=episode.id, job=job)
         index = Index(folder=str(folder.resolve()), blocks=blocks, handouts=handouts)
         writer.save(INDEX, index.model_dump_json().encode())
-        writer.save_manifest(run.manifest)
+        writer.save_manifest(manifest_of(selection, "folder"))
     return index
 
 

@@ -1,7 +1,9 @@
 """An ordinary run, for an agent that our runner does not drive. Every way in records through here."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from rulekeep.agents.rollout import Rollout
@@ -9,13 +11,11 @@ from rulekeep.judges.judge import judge
 from rulekeep.report.words import one_line, spoken
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.cells import describe
-from rulekeep.runs.jobs import Job
-from rulekeep.runs.manifest import Block, Manifest
+from rulekeep.runs.manifest import Block, Job, Manifest
 from rulekeep.runs.preparation import order_for, prepare
-from rulekeep.runs.result import Result
-from rulekeep.runs.rows import result_of
+from rulekeep.runs.result import Result, result_of
 from rulekeep.runs.selection import Selection, SuiteLike, select
-from rulekeep.runs.store import Run
+from rulekeep.runs.store import MANIFEST, Run, open_run
 from rulekeep.runs.writer import RunWriter
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import Listing
@@ -63,12 +63,14 @@ def blocks_of(selection: Selection, agent: str, way: str) -> list[Block]:
 
 def manifest_of(selection: Selection, sandbox: str) -> Manifest:
     """With no arm yet, and no suite: `rulekeep run` has nothing here to resume."""
+    judge_model = selection.suite.judge
     return Manifest(
         name=selection.suite.name,
         seed=selection.seed,
         cells=dict(selection.cells),
         fitted=dict(selection.fitted),
         skipped=list(selection.skipped),
+        judge=judge_model.model_dump(mode="json") if judge_model else None,
         sandbox=sandbox,
         plugins=selection.registry.hashes,
     )
@@ -84,14 +86,43 @@ def enrolled(manifest: Manifest, blocks: list[Block]) -> Manifest:
     )
 
 
-def stored_episodes(
-    jobs: Iterable[Job], selection: Selection, run: Run, writer: RunWriter
+def seed_in(folder: Path | None) -> int | None:
+    return open_run(folder).manifest.seed if folder and (folder / MANIFEST).is_file() else None
+
+
+def joined_run(
+    writer: RunWriter, selection: Selection, blocks: list[Block], images: Mapping[str, str] | None = None
+) -> Run:
+    """The writer's run, new or old, with this arm in it. An old one must be about the same episodes."""
+    manifest = manifest_of(selection, selection.suite.sandbox)
+    if (writer.path / MANIFEST).exists():
+        old = open_run(writer.path).manifest
+        if old.suite:
+            raise InputError(f"{writer.path} was written by `rulekeep run`. Give a new --out, and compare them.")
+        for name, was, now in (
+            ("seed", old.seed, manifest.seed),
+            ("grid", old.cells.keys(), manifest.cells.keys()),
+            ("sandbox", old.sandbox, manifest.sandbox),
+            ("plug-in", old.plugins, manifest.plugins),
+        ):
+            if was != now:
+                raise InputError(f"{writer.path} was begun with another {name}. Restore it, or give a new --out.")
+        manifest = old
+    manifest = enrolled(manifest, blocks).model_copy(update={"images": {**manifest.images, **(images or {})}})
+    writer.save_manifest(manifest)
+    return Run(writer.path, manifest)
+
+
+def prepared(
+    jobs: Iterable[Job], selection: Selection, writer: RunWriter | None = None
 ) -> Iterator[tuple[Job, Episode]]:
     """Each job with its episode, which is built, checked and stored just as the runner does it."""
+    run = Run(writer.path if writer else Path(os.devnull), manifest_of(selection, ""))
     for _, group in groupby(jobs, lambda job: (job.cell, job.sample)):
         shared = list(group)
         episodes, files = prepare(selection.registry.library, order_for(shared, selection, run))
-        writer.add_files(files)
+        if writer:
+            writer.add_files(files)
         yield from ((job, episodes[job.query]) for job in shared)
 
 

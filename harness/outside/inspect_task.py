@@ -1,0 +1,161 @@
+"""Our episodes, tools and judges as an Inspect task. Inspect brings the model, the log and the viewer."""
+
+import secrets
+from pathlib import Path
+from typing import Any
+
+from inspect_ai import Task
+from inspect_ai.dataset import Sample
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
+from inspect_ai.scorer import CORRECT, INCORRECT, Score, Scorer, Target, accuracy, scorer, stderr
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.model import execute_tools, get_model
+
+from rulekeep.agents.rollout import Ending
+from rulekeep.judges.verdict import Verdict
+from rulekeep.outside.inspect_chat import from_inspect, to_inspect, tools_of, usages
+from rulekeep.outside.record import (
+    blocks_of,
+    choose,
+    joined_run,
+    judged,
+    manifest_of,
+    prepared,
+    seed_in,
+    verdict_in_words,
+)
+from rulekeep.outside.sitting import Sitting
+from rulekeep.runs.manifest import Block, Job, in_order
+from rulekeep.runs.result import Result
+from rulekeep.runs.selection import Selection
+from rulekeep.runs.writer import RunWriter
+from rulekeep.sandbox.errors import InputError
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.spec import GENERATOR_VERSION
+
+WAY = "inspect"
+_DRAWN_SEED = secrets.randbits(63)
+"""Inspect makes the task anew for each model, and all must get the same episodes."""
+_STOPS: dict[str, Ending] = {"max_tokens": "output_limit", "content_filter": "refusal"}
+
+
+class Hall:
+    """A task's episodes and open attempts. Keys stay here, where a solver is never handed them."""
+
+    def __init__(self, selection: Selection, out: Path | None) -> None:
+        self.selection, self._out = selection, out
+        self._manifest = manifest_of(selection, "virtual")
+        jobs = (job for job in in_order(blocks_of(selection, "", WAY)) if not job.trial)
+        self.episodes = {episode.id: (job, episode) for job, episode in prepared(jobs, selection)}
+        self.sittings: dict[str, Sitting] = {}
+        if out:
+            with RunWriter(out) as writer:  # A folder that will not do is refused before any call is paid for.
+                joined_run(writer, selection, [])
+
+    def judge(self, state: TaskState) -> Result:
+        job, episode = self.episodes[str(state.sample_id)]
+        sitting = self.sittings.pop(state.uuid)
+        outcome, rollout = sitting.end(), sitting.rollout
+        rollout.messages = [from_inspect(message) for message in state.messages if message.source != "input"]
+        rollout.calls = usages(event.output for event in transcript().events if isinstance(event, ModelEvent))
+        rollout.served = state.output.model or None
+        job = job._replace(model=str(state.model), trial=state.epoch - 1)
+        result = judged(self._manifest, job, episode, rollout, outcome)
+        if self._out:
+            # A task is not told when it ends, so it cannot keep the folder's lock between samples.
+            with RunWriter(self._out) as writer:
+                joined_run(writer, self.selection, self._blocks(job))
+                writer.add_episodes([episode])
+                writer.add(result, rollout, outcome)
+        return result
+
+    def _blocks(self, job: Job) -> list[Block]:
+        trials = max(self.selection.suite.trials, job.trial + 1)
+        return [one.model_copy(update={"trials": trials}) for one in blocks_of(self.selection, job.model, WAY)]
+
+
+def make_task(suite: str | None, out: str | None, grid: dict[str, Any]) -> Task:
+    folder = Path(str(out)).expanduser() if out else None
+    earlier = seed_in(folder)
+    selection = choose(suite, grid, _DRAWN_SEED if earlier is None else earlier)
+    if selection.suite.sandbox != "virtual" or any(spec.form == "shell" for spec in selection.cells.values()):
+        raise InputError("Under Inspect the file tools run in memory. For containers, use `rulekeep run`.")
+    hall = Hall(selection, folder)
+
+    async def close(state: TaskState) -> None:
+        if sitting := hall.sittings.pop(state.uuid, None):
+            sitting.end()
+
+    return Task(
+        [_sample(episode) for _, episode in hall.episodes.values()],
+        setup=workspace(hall),
+        solver=loop(hall),
+        cleanup=close,
+        scorer=verdict(hall),
+        epochs=selection.suite.trials,
+        version=GENERATOR_VERSION,
+        # As text, since the viewer would round a number of 63 bits.
+        metadata={"seed": str(selection.seed), "skipped": [skip.reason for skip in selection.skipped]},
+    )
+
+
+def _sample(episode: Episode) -> Sample:
+    dials = episode.spec.model_dump(include={"domain", "task", "condition", "length", "depth", "edits"})
+    metadata = dials | {"tokens": episode.problem.tokens, "pair": episode.pair, "history": episode.history}
+    return Sample(to_inspect(episode.problem.messages), id=episode.id, metadata=metadata)
+
+
+@solver
+def workspace(hall: Hall) -> Solver:
+    """A fresh workspace and its tools. As the task's setup, it serves any solver."""
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        sitting = hall.sittings[state.uuid] = Sitting(hall.episodes[str(state.sample_id)][1])
+        state.tools = tools_of(sitting)
+        return state
+
+    return solve
+
+
+@solver
+def loop(hall: Hall) -> Solver:
+    """The `full` scaffold, with the limits and endings of `rulekeep run`."""
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        sitting = hall.sittings[state.uuid]
+        problem = sitting.episode.problem
+        max_tokens = get_model().config.max_tokens or problem.max_output
+        for turn in range(hall.selection.suite.max_turns or problem.max_turns):
+            state = await generate(state, tool_calls="none", max_tokens=max_tokens)
+            if state.output.stop_reason == "model_length":
+                state.messages.pop()  # It holds the provider's error, not a reply.
+                sitting.stop("outgrew_window" if turn else "overflow", state.output.completion)
+            elif state.output.stop_reason in _STOPS:
+                sitting.stop(_STOPS[state.output.stop_reason])
+            if sitting.over or state.completed or not state.output.message.tool_calls:
+                return state
+            state.messages += (await execute_tools(state.messages, state.tools)).messages
+        sitting.stop("turn_limit")
+        return state
+
+    return solve
+
+
+@scorer(metrics=[accuracy(), stderr(cluster="history")])
+def verdict(hall: Hall) -> Scorer:
+    """As in our own tables, an overflow or a missing vote counts for nothing."""
+
+    async def score(state: TaskState, target: Target) -> Score:
+        result = hall.judge(state)
+        key = hall.episodes[result.episode][1].key
+        rules = (f"{shown.name}: {shown.rule}" for shown in key.evidence)
+        details: dict[str, Any] = {
+            "explanation": "\n\n".join([verdict_in_words(result), *rules, *filter(None, [key.answer])]),
+            "metadata": result.model_dump(mode="json", include={*Verdict.model_fields, "ending"}),
+        }
+        if result.status not in ("passed", "failed"):
+            return Score.unscored(**details)
+        return Score(value=CORRECT if result.status == "passed" else INCORRECT, **details)
+
+    return score

@@ -1,0 +1,121 @@
+"""`inspect eval` beside `rulekeep run`, on one scripted model behind one HTTP server."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import rulekeep
+from rulekeep.agents.model import Reply
+from rulekeep.cli import main
+from rulekeep.tasks.messages import Message, ToolCall
+from support.runs import fallible
+from support.server import Server
+
+pytestmark = pytest.mark.extra("inspect_ai")
+
+GRID = {"domain": "fs,numeric", "task": "retention,revision", "edits": 1, "length": "6k", "seed": 3}
+
+
+def scripted():
+    models = {True: fallible("fs"), False: fallible("numeric")}
+    return lambda request: models[bool(request.tools)](request)
+
+
+def verdicts(folder):
+    fields = {"status", "credit", "failure", "strict", "ending", "turns"}
+    return {row.episode: row.model_dump(include=fields) for row in rulekeep.open_run(folder).results()}
+
+
+def evaluate(tmp_path, server, monkeypatch, grid, **options):
+    import inspect_ai
+
+    from rulekeep.outside.inspect_entry import episodes
+
+    monkeypatch.setenv("LOCAL_API_KEY", "unused")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    [log] = inspect_ai.eval(
+        episodes(out=str(tmp_path / "theirs"), **grid),
+        model="openai-api/local/scripted",
+        model_base_url=server.url,
+        log_dir=str(tmp_path / "logs"),
+        display="none",
+        ctl_server=False,
+        **options,
+    )
+    assert log.status == "success", log.error
+    return log
+
+
+def test_inspect_eval_gives_the_verdicts_of_rulekeep_run(tmp_path):
+    from inspect_ai.log import read_eval_log
+
+    grid = GRID | {"samples": 3, "workers": 1}
+    with Server(scripted()) as server:
+        rulekeep.run(out=tmp_path / "ours", report=False, model="compat/scripted", base_url=server.url, **grid)
+        flags = [f"-T{name}={value}" for name, value in (grid | {"out": "theirs"}).items()]
+        flags += ["--model=openai-api/local/scripted", f"--model-base-url={server.url}", "--display=plain"]
+        subprocess.run(
+            [sys.executable, "-m", "inspect_ai", "eval", "rulekeep/episodes", "--ctl-server=false", *flags],
+            cwd=tmp_path,
+            env=os.environ | {"LOCAL_API_KEY": "unused", "XDG_DATA_HOME": str(tmp_path)},
+            check=True,
+        )
+    ours = verdicts(tmp_path / "ours")
+    log = read_eval_log(str(next((tmp_path / "logs").glob("*.eval"))))
+    letters = {"passed": "C", "failed": "I"}
+    assert {s.id: s.scores["verdict"].value for s in log.samples} == {
+        episode: letters[verdict["status"]] for episode, verdict in ours.items()
+    }
+    assert verdicts(tmp_path / "theirs") == ours
+    assert len({(episode.partition("-")[0], one["status"]) for episode, one in ours.items()}) == 4
+    assert main(["compare", str(tmp_path / "ours"), str(tmp_path / "theirs")]) == 0
+    assert main(["replay", str(tmp_path / "theirs")]) == 0
+    assert all(row.input_tokens > 4000 for row in rulekeep.open_run(tmp_path / "theirs").results())
+
+
+def calling(name, arguments, stop="tools"):
+    return lambda request: Reply(Message("assistant", tool_calls=(ToolCall("a", name, arguments),)), stop=stop)
+
+
+@pytest.mark.parametrize(
+    ("model", "window", "ending"),
+    [
+        (calling("read_text_file", '{"path": "no such file"}'), None, "turn_limit"),
+        (calling("write_file", '{"path": "a", "content": "b"}', "length"), None, "output_limit"),
+        (calling("list_directory", '{"path": "."}'), 100, "overflow"),
+    ],
+)
+def test_limits_end_an_attempt_as_they_do_in_a_run(tmp_path, monkeypatch, model, window, ending):
+    grid = {"condition": "zero-distance", "samples": 1, "seed": 1, "max_turns": 2, "workers": 1}
+    with Server(model, window=window) as server:
+        rulekeep.run(out=tmp_path / "ours", report=False, model="compat/scripted", base_url=server.url, **grid)
+        ours = [request.body["messages"][-1]["content"] for request in server.requests]
+        server.requests.clear()
+        evaluate(tmp_path, server, monkeypatch, grid)
+        assert [request.body["messages"][-1]["content"] for request in server.requests] == ours
+    assert verdicts(tmp_path / "theirs") == verdicts(tmp_path / "ours")
+    assert [verdict["ending"] for verdict in verdicts(tmp_path / "theirs").values()] == [ending]
+
+
+def test_another_solver_gets_the_tools_and_never_the_key_and_epochs_are_trials(tmp_path, monkeypatch):
+    from inspect_ai.solver import generate
+
+    grid = {"condition": "zero-distance", "samples": 2, "seed": 5, "workers": 1}
+    with Server(scripted()) as server:
+        log = evaluate(tmp_path, server, monkeypatch, grid, solver=generate(), epochs=2)
+    run = rulekeep.open_run(tmp_path / "theirs")
+    assert sorted((row.index, row.trial) for row in run.results()) == [(0, 0), (0, 1), (1, 0), (1, 1)]
+    assert sum(run.manifest.planned.values()) == 4
+    assert "passed" in {row.status for row in run.results()}
+    for sample in log.samples:
+        assert not sample.target
+        assert run.key(sample.id).evidence[0].rule not in str(sample.metadata)
+
+
+def test_a_shell_is_refused():
+    from rulekeep.outside.inspect_entry import episodes
+
+    with pytest.raises(rulekeep.InputError, match="rulekeep run"):
+        episodes(tools="shell", condition="zero-distance", samples=1)
