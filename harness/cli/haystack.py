@@ -14,8 +14,8 @@ from rulekeep.agents.model import ModelError, Overflow, Usage
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.cli import printable
 from rulekeep.plugins import load_registry
+from rulekeep.reading import Replies, read_chunks
 from rulekeep.runs.prices import cost
-from rulekeep.runs.reading import Replies, read_chunks
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.books import MIN_CHARACTERS, read_books
 from rulekeep.tasks.latent.clashes import Clashes

@@ -21,11 +21,10 @@ from rulekeep.judges.verdict import Verdict
 from rulekeep.plugins import Registry
 from rulekeep.runs.estimate import token_ratio
 from rulekeep.runs.gate import Gate
-from rulekeep.runs.jobs import Job
+from rulekeep.runs.manifest import Job
 from rulekeep.runs.meter import JudgeMeter, Meter, Ratio, no_scores
 from rulekeep.runs.preparation import open_sandbox, replay_history
-from rulekeep.runs.result import Result
-from rulekeep.runs.rows import result_of
+from rulekeep.runs.result import Result, result_of
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import SandboxBroken, SandboxError
 from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 from uuid import uuid4
 
 from rulekeep.agents.model import ModelError, Overflow, Reply, Request
@@ -14,8 +15,8 @@ from rulekeep.agents.models.providers import wrapped
 from rulekeep.runs.attempt import StandIn
 from rulekeep.runs.estimate import spend
 from rulekeep.runs.gate import Gate, Postponed
-from rulekeep.runs.jobs import Job
 from rulekeep.runs.ledger import Spend, total
+from rulekeep.runs.manifest import Job
 from rulekeep.runs.plan import Plan
 from rulekeep.runs.runner import Runner
 from rulekeep.runs.tally import Tally
@@ -31,7 +32,7 @@ FOLDER = "batches"
 class Receipt(Record):
     """A file in `batches/`, from just before a batch is sent until its results are stored."""
 
-    format: int = 1
+    format: Literal[1] = 1
     model: str
     id: str | None = None
     """None until the provider has accepted the batch."""

@@ -5,12 +5,13 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulekeep.runs.preparation import open_sandbox, replay_history
 from rulekeep.runs.store import open_run
+from rulekeep.runs.writer import replacing
 from rulekeep.sandbox.errors import InputError, SandboxError
 from rulekeep.suite import Suite
 from rulekeep.tasks.episode import Episode
@@ -36,22 +37,18 @@ def lines_of(library: Library, spec: Spec, seed: int, index: int, queries: int) 
 
 def write_lines(path: Path, lines: Iterable[bytes]) -> int:
     """Write all the lines or, on any failure, leave what was there. A name that ends in .gz is compressed."""
-    special = path.exists() and not path.is_file()
-    draft = path if special else path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        file = draft.open("wb")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Give --out another file.") from error
-    try:
-        with file, gzip.GzipFile("", "wb", 6, file, mtime=0) if path.suffix == ".gz" else file as sink:
-            count = sum(bool(sink.write(line)) for line in lines)
-        if not special:
-            draft.replace(path.resolve())
-    finally:
-        if not special:
-            draft.unlink(missing_ok=True)
-    return count
+    with ExitStack() as files:
+        try:
+            if path.exists() and not path.is_file():
+                file: Any = files.enter_context(path.open("wb"))  # A pipe or a device.
+            else:
+                path.resolve().parent.mkdir(parents=True, exist_ok=True)
+                file = files.enter_context(replacing(path.resolve()))
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}. Give --out another file.") from error
+        if path.suffix.lower() == ".gz":
+            file = files.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        return sum(bool(file.write(line)) for line in lines)
 
 
 def read_episodes(path: str | os.PathLike[str]) -> Iterator[Episode]:
@@ -95,7 +92,7 @@ def replay(
 
 def _lines(path: Path) -> Iterator[bytes]:
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             yield from iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error

@@ -7,15 +7,16 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from rulekeep.runs.attempt import Setup
 from rulekeep.runs.batching import Batching
 from rulekeep.runs.executor import Executor, LocalExecutor
 from rulekeep.runs.gate import Gate
-from rulekeep.runs.jobs import done_in, in_order, remaining
-from rulekeep.runs.manifest import Manifest
+from rulekeep.runs.manifest import Manifest, in_order, remaining
 from rulekeep.runs.plan import Plan
 from rulekeep.runs.runner import Runner
 from rulekeep.runs.store import MANIFEST, Run, open_run
@@ -47,14 +48,15 @@ def default_folder(suite_name: str | None) -> Path:
 def execute(plan: Plan, folder: Path, watch: Callable[[Tally], None] = lambda tally: None) -> Ended:
     """`watch` is called a few times a second, from this thread."""
     with ExitStack() as resources:
+        locked = partial(RunWriter, folder, plan.options.concurrency)
         # A new folder is made only when all is in order. An old one is locked before its spend is read.
-        writer = resources.enter_context(RunWriter(folder)) if plan.previous else None
+        writer = resources.enter_context(locked()) if plan.previous else None
         executor = resources.enter_context(closing(_executor(plan, folder)))
         pairs = {(cell, model): plan.selection.built(cell) for cell, model, _ in plan.left}
         images = executor.check((model, spec) for (_, model), spec in pairs.items())
-        writer = writer or resources.enter_context(RunWriter(folder))
+        writer = writer or resources.enter_context(locked())
         run = _begin(plan, writer, images)
-        tally = Tally(done_in(run), plan.options, watch)
+        tally = Tally(run.done(), plan.options, watch)
         batching = Batching(plan, writer, executor.gate, tally)
         runner = Runner(plan, run, writer, executor, tally, batching)
         with _gentle_interrupt(tally):
@@ -95,12 +97,16 @@ def _gentle_interrupt(tally: Tally) -> Iterator[None]:
             raise KeyboardInterrupt
         tally.interrupted = True
 
-    ours = threading.current_thread() is threading.main_thread()
-    before = signal.signal(signal.SIGINT, interrupt) if ours else None
+    before: dict[int, Any] = {}
+    if threading.current_thread() is threading.main_thread():
+        before[signal.SIGINT] = signal.signal(signal.SIGINT, interrupt)
+        # Job schedulers send this first, and kill later. A program that handles it keeps its handler.
+        if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            before[signal.SIGTERM] = signal.signal(signal.SIGTERM, interrupt)
     try:
         yield
     except KeyboardInterrupt:
         tally.interrupted = True
     finally:
-        if ours:
-            signal.signal(signal.SIGINT, before or signal.SIG_DFL)
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)

@@ -4,6 +4,7 @@ import math
 import sys
 import threading
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,10 @@ class Withheld(Exception):
 
 class OverBudget(Withheld):
     """The budget cannot cover the call, or the run was abandoned."""
+
+
+class Unrecorded(Withheld):
+    """The ledger cannot be written, so neither could the result of the call."""
 
 
 @dataclass
@@ -83,7 +88,7 @@ class Gate:
             return True
 
     def enter(self, attempt: int, call: Call) -> None:
-        """Wait for the call's turn, or raise `OverBudget`."""
+        """Wait for the call's turn, or raise `OverBudget` or `Unrecorded`."""
         with self._changed:
             pace = self._paces[call.model]
             while True:
@@ -94,11 +99,14 @@ class Gate:
                 if affordable and pace.active < int(pace.allowed):
                     break
                 self._changed.wait()
+            try:
+                enter_in_ledger(self._folder, call.model, call.worst)
+            except OSError as error:
+                raise Unrecorded(error.strerror) from error
             account = self._accounts[attempt]
             account.calls.append(call)
             account.peak = account.peak.at_least(account.spent.plus(account.in_flight))
             pace.active += 1
-            enter_in_ledger(self._folder, call.model, call.worst)
 
     def leave(self, attempt: int, call: Call, actual: Spend) -> None:
         with self._changed:
@@ -109,7 +117,7 @@ class Gate:
         """Correct the spend once a batch shows what its calls, counted at their worst, really cost."""
         with self._changed:
             self._spent = self._spent.plus(amount)
-            enter_in_ledger(self._folder, model, amount)
+            self._correct(model, amount)
 
     def throttled(self, model: str) -> None:
         with self._changed:
@@ -127,11 +135,16 @@ class Gate:
             self._changed.notify_all()
             return account.peak
 
+    def _correct(self, model: str, amount: Spend) -> None:
+        # A reply that is paid for must not fail here. Without its correction, a call counts at its worst.
+        with suppress(OSError):
+            enter_in_ledger(self._folder, model, amount)
+
     def _settle(self, account: _Account, call: Call, actual: Spend) -> None:
         account.calls.remove(call)
         account.spent = account.spent.plus(actual)
         self._spent = self._spent.plus(actual)
-        enter_in_ledger(self._folder, call.model, actual.minus(call.worst))
+        self._correct(call.model, actual.minus(call.worst))
         pace = self._paces[call.model]
         pace.active -= 1
         if pace.stale:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rulekeep.runs.writer import append
+from rulekeep.runs.store import LEDGER
+from rulekeep.runs.writer import append, insist
 
-LEDGER = "spend.jsonl"
 LEDGER_FORMAT = 1
 
 
@@ -37,16 +37,14 @@ def total(amounts: "list[Spend]") -> Spend:
 def enter_in_ledger(folder: Path, model: str, amount: Spend) -> None:
     """A call is entered at its worst before it is sent, and corrected when it ends. So a kill hides none."""
     line = json.dumps({"format": LEDGER_FORMAT, "model": model, **amount._asdict()})
-    # A full disk must not fail a call that has been paid for. The writer of results stops the run.
-    with suppress(OSError):
-        append(folder / LEDGER, line.encode() + b"\n", sync=False)
+    insist(folder, lambda: append(folder / LEDGER, line.encode() + b"\n", sync=False))
 
 
 def spent_in(folder: Path) -> Spend:
     spent = Spend()
     with suppress(FileNotFoundError), (folder / LEDGER).open("rb") as lines:
         for line in lines:
-            with suppress(ValueError):  # A power cut can leave a torn line.
+            with suppress(ValueError, KeyError, TypeError):  # A power cut can leave a torn line.
                 entry = json.loads(line)
                 spent = spent.plus(Spend(entry["tokens"], entry["cost"]))
     return spent

@@ -1,11 +1,11 @@
-"""`run.json`: what a run set out to do, and with which settings."""
+"""`run.json`: what a run set out to do, in which order, and with which settings."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -21,6 +21,22 @@ def now() -> str:
 
 def cell_id(spec: Spec) -> str:
     return spec.fingerprint()[:12]
+
+
+class Job(NamedTuple):
+    """One attempt to be made: one result."""
+
+    cell: str
+    sample: int
+    query: int
+    model: str
+    scaffold: str
+    trial: int
+
+    @property
+    def arm(self) -> tuple[str, str, str]:
+        """The key of `Manifest.planned`."""
+        return self.cell, self.model, self.scaffold
 
 
 class Block(Record):
@@ -42,6 +58,37 @@ def planned(blocks: Iterable[Block]) -> dict[tuple[str, str, str], int]:
         for repeat in product(range(block.queries), range(block.trials)):
             most[repeat] = max(most.get(repeat, 0), block.samples)
     return {arm: sum(most.values()) for arm, most in samples.items()}
+
+
+def in_order(blocks: Sequence[Block]) -> Iterator[Job]:
+    """Sample by sample across all cells and arms, so that a stop at any point is balanced and paired."""
+    by_cell: dict[str, list[Block]] = defaultdict(list)
+    for block in blocks:
+        by_cell[block.cell].append(block)
+    for sample in range(max((block.samples for block in blocks), default=0)):
+        for cell, arms in by_cell.items():
+            jobs = dict.fromkeys(
+                Job(cell, sample, query, block.model, block.scaffold, trial)
+                for block in arms
+                if sample < block.samples
+                for query, trial in product(range(block.queries), range(block.trials))
+            )
+            yield from sorted(jobs, key=lambda job: (job.trial, job.query))
+
+
+def remaining(blocks: Sequence[Block], done: Set[Job]) -> Counter[tuple[str, str, str]]:
+    """(cell, model, scaffold) -> how many of its jobs are still to do."""
+    by_arm: dict[tuple[str, str, str], list[Block]] = defaultdict(list)
+    for block in blocks:
+        by_arm[block.cell, block.model, block.scaffold].append(block)
+    finished = Counter(
+        job.arm
+        for job in done
+        if any(
+            job.sample < b.samples and job.query < b.queries and job.trial < b.trials for b in by_arm[job.arm]
+        )
+    )
+    return Counter(planned(blocks)) - finished
 
 
 class Skipped(Record):

@@ -80,7 +80,7 @@ class Meter:
         try:
             if not self.prepaid:
                 self.gate.enter(self.attempt, call)
-        except OverBudget as stop:
+        except Withheld as stop:
             self.withheld = stop
             raise
         try:
@@ -108,9 +108,10 @@ class JudgeMeter(Meter):
     def reply(self, request: Request) -> Reply:
         try:
             return super().reply(request)
-        except OverBudget:
+        except Withheld as stop:
             # The reply under judgement is paid for. It is kept, as `unjudged`.
-            raise ModelError("the budget cannot cover its call") from None
+            cause = "the budget cannot cover its call" if isinstance(stop, OverBudget) else str(stop)
+            raise ModelError(cause) from None
 
 
 def no_scores(settings: ModelSettings) -> InputError:

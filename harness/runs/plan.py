@@ -19,9 +19,8 @@ from rulekeep.runs import prices
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.cells import describe
 from rulekeep.runs.estimate import Shape, Workload, measure, shortened
-from rulekeep.runs.jobs import done_in, remaining
 from rulekeep.runs.ledger import Spend, spent_in
-from rulekeep.runs.manifest import Block, Manifest, Skipped
+from rulekeep.runs.manifest import Block, Manifest, Skipped, remaining
 from rulekeep.runs.options import Options
 from rulekeep.runs.resume import joined, refuse_changes, stored_suite
 from rulekeep.runs.selection import Selection, SuiteLike, select
@@ -117,7 +116,7 @@ def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Ma
     if previous:
         refuse_changes(previous, manifest)
         manifest = joined(previous, manifest)
-    left = remaining(blocks, done_in(run) if run else set())
+    left = remaining(blocks, run.done() if run else set())
     spent = spent_in(run.path) if run else Spend()
     return Plan(selection, options, folder, previous, manifest, blocks, workloads, left, spent)
 

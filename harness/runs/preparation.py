@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from rulekeep.judges.judge import check_key
-from rulekeep.runs.jobs import Job
+from rulekeep.runs.manifest import Job
 from rulekeep.runs.packing import Files, pack, unpack
 from rulekeep.runs.selection import Selection
 from rulekeep.runs.store import Run

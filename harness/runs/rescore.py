@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -88,7 +89,8 @@ class _Bench:
         except FatalModelError as error:
             self.fatal = error
             raise
-        enter_in_ledger(self.run.path, self.settings.label, spend(self.settings, reply.usage))
+        with suppress(OSError):  # The vote is paid for, and its row may still fit.
+            enter_in_ledger(self.run.path, self.settings.label, spend(self.settings, reply.usage))
         return reply
 
 

@@ -1,8 +1,13 @@
 """One row of `results.jsonl`."""
 
-from rulekeep.agents.rollout import Ending
+from collections.abc import Sequence
+from sys import intern
+
+from rulekeep.agents.model import Usage
+from rulekeep.agents.rollout import Ending, Rollout
 from rulekeep.judges.verdict import Verdict
-from rulekeep.tasks.episode import Dial
+from rulekeep.runs.manifest import Job, now
+from rulekeep.tasks.episode import Dial, Episode
 from rulekeep.tasks.problem import Form
 from rulekeep.tasks.spec import Condition, Task
 
@@ -59,3 +64,46 @@ class Result(Verdict):
     @property
     def slot(self) -> tuple[str, str, str, int]:
         return self.episode, self.model, self.scaffold, self.trial
+
+    @property
+    def job(self) -> Job:
+        cell, model, scaffold = map(intern, (self.cell, self.model, self.scaffold))
+        return Job(cell, self.index, self.query, model, scaffold, self.trial)
+
+
+def result_of(
+    episode: Episode, job: Job, verdict: Verdict, rollout: Rollout, calls: Sequence[Usage]
+) -> Result:
+    """`calls` is every call that was billed. The caller adds the sandbox, the cost and the time taken."""
+    spec, usage = episode.spec, Usage(*map(sum, zip(*calls, strict=True)))
+    turns = sum(message.role == "assistant" for message in rollout.messages)
+    # Calls that build a scaffold's memory come before the first turn.
+    first = sum(message.role == "assistant" for message in rollout.memory)
+    return Result(
+        **dict(verdict),
+        episode=episode.id,
+        model=job.model,
+        scaffold=job.scaffold,
+        trial=job.trial,
+        cell=job.cell,
+        pair=episode.pair,
+        history=episode.history,
+        index=episode.index,
+        query=episode.query,
+        **spec.model_dump(include={"domain", "task", "condition", "length", "depth", "edits", "complexity"}),
+        form=episode.problem.form,
+        tokens=episode.problem.tokens,
+        dials=dict(episode.dials),
+        delivery=rollout.delivery,
+        ending=rollout.ending,
+        error=rollout.error,
+        turns=turns,
+        prompt_tokens=calls[first].input if first < len(calls) else None,
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+        reasoning_tokens=usage.reasoning,
+        served=rollout.served,
+        finished=now(),
+    )

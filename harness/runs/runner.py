@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, Protocol
 from rulekeep.runs.attempt import Attempt, StandIn, Ticket, explain
 from rulekeep.runs.cells import describe
 from rulekeep.runs.executor import Executor, Lost
-from rulekeep.runs.gate import OverBudget, Postponed
-from rulekeep.runs.jobs import Job
+from rulekeep.runs.gate import OverBudget, Postponed, Unrecorded
 from rulekeep.runs.ledger import Spend
+from rulekeep.runs.manifest import Job
 from rulekeep.runs.packing import Files
 from rulekeep.runs.plan import Plan
 from rulekeep.runs.preparation import order_for
@@ -176,6 +176,8 @@ class Runner:
             attempt = future.result()
         except OverBudget:
             self._tally.out_of_budget(self._gate.spent(), None)
+        except Unrecorded as error:
+            self._unwritable(error)
         except Postponed as postponed:
             self._detour.postpone(turn.job, postponed.with_traceback(None))
         except Exception as error:
@@ -202,13 +204,14 @@ class Runner:
         try:
             write()
         except OSError as error:
-            self._tally.stop(
-                f"Cannot write to {self._writer.path}: {error.strerror}. Make room, then resume."
-            )
+            self._unwritable(error.strerror)
             return False
         if self._writer.disk_full:
             self._tally.stop(f"The disk that holds {self._writer.path} is full. Make room, then resume.")
         return True
+
+    def _unwritable(self, cause: object) -> None:
+        self._tally.stop(f"Cannot write to {self._writer.path}: {cause}. Make room, then resume.")
 
     def _abandon(self) -> None:
         """With its account closed, an attempt that is still running can make no further call."""

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rulekeep.agents.rollout import Rollout
-from rulekeep.runs.manifest import RUN_FORMAT, Manifest
+from rulekeep.runs.manifest import RUN_FORMAT, Job, Manifest
 from rulekeep.runs.packing import Files, episode_path, rollout_path, unpack, unpack_rollout
 from rulekeep.runs.result import Result
 from rulekeep.sandbox.errors import InputError
@@ -20,6 +20,7 @@ from rulekeep.tasks.key import Key
 
 MANIFEST = "run.json"
 RESULTS = "results.jsonl"
+LEDGER = "spend.jsonl"
 
 
 class Run:
@@ -48,6 +49,13 @@ class Run:
     def results(self) -> list[Result]:
         """The rows that count: the last for each episode, model, scaffold and trial."""
         return list({row.slot: row for row in self.rows()}.values())
+
+    def done(self) -> set[Job]:
+        """The jobs that need no new attempt: all with a result, unless the last was an error."""
+        done: set[Job] = set()
+        for row in self.rows():
+            (done.discard if row.status == "error" else done.add)(row.job)
+        return done
 
     def holds(self, episode: str) -> bool:
         return (self.path / episode_path(episode)).exists()

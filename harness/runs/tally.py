@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rulekeep.runs.jobs import Job
 from rulekeep.runs.ledger import Spend
+from rulekeep.runs.manifest import Job
 from rulekeep.runs.options import Options
 from rulekeep.runs.result import Result
 

@@ -4,39 +4,44 @@ import errno
 import fcntl
 import json
 import os
+import random
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from rulekeep.agents.rollout import Rollout
 from rulekeep.runs.manifest import Manifest
 from rulekeep.runs.packing import Files, pack, pack_rollout, rollout_path
 from rulekeep.runs.result import Result
-from rulekeep.runs.store import MANIFEST, RESULTS, inside
+from rulekeep.runs.store import LEDGER, MANIFEST, RESULTS, inside
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import Listing
 from rulekeep.tasks.episode import Episode
 
 LOCK = ".lock"
 RESERVE = ".reserve"
-RESERVE_BYTES = 4 << 20
+_BLOCK_BYTES = 1 << 18
+_MOST_BLOCKS = 256
 
 
 class RunWriter:
     """Holds the folder's lock until it is closed. The system drops the lock of a killed process."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], in_flight: int = 8) -> None:
+        """It sets aside enough disk for the results of `in_flight` attempts."""
         self.path = Path(path)
-        self.disk_full = False
-        """Set once the reserve has been given up. Finish what is in flight, and start nothing."""
         self._appending = threading.Lock()
         self._lock = _lock(self.path)
         try:
             end_last_line(self.path / RESULTS)
-            (self.path / RESERVE).write_bytes(bytes(RESERVE_BYTES))
+            end_last_line(self.path / LEDGER)
+            with (self.path / RESERVE).open("wb") as reserve:
+                # Zeros would take no room on a file system that compresses.
+                block = random.Random(0).randbytes(_BLOCK_BYTES)
+                reserve.writelines([block] * min(2 * in_flight, _MOST_BLOCKS))
         except OSError as error:
             self.close()
             raise _unwritable(self.path, error) from error
@@ -46,6 +51,11 @@ class RunWriter:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def disk_full(self) -> bool:
+        """True once the reserve has been given up. Finish what is in flight, and start nothing."""
+        return not (self.path / RESERVE).exists()
 
     def close(self) -> None:
         (self.path / RESERVE).unlink(missing_ok=True)
@@ -71,22 +81,37 @@ class RunWriter:
         # The standard library, unlike pydantic, writes the lone surrogates of a non-UTF-8 file name.
         row = json.dumps(result.model_dump(), default=vars, separators=(",", ":"))
         with self._appending:
-            self._insist(partial(append, self.path / RESULTS, row.encode() + b"\n"))
+            insist(self.path, partial(append, self.path / RESULTS, row.encode() + b"\n"))
 
     def save(self, name: str, content: bytes) -> None:
         """Put a whole file in place, or leave the old one."""
-        self._insist(partial(_replace, self.path / inside(name), content))
+        insist(self.path, partial(_replace, self.path / inside(name), content))
 
-    def _insist(self, write: Callable[[], None]) -> None:
-        # Work in flight is already paid for, so a full disk gives up the reserve to make room for it.
-        try:
-            write()
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            self.disk_full = True
-            (self.path / RESERVE).unlink(missing_ok=True)
-            write()
+
+def insist(folder: Path, write: Callable[[], None]) -> None:
+    """Work in flight is already paid for, so a full disk gives up the reserve to make room for it."""
+    try:
+        write()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        (folder / RESERVE).unlink(missing_ok=True)
+        write()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on disk. Any failure leaves the old one."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 def append(path: Path, line: bytes, sync: bool = True) -> None:
@@ -119,16 +144,8 @@ def end_last_line(path: Path) -> None:
 
 def _replace(path: Path, content: bytes) -> None:
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError:
-        draft.unlink(missing_ok=True)
-        raise
+    with replacing(path) as file:
+        file.write(content)
 
 
 def _lock(folder: Path) -> int:
