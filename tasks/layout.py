@@ -105,6 +105,8 @@ class Filler:
                 continue
             if piece.block.keep:
                 piece.block.keep()
+                # Let go of the state that it holds, or a long history would keep every one.
+                piece = Piece(Block(piece.block.messages, piece.block.events), piece.tokens)
             pieces.append(piece)
             self.used[kind] += piece.tokens
             room -= piece.tokens
