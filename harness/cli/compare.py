@@ -9,7 +9,6 @@ from rich.console import Console
 
 from rulekeep.report.compare import compare
 from rulekeep.report.compare_view import as_json, print_comparison
-from rulekeep.report.labels import dial_names
 
 
 def command(
@@ -25,7 +24,7 @@ def command(
     machine: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
 ) -> None:
     """Compare the arms of one or more runs on the episodes that they share, with an exact paired test."""
-    comparison = compare(*runs, baseline=baseline, by=dial_names(by), condition=condition)
+    comparison = compare(*runs, baseline=baseline, by=by, condition=condition)
     if machine:
         print(json.dumps(as_json(comparison), indent=2))
     else:

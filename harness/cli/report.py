@@ -9,7 +9,6 @@ import typer
 from rich.console import Console
 
 from rulekeep.report.export import write_csv, write_json
-from rulekeep.report.labels import dial_names
 from rulekeep.report.page import REPORT, write_report
 from rulekeep.report.table import print_summary
 from rulekeep.report.terminal import plain
@@ -36,7 +35,7 @@ def command(
     targets = [(path, write) for path, write in writers if path]
     for path, _ in targets:
         _check_target(path)
-    print_summary(run, console, dial_names(by))
+    print_summary(run, console, by)
     console.print()
     for path, write in targets:
         try:

@@ -36,14 +36,14 @@ function treesView({ tree }) {
     element("code", { class: kind, style: `--depth: ${depth}` }, `${sign}${name}`, note && element("small", {}, note));
   const absent = () => element("span", { class: "absent" });
   const cells = tree.flatMap(([mark, depth, name, note]) => {
-    if (mark === "-") return [cell("goal-only", "− ", depth, name, note), absent()];
-    if (mark === "+") return [absent(), cell("actual-only", "+ ", depth, name, note)];
-    if (mark === "~") return [cell("changed twin", "~ ", depth, name), cell("changed", "~ ", depth, name, note)];
+    if (mark === "-") return [cell("actual-only", "− ", depth, name, note), absent()];
+    if (mark === "+") return [absent(), cell("goal-only", "+ ", depth, name, note)];
+    if (mark === "~") return [cell("changed", "~ ", depth, name, note), cell("changed twin", "~ ", depth, name)];
     return [cell("", "\u00a0 ", depth, name, note), cell("twin", "\u00a0 ", depth, name)];
   });
-  const heads = ["Goal", "Actual"].map((text) => element("b", {}, text));
-  const key = element("p", { class: "note" }, "− in the goal only, + in the actual tree only, ~ other content.");
-  return part("Goal and actual tree", element("div", { class: "trees" }, heads, cells), key);
+  const heads = ["Actual", "Goal"].map((text) => element("b", {}, text));
+  const key = element("p", { class: "note" }, "− should not be there, + should be there and is not, ~ other content.");
+  return part("Actual tree and goal", element("div", { class: "trees" }, heads, cells), key);
 }
 
 function stepsView(title, steps) {

@@ -100,7 +100,9 @@ def _choices(key: Key, scores: Sequence[OptionScore]) -> list[Choice]:
 def _verdict(result: Result, rollout: Rollout) -> str:
     """What there is to add to the status."""
     parts = []
-    if result.failure:
+    if result.failure == "other":
+        parts.append(result.failure_detail or "matches no known mistake")
+    elif result.failure:
         subject = _FOIL_SUBJECTS.get(result.failure, "")
         parts.append(
             spoken(result.failure) + f" ({subject}{result.failure_detail})" * bool(result.failure_detail)

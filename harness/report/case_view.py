@@ -1,14 +1,13 @@
 """An episode, or an attempt at one, printed for reading."""
 
 from collections.abc import Sequence
-from textwrap import TextWrapper
 
 from rich.console import Console
 from rich.text import Text
 
 from rulekeep.report.case import Case, episode_case, result_case
 from rulekeep.report.steps import Step, clip_steps, steps_of
-from rulekeep.report.terminal import plain, print_table, say
+from rulekeep.report.terminal import plain, print_table, say, wrapped
 from rulekeep.report.treediff import Line, goal_changes
 from rulekeep.report.words import clip, counted, dollars, one_line, printable, short_count
 from rulekeep.runs.result import Result
@@ -54,7 +53,7 @@ def print_attempt(run: Run, result: Result, console: Console, full: bool = False
     _print_block(console, "Request", case.request)
     _print_steps(console, "What the agent did", case.steps)
     _print_answer(console, case)
-    _print_tree(console, "Goal against outcome (- goal only, + outcome only, ~ other content)", case.tree)
+    _print_tree(console, "Outcome against goal (- outcome only, + goal only, ~ other content)", case.tree)
 
 
 def print_results(results: Sequence[Result], console: Console) -> None:
@@ -72,7 +71,7 @@ def _heading(console: Console, title: str) -> None:
 
 def _print_block(console: Console, title: str, text: str) -> None:
     _heading(console, title)
-    console.print(plain(_indented(console, text, 2)), soft_wrap=True)
+    say(console, text, margin=2)
 
 
 def _print_rules(console: Console, case: Case, tokens: int) -> None:
@@ -82,7 +81,7 @@ def _print_rules(console: Console, case: Case, tokens: int) -> None:
         place = f"tokens {where[0]:,}-{where[1]:,} of {tokens:,}" if where else "not shown"
         title = plain(f"  {name}" + f" ({label})" * bool(label), "cyan")
         console.print(Text.assemble(title, (f"  {place}", "dim")))
-        console.print(plain(_indented(console, rule, 4)), soft_wrap=True)
+        say(console, rule, margin=4)
 
 
 def _print_examples(console: Console, episode: Episode, full: bool) -> None:
@@ -98,18 +97,11 @@ def _print_steps(console: Console, title: str, steps: Sequence[Step]) -> None:
         _heading(console, title)
     for kind, text, result in steps:
         label = plain(f"{kind * (kind != 'gap'):>7} ", "dim")
-        line = label + plain(_indented(console, text, 8).lstrip(" "), _STEP_STYLES.get(kind, ""))
+        line = label + plain(wrapped(console, text, 8).lstrip(" "), _STEP_STYLES.get(kind, ""))
         if result:
             beside = "\n" not in result and len(result) < _BESIDE
-            line += plain(f"  {result}" if beside else "\n" + _indented(console, result, 10), "dim")
+            line += plain(f"  {result}" if beside else "\n" + wrapped(console, result, 10), "dim")
         console.print(line, soft_wrap=True)
-
-
-def _indented(console: Console, text: str, by: int) -> str:
-    """Wrapped at spaces alone, so that a path can be copied whole."""
-    margin = " " * by
-    wrapper = TextWrapper(console.width, margin, margin, break_long_words=False, break_on_hyphens=False)
-    return "\n".join(wrapper.fill(line) for line in printable(text).split("\n"))
 
 
 def _print_answer(console: Console, case: Case) -> None:

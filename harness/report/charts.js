@@ -35,7 +35,7 @@ function whiskers(series, tint) {
   return {
     array: series.points.map((point) => 100 * ((point.high ?? point.y) - point.y)),
     arrayminus: series.points.map((point) => 100 * (point.y - (point.low ?? point.y))),
-    color: `${tint}80`, thickness: 1.5, width: 0,
+    color: `${tint}66`, thickness: 1.5, width: 0,
   };
 }
 
@@ -46,7 +46,8 @@ function logTicks(xs, money) {
   const [low, high] = [Math.min(...xs), Math.max(...xs)];
   const steps = high / low > 200 ? [1] : high / low > 15 ? [1, 3] : [1, 2, 5];
   const round = Array.from({ length: 24 }, (_, power) => steps.map((step) => Number(`${step}e${power - 12}`))).flat();
-  const ticks = round.slice(round.findLastIndex((x) => x <= low), round.findIndex((x) => x >= high) + 1);
+  const near = round.filter((x) => x >= low / 1.5 && x <= high * 1.5);
+  const ticks = near.length > 1 ? near : round.slice(round.findLastIndex((x) => x <= low), round.findIndex((x) => x >= high) + 1);
   return ticks.map((x) => [x, money ? `$${x}` : shortCount(x)]);
 }
 
@@ -70,7 +71,8 @@ function lines(chart, shown) {
     return { ...base, x, y: percents(series), ...look };
   });
   const lowest = Math.min(0, ...chart.series.flatMap((series) => series.points.map((point) => 100 * (point.low ?? 0))));
-  const highest = Math.max(100, ...chart.series.flatMap(percents));
+  const tops = chart.series.flatMap((series) => series.points.map((point) => 100 * (point.high ?? point.y)));
+  const highest = Math.max(chart.signed ? 20 : 100, ...tops);
   const xaxis = {
     title: { text: chart.x_title }, showgrid: false, range: [left - 0.07 * width, right + 0.07 * width],
     tickvals: ticks.map(([x]) => place(x)), ticktext: ticks.map(([, label]) => label),
@@ -131,12 +133,13 @@ const SPARE_COLOURS = ["#f28e2b", "#a0cbe8", "#d37295", "#499894", "#b6992d", "#
 function heat(chart) {
   const cells = (read) => chart.series.map((row) => chart.categories.map((x) => read(row.points.find((point) => point.x === x))));
   const map = {
-    type: "heatmap", zmin: 0, zmax: 100, xgap: 1, ygap: 1, hoverinfo: "text", hoverongaps: false, colorscale: "Viridis",
+    type: "heatmap", zmin: 0, zmax: 100, xgap: 1, ygap: 1, hoverinfo: "text", hoverongaps: false,
+    colorscale: [[0, "#d6403f"], [0.5, "#f3ead9"], [1, "#2f6fde"]],
     z: cells((point) => (point ? 100 * point.y : null)), text: cells((point) => inert(point?.text ?? "")),
     x: chart.categories, y: chart.series.map((row) => row.name),
     colorbar: { thickness: 8, outlinewidth: 0, ticksuffix: "%" },
   };
-  const axis = (text) => ({ title: { text }, type: "category", showgrid: false });
+  const axis = (text) => ({ title: { text }, type: "category", showgrid: false, ticks: "" });
   return [[map], { xaxis: axis(chart.x_title), yaxis: { ...axis(chart.y_title), autorange: "reversed", nticks: 7 } }];
 }
 
@@ -145,6 +148,9 @@ function height(chart) {
   if (chart.kind === "dots") return Math.max(150, 56 + chart.categories.length * Math.max(24, 8 * chart.series.length + 8));
   return 250;
 }
+
+/** Charts side by side are equally tall. */
+const rowHeight = (figure) => Math.max(...[...figure.parentNode.children].map((other) => height(charts[figures.indexOf(other)])));
 
 function build(chart, theme) {
   const shown = chart.series.filter((series) => !hiddenArms.has(series.arm));
@@ -164,7 +170,7 @@ function build(chart, theme) {
 
 function draw(figure) {
   const { data, layout } = build(charts[figures.indexOf(figure)], onScreen());
-  return Plotly.react(figure.querySelector(".plot"), data, layout, { displayModeBar: false, responsive: true });
+  return Plotly.react(figure.querySelector(".plot"), data, { ...layout, height: rowHeight(figure) }, { displayModeBar: false, responsive: true });
 }
 
 const redraw = () => figures.filter((figure) => figure.querySelector(".js-plotly-plot")).forEach(draw);
@@ -187,8 +193,8 @@ const nearing = new IntersectionObserver((entries) => {
   }
 }, { rootMargin: "500px" });
 
-figures.forEach((figure, number) => {
-  figure.querySelector(".plot").style.height = `${height(charts[number])}px`;
+figures.forEach((figure) => {
+  figure.querySelector(".plot").style.height = `${rowHeight(figure)}px`;
   figure.querySelectorAll("button").forEach((button) => (button.onclick = () => save(figure, button.dataset.format)));
   nearing.observe(figure);
 });

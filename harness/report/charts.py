@@ -1,13 +1,16 @@
 """What a chart or a table of the page holds. `charts.js` turns charts into Plotly figures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from rulekeep.report.labels import arm_names
-from rulekeep.report.scores import Arm, Scores
+from rulekeep.report.labels import describe, true_length
+from rulekeep.report.scores import PROTOCOLS, Scores
 from rulekeep.report.tally import Tally
-from rulekeep.report.words import percent, span
+from rulekeep.report.words import percent, short_count, span
+
+_KINDS = ("domain", "form", "cue", *PROTOCOLS)
+"""Dials that make another kind of task. A curve is never pooled over them."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,35 @@ def accuracy_point(x: float | str, label: str, scores: Scores) -> Point | None:
 
 def arm_series(scores: Scores, plot: Plotter) -> list[Series]:
     """A series for each arm that has anything to plot."""
-    parts: Mapping[Arm, Scores] = scores.by("arm")
-    names = arm_names(list(parts))
-    plotted = {arm: [point for point in plot(part) if point] for arm, part in parts.items()}
-    return [Series(names[arm], points, arm.position) for arm, points in plotted.items() if points]
+    plotted = {arm: [point for point in plot(part) if point] for arm, part in scores.by("arm").items()}
+    return [Series(arm.name, points, arm.position) for arm, points in plotted.items() if points]
+
+
+def panels(scores: Scores, by_task: bool = False) -> dict[str, Scores]:
+    """The run cut into its kinds of task, each under a title."""
+    dials = [name for name in _KINDS if len(scores.values(name)) > 1] + ["task"] * by_task
+    return {describe(dials, values): part for values, part in scores.split(*dials).items() if part.rows}
+
+
+def curve(title: str, scores: Scores, dial: str, x_title: str) -> Chart:
+    """Accuracy against a dial that is a number."""
+
+    def plot(arm: Scores) -> list[Point | None]:
+        return [
+            accuracy_point(true_length(v, part) if dial == "length" else v, describe([dial], [v], part), part)
+            for v, part in arm.by(dial).items()
+        ]
+
+    return Chart(
+        "lines",
+        title,
+        arm_series(scores, plot),
+        x_title,
+        scale="log" if dial in ("length", "depth") else "linear",
+        ticks=[(v, short_count(v) if dial == "length" else str(v)) for v in scores.values(dial)],
+        note="The points pool different settings, as not every cell was run." * scores.uneven(dial),
+    )
+
+
+def drawn(charts: Iterable[Chart]) -> list[Chart]:
+    return [chart for chart in charts if chart.series]

@@ -1,81 +1,75 @@
 """Comparing the arms of one run or of several."""
 
-import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
-from rulekeep.report.labels import arm_names, check_dials, describe
+from rulekeep.report.labels import check_dials, describe, main_dials
 from rulekeep.report.paired import Difference, differences
-from rulekeep.report.scores import Row, Scores, joined, read_scores
+from rulekeep.report.scores import Dials, Row, Scores, Source, joined, opened, read_scores
 from rulekeep.report.tally import strict_or_overflow
-from rulekeep.runs.store import Run, open_run
+from rulekeep.runs.store import Run
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.spec import Spec
-
-Source: TypeAlias = str | os.PathLike[str] | Run
 
 
 @dataclass(frozen=True)
 class Comparison:
-    condition: str
+    within: Dials
+    """The condition, and the latent test if there are several, that the comparison keeps to."""
     arms: dict[str, Scores]
     differences: list[Difference]
     """On the strict score, over the episodes that both arms were scored on."""
     with_overflows: list[Difference]
     """The same with each overflow as a failure. Empty if nothing overflowed."""
+    baseline: str | None = None
 
 
 def compare(
-    *runs: Source, baseline: str | None = None, by: Sequence[str] = (), condition: str | None = None
+    *runs: Source, baseline: str | None = None, by: str | Sequence[str] = (), condition: str | None = None
 ) -> Comparison:
     """Pair the arms of these runs by episode: every two, or each with the baseline."""
-    opened = _open(runs)
-    scores = [read_scores(run) for run in opened]
+    distinct = list({run.path.resolve(): run for run in map(opened, runs)}.values())
+    scores = [read_scores(run) for run in distinct]
+    _refuse_strangers(distinct, scores)
     everything = joined(scores)
-    check_dials(everything, by)
-    condition = (condition or everything.main_condition).lower()
-    if everything.rows and condition not in everything.values("condition"):
+    by = check_dials(everything, by)
+    if condition and condition.lower() not in everything.values("condition"):
         raise unknown("condition", condition, everything.values("condition"))
-    _refuse_strangers(opened, scores)
-    arms = _name_arms(opened, [part.where(condition=condition) for part in scores])
+    main = main_dials(everything.where(condition=condition.lower()) if condition else everything)
+    within = {name: value for name, value in main.items() if name not in by}
+    arms = _name_arms(distinct, [part.where(**within) for part in scores])
     if len(arms) < 2:
         raise InputError(
             f"There is {'only one' if arms else 'no'} arm with results to compare. Name another run of the "
             "same suite and seed, or add a model or a scaffold to this one."
         )
-    comparison = compare_arms(arms, condition, baseline and _find(baseline, arms), by)
+    comparison = compare_arms(arms, within, baseline and _find(baseline, arms), by)
     if not comparison.differences and not comparison.with_overflows:
         raise InputError("No episode was scored for two of the arms. Resume the runs, then compare them.")
     return comparison
 
 
 def compare_arms(
-    arms: dict[str, Scores], condition: str, baseline: str | None = None, by: Sequence[str] = ()
+    arms: dict[str, Scores], within: Dials, baseline: str | None = None, by: Sequence[str] = ()
 ) -> Comparison:
     parts: dict[str, dict[str, list[Row]]] = {}
     for name, scores in arms.items():
         for values, part in scores.split(*by).items():
-            # Not by the true length, which two arms would round differently.
-            parts.setdefault(describe(by, values, Scores([], [])), {})[name] = part.rows
+            title = describe(by, values) or "other" * bool(by)
+            parts.setdefault(title, {}).setdefault(name, []).extend(part.rows)
     overflowed = any(row.status == "overflow" for scores in arms.values() for row in scores.rows)
     harsher = differences(parts, strict_or_overflow, baseline) if overflowed else []
-    return Comparison(condition, arms, differences(parts, baseline=baseline), harsher)
-
-
-def _open(sources: Iterable[Source]) -> list[Run]:
-    runs = [source if isinstance(source, Run) else open_run(source) for source in sources]
-    return list({run.path.resolve(): run for run in runs}.values())
+    return Comparison(within, arms, differences(parts, baseline=baseline), harsher, baseline)
 
 
 def _name_arms(runs: Sequence[Run], scores: Sequence[Scores]) -> dict[str, Scores]:
     """An arm that is in several runs is named after its run as well."""
-    names = arm_names([arm for part in scores for arm in part.arms])
+    arms = joined(scores).arms
     folders = [run.path.resolve().name for run in runs]
     folders = folders if len(set(folders)) == len(runs) else [str(run.path) for run in runs]
     found = [
-        (folder, names[arm], part)
+        (folder, arm.name_among(arms), part)
         for folder, whole in zip(folders, scores, strict=True)
         for arm, part in whole.by("arm").items()
         if part.rows
@@ -89,8 +83,8 @@ def _find(wanted: str, arms: Mapping[str, Scores]) -> str:
 
     def aliases(name: str) -> set[str]:
         arm = arms[name].arms[0]
-        words = (name, name.replace("*", ""), str(arm), arm.model, arm.scaffold, name.partition(": ")[0])
-        return {word.casefold() for word in words}
+        words = (name, arm.label, arm.model, arm.scaffold, name.partition(": ")[0])
+        return {form.casefold() for word in words for form in (word, word.replace("*", ""))}
 
     found = [wanted] if wanted in arms else [name for name in arms if wanted.casefold() in aliases(name)]
     if len(found) > 1:

@@ -1,25 +1,27 @@
 """A comparison, laid out for the page and for the terminal."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from rich.console import Console
 
 from rulekeep.report.charts import Section, Table
 from rulekeep.report.compare import Comparison
-from rulekeep.report.labels import PROGRAM_NOTE
+from rulekeep.report.labels import BOUNDS_NOTE, PROGRAM_NOTE, describe
 from rulekeep.report.paired import Difference, reliability
+from rulekeep.report.standing import headline, readings
 from rulekeep.report.tally import Tally, accuracy, by_episode, strict
-from rulekeep.report.terminal import Cell, estimated, print_table, say
+from rulekeep.report.terminal import Cell, estimated, plain, print_table, say
 from rulekeep.report.words import counted, dollars, p_value, percent, points, points_span, short_count, span
 
 COMPARISON_FORMAT = 1
 
 _METHOD = (
-    "Each difference is in percentage points, over the episodes that both arms were scored on, by the strict "
-    "score for text. p is from an exact paired test, with Holm's correction for all the rows of the table."
+    "Differences are in percentage points, over the episodes that both arms were scored on, and by the "
+    "strict score for text. p is from an exact paired test, with Holm's correction for the whole table."
 )
 _HARSHER = "With overflows counted as failures"
-_SENTENCES = 6
+_DRAWS = "Episodes that share their hidden rules count as one draw in the intervals and the test."
 
 
 def comparison_section(comparison: Comparison) -> Section:
@@ -30,7 +32,14 @@ def comparison_section(comparison: Comparison) -> Section:
 def _table(title: str, differences: Sequence[Difference]) -> Table:
     rows = [[d.first, d.second, _reading(d), f"{d.episodes:,}", *_numbers(d)] for d in differences]
     heads = ["arm", "against", "reading", "pairs", "difference", "95% interval", "won-lost", "p"]
-    return Table(title, heads, rows, words=3)
+    return Table(title, heads, rows, words=3, note=_footnote(differences))
+
+
+def _footnote(differences: Sequence[Difference]) -> str:
+    notes = [_DRAWS] * any(d.draws < d.episodes for d in differences)
+    if unpaired := max((d.unpaired for d in differences), default=0):
+        notes.append(f"Left out, as only one of two arms was scored: up to {counted(unpaired, 'episode')}.")
+    return " ".join(notes)
 
 
 def _reading(difference: Difference) -> str:
@@ -68,27 +77,29 @@ def as_json(comparison: Comparison) -> dict[str, object]:
 
     return {
         "format": COMPARISON_FORMAT,
-        "condition": comparison.condition,
+        "within": dict(comparison.within),
         "differences": [record(d) for d in comparison.differences],
         "with_overflows": [record(d) for d in comparison.with_overflows],
     }
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
-    say(console, f"Paired by episode, in the {comparison.condition} condition", "bold")
+    compared = comparison.differences
+    if compared and not any(d.part for d in compared):
+        say(console, headline(compared), "bold")
+    for sentence in readings(comparison):
+        say(console, f"- {sentence}", indent=2)
     letters = {name: _letter(number) for number, name in enumerate(comparison.arms)}
     _print_arms(console, comparison, letters)
     _print_differences(console, comparison.differences, letters)
-    if len(comparison.differences) <= _SENTENCES:
-        for difference in comparison.differences:
-            say(console, f"\n{difference}")
     if comparison.with_overflows:
         say(console, f"\n{_HARSHER}", "bold")
         _print_differences(console, comparison.with_overflows, letters)
     if (table := _reliability_table(comparison)).rows:
         print_table(console, table.heads, [[letters[name], *cells] for name, *cells in table.rows])
         say(console, table.note, "dim")
-    say(console, f"\n{_METHOD}", "dim")
+    scope = describe(list(comparison.within), list(comparison.within.values()))
+    say(console, f"\nPaired by episode{f' ({scope})' * bool(scope)}. {_METHOD}", "dim")
 
 
 def _letter(number: int) -> str:
@@ -103,38 +114,31 @@ def _print_arms(console: Console, comparison: Comparison, letters: dict[str, str
         scored = sum(strict(row) is not None for row in scores.rows)
         tokens = short_count(tally.tokens_each) if tally.tokens_each else "-"
         score = estimated(accuracy(scores.rows, strict))
-        rows.append(
-            [letters[name], name, f"{scored} of {tally.planned}", score, tokens, dollars(tally.cost_each)]
-        )
-        apart = [counted(n, status) for status in ("error", "overflow") if (n := tally.statuses[status])]
-        apart += [f"{tally.not_run:,} not run"] * bool(tally.not_run)
-        notes += [f"{letters[name]}: {', '.join(apart)}."] * bool(apart)
+        label = scores.arms[0].label if name == scores.arms[0].name else name
+        counts = f"{scored} of {tally.planned}"
+        rows.append([letters[name], label, counts, score, tokens, dollars(tally.cost_each)])
+        if scored < tally.planned:
+            notes.append(f"{letters[name]}: {tally.unscored}; bounds {span(*tally.bounds(strict), 0)}%.")
     print_table(
         console, ["", "arm", "scored", "accuracy\n(95% interval)", "tokens\neach", "cost\neach"], rows, [1]
     )
     if any(scores.arms[0].program for scores in comparison.arms.values()):
         say(console, f"* {PROGRAM_NOTE}", "dim")
     if notes:
-        say(console, "Not scored. " + " ".join(notes), "yellow")
+        say(console, f"Not scored. {' '.join(notes)} {BOUNDS_NOTE}", "yellow")
 
 
 def _print_differences(console: Console, differences: Sequence[Difference], letters: dict[str, str]) -> None:
     if not differences:
         say(console, "\nNo episode was scored for two of the arms.")
         return
-    rows = [
-        [
-            f"{letters[d.first]} - {letters[d.second]} {d.part}".strip(),
-            str(d.episodes),
-            *_numbers(d),
-            _reading(d),
+    rows: list[Sequence[Cell]] = []
+    for part, own in groupby(differences, lambda d: d.part):
+        rows += [[plain(part, "bold")]] * bool(part)
+        rows += [
+            [f"{letters[d.first]} - {letters[d.second]}", str(d.episodes), *_numbers(d), _reading(d)]
+            for d in own
         ]
-        for d in differences
-    ]
     print_table(console, ["", "pairs", "diff", "95% interval", "won-lost", "p", "reading"], rows, [0, 6])
-    if unpaired := max(d.unpaired for d in differences):
-        say(
-            console,
-            f"Left out, as only one of two arms was scored: up to {counted(unpaired, 'episode')}.",
-            "dim",
-        )
+    if note := _footnote(differences):
+        say(console, note, "dim")

@@ -2,7 +2,7 @@
 
 const PAGE = 20;
 const FILTERS = ["status", "model", "scaffold", "domain", "task", "condition", "length", "depth", "edits", "complexity", "family", "variant", "failure"];
-const COLUMNS = ["model", "scaffold", "condition", "length", "depth", "edits", "family", "trial", "failure"];
+const COLUMNS = ["model", "scaffold", "condition", "variant", "length", "depth", "edits", "family", "trial", "failure"];
 const NUMBERS = new Set(["length", "depth", "edits", "trial"]);
 
 const records = await unpack(document.getElementById("records"));

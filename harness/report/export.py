@@ -2,16 +2,15 @@
 
 import csv
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from rulekeep.report.scores import cell_dials, counting
+from rulekeep.report.scores import Source, cell_dials, counting, opened
 from rulekeep.report.tally import strict, verdict
 from rulekeep.report.words import printable
 from rulekeep.runs.result import Result
-from rulekeep.runs.store import Run, open_run
+from rulekeep.runs.store import Run
 from rulekeep.sandbox.tree import Diff
 
 Flat: TypeAlias = dict[str, Any]
@@ -22,9 +21,9 @@ _NESTED = {"diff", "damage", "dials", *_PREFIXES}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def load_results(run: str | os.PathLike[str] | Run) -> list[Flat]:
+def load_results(run: Source) -> list[Flat]:
     """One flat record for each result that counts: `pandas.DataFrame(rulekeep.load_results(folder))`."""
-    return list(_records(run if isinstance(run, Run) else open_run(run)))
+    return list(_records(opened(run)))
 
 
 def _records(run: Run) -> Iterator[Flat]:

@@ -1,36 +1,33 @@
 """The names of arms, dials and cells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
-from rulekeep.report.scores import PROTOCOLS, Arm, Scores
+from rulekeep.report.scores import ARM_DIALS, PROTOCOLS, Scores
 from rulekeep.report.words import one_line, short_count, spoken
 from rulekeep.runs.manifest import Skipped
-from rulekeep.sandbox.errors import unknown
+from rulekeep.sandbox.errors import InputError, unknown
 
 PROGRAM_NOTE = "A built-in program, not a language model."
+BOUNDS_NOTE = "Bounds are the accuracy if all of these had failed, and if all had passed."
+UNEVEN_NOTE = "The arms ran different cells, so their accuracies do not compare. Paired differences do."
 
 _FIRST = ("task", "length", "domain", "variant", "depth", "edits", "complexity", "hops", "order", "family")
 _SHORTENED = 0.95
+_DRAWS_A_VALUE = 5
 
 
-def arm_names(arms: Sequence[Arm], brief: bool = False) -> dict[Arm, str]:
-    """A star marks a program. Brief names leave out a model or a scaffold that all the arms share."""
-    models, scaffolds = {arm.model for arm in arms}, {arm.scaffold for arm in arms}
-    names = {}
-    for arm in arms:
-        model = arm.model + "*" * arm.program
-        if brief and len(scaffolds) == 1:
-            names[arm] = one_line(model)
-        else:
-            names[arm] = one_line(arm.scaffold if brief and len(models) == 1 else f"{model} + {arm.scaffold}")
-    return names
-
-
-def check_dials(scores: Scores, names: Iterable[str]) -> None:
+def check_dials(scores: Scores, wanted: str | Sequence[str]) -> list[str]:
+    """The dials in a sequence or a comma-separated list, each once."""
+    names = wanted.split(",") if isinstance(wanted, str) else wanted
+    names = list(dict.fromkeys(filter(None, (name.strip().lower() for name in names))))
     for name in names:
+        if name in ARM_DIALS:
+            raise InputError(f"Results are always split by model and scaffold. Leave {name} out of --by.")
         if not scores.values(name):
             raise unknown("dial", name, {"task", "condition", "domain", *scores.varying()})
+    return names
 
 
 def kept_apart(scores: Scores) -> list[str]:
@@ -39,15 +36,27 @@ def kept_apart(scores: Scores) -> list[str]:
     return conditions + [name for name in PROTOCOLS if len(scores.values(name)) > 1]
 
 
+def main_dials(scores: Scores) -> dict[str, Any]:
+    """The condition and the latent test that headlines and splits are about."""
+    return {"condition": scores.main_condition} | scores.where(condition=scores.main_condition).main_protocol
+
+
 def main_part(scores: Scores) -> tuple[Scores, str]:
-    """What the splits by dial are about, and its name if it is not the whole run."""
-    main = scores.where(condition=scores.main_condition).main_protocol()
-    dials = [name for name in kept_apart(scores) if len(scores.values(name)) > 1 and main.values(name)]
-    return main, describe(dials, [main.values(name)[0] for name in dials], main)
+    """The part with the main dials, and its name unless that goes without saying."""
+    dials = main_dials(scores)
+    told = {name: value for name, value in dials.items() if name in kept_apart(scores)}
+    return scores.where(**dials), describe(list(told), list(told.values()))
 
 
-def split_order(dials: Iterable[str]) -> list[str]:
-    return sorted(dials, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
+def telling_dials(scores: Scores) -> list[str]:
+    """The dials to split by unasked, the most telling first. A minor one needs enough episodes."""
+
+    def sampled(name: str) -> bool:
+        draws = {row.draw for row in scores.rows if row.dials.get(name) is not None}
+        return len(draws) >= _DRAWS_A_VALUE * len(scores.values(name))
+
+    names = [n for n in scores.varying() if n in _FIRST or n in scores.planned_dials or sampled(n)]
+    return sorted(names, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
 
 
 def true_length(length: int, scores: Scores) -> int:
@@ -56,12 +65,14 @@ def true_length(length: int, scores: Scores) -> int:
     return round(mean) if mean < _SHORTENED * length else length
 
 
-def describe(dials: Sequence[str], values: Sequence[object], scores: Scores, bare: bool = False) -> str:
-    """`composition, 32k, depth 5`. A bare number goes without the name of its dial."""
+def describe(
+    dials: Sequence[str], values: Sequence[object], scores: Scores | None = None, bare: bool = False
+) -> str:
+    """`composition, 32k, depth 5`. With `scores`, a length that was shortened says so."""
     words = []
     for name, value in zip(dials, values, strict=True):
         if name == "length" and isinstance(value, int):
-            actual = true_length(value, scores)
+            actual = true_length(value, scores) if scores else value
             words.append(short_count(value) + (f" (true {short_count(actual)})" if actual < value else ""))
         elif name == "condition" and value == "full":
             words.append("full condition")
@@ -81,8 +92,3 @@ def describe_skipped(cell: Skipped) -> str:
     words += [short_count(spec.length)] if spec.length else []
     reason = f"needs at least {cell.minimum:,} tokens" if cell.minimum else one_line(cell.reason)
     return f"{', '.join(words)}: {reason}"
-
-
-def dial_names(listed: str) -> list[str]:
-    """The dials in a comma-separated list, each once."""
-    return list(dict.fromkeys(filter(None, (name.strip().lower() for name in listed.split(",")))))

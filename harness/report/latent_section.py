@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from rulekeep.report import latent
-from rulekeep.report.charts import Chart, Point, Section, Series, Table
-from rulekeep.report.labels import arm_names
+from rulekeep.report.charts import Chart, Point, Section, Series, Table, drawn
 from rulekeep.report.latent import SHADED_SHARE, SMOOTHING, DepthPoint, Subset
 from rulekeep.report.scores import Arm, Scores, counting
 from rulekeep.report.words import effective_in_words, one_line, percent, short_count, span
@@ -16,6 +15,8 @@ Group: TypeAlias = dict[Arm, latent.Series]
 """Each arm's figures under one set of settings."""
 
 _BANDS = 10
+_ANSWERS_A_CELL = 5
+_FEW = ", from few placements,"
 _ROUGH = "† Each pair has few placements, so its best length overstates the base. Run more samples."
 
 
@@ -34,14 +35,13 @@ def latent_groups(run: Run, scores: Scores) -> dict[str, Group]:
         ]
         title = one_line(", ".join([series.settings["variant"], *telling]))
         groups[title][arms[series.model, series.scaffold]] = series
-    return dict(sorted(groups.items()))
+    return dict(sorted(groups.items(), key=lambda item: (not item[0].startswith("latent"), item[0])))
 
 
-def latent_section(groups: Mapping[str, Group], scores: Scores) -> Section:
-    names = arm_names(scores.arms, brief=True)
-    curves = [_normalised(title, group, arm_names(scores.arms)) for title, group in groups.items()]
+def latent_section(groups: Mapping[str, Group]) -> Section:
+    curves = [_normalised(title, group) for title, group in groups.items()]
     maps = [
-        [_heat_map(f"{names[arm]}, {title}", series), _depth_curves(f"{names[arm]}, {title}", series)]
+        [_heat_map(f"{arm.name}, {title}", series), _depth_curves(f"{arm.name}, {title}", series)]
         for title, group in groups.items()
         for arm, series in group.items()
         if any(len(curve) > 1 for curve in series.depths.values())
@@ -50,25 +50,23 @@ def latent_section(groups: Mapping[str, Group], scores: Scores) -> Section:
         "Only world knowledge links the question to the sentence that answers it. The base score is each "
         "pair's best at 250, 500 and 1k tokens. The effective length is the last that keeps over 85% of it."
     )
-    tables = [_scores_table(title, group, names) for title, group in groups.items()]
-    rows = [[chart for chart in curves if chart.series], *maps]
-    return Section("latent", "Latent association", lead, rows, [*tables, _metrics_table(groups, names)])
+    tables = [_scores_table(title, group) for title, group in groups.items()]
+    rows = [drawn(curves), *maps]
+    return Section("latent", "Latent association", lead, rows, [*tables, _metrics_table(groups)])
 
 
-def base_table(groups: Mapping[str, Group], names: Mapping[Arm, str]) -> Table:
-    wholes = [
-        (names[a], title, s.subsets["all"]) for title, group in groups.items() for a, s in group.items()
-    ]
+def base_table(groups: Mapping[str, Group]) -> Table:
+    wholes = [(a.name, title, s.subsets["all"]) for title, group in groups.items() for a, s in group.items()]
     rows = [[name, title, _base(whole), _effective(whole)] for name, title, whole in wholes]
     note = _ROUGH if any(whole.rough for *_, whole in wholes) else ""
     return Table("", ["latent", "variant", "base", "effective length"], rows, words=2, note=note)
 
 
-def latent_findings(groups: Mapping[str, Group], names: Mapping[Arm, str]) -> list[str]:
+def latent_findings(groups: Mapping[str, Group]) -> list[str]:
     return [
-        f"On {title} questions, {names[arm]} has a base score of {percent(whole.base)} and an effective "
-        f"length of {_effective(whole)}."
-        for title, group in sorted(groups.items(), key=lambda item: not item[0].startswith("latent"))
+        f"On {title} questions, {arm.name} has a base score of {percent(whole.base)}{_FEW * whole.rough} "
+        f"and an effective length of {_effective(whole)}."
+        for title, group in groups.items()
         for arm, series in group.items()
         if (whole := series.subsets["all"]).base
     ]
@@ -88,7 +86,7 @@ def _lengths(group: Group) -> list[int]:
     return sorted({length for series in group.values() for length in series.metrics})
 
 
-def _scores_table(title: str, group: Group, names: Mapping[Arm, str]) -> Table:
+def _scores_table(title: str, group: Group) -> Table:
     lengths = _lengths(group)
     subsets = [
         (arm, name, subset) for arm, series in group.items() for name, subset in series.subsets.items()
@@ -97,7 +95,7 @@ def _scores_table(title: str, group: Group, names: Mapping[Arm, str]) -> Table:
     for number, (arm, name, subset) in enumerate(subsets):
         cells = [percent(subset.scores[n].value) if n in subset.scores else "-" for n in lengths]
         scored = f"{sum(subset.scored.values()):,}"
-        rows.append([names[arm] * (name == "all"), name, scored, _base(subset), _effective(subset), *cells])
+        rows.append([arm.name * (name == "all"), name, scored, _base(subset), _effective(subset), *cells])
         shaded += [(number, 5 + lengths.index(n)) for n, s in subset.normalised.items() if s < SHADED_SHARE]
     heads = ["arm", "needles", "scored", "base", "effective", *map(short_count, lengths)]
     note = "Shaded scores are under half of the row's base."
@@ -105,20 +103,20 @@ def _scores_table(title: str, group: Group, names: Mapping[Arm, str]) -> Table:
     return Table(f"Scores by length: {title}", heads, rows, words=2, shaded=shaded, note=note)
 
 
-def _metrics_table(groups: Mapping[str, Group], names: Mapping[Arm, str]) -> Table:
+def _metrics_table(groups: Mapping[str, Group]) -> Table:
     rows, metrics = [], list[str]()
     for title, group in groups.items():
         for arm, series in group.items():
             counts = series.subsets["all"].scored
             metrics = list(series.metrics[min(counts)])
             passes = [sum(series.metrics[n][name] * counts[n] for n in counts) for name in metrics]
-            rows.append([names[arm], title, *(percent(count / sum(counts.values())) for count in passes)])
+            rows.append([arm.name, title, *(percent(count / sum(counts.values())) for count in passes)])
     return Table(
         "The strict score and NoLiMa's metrics, over all lengths", ["arm", "variant", *metrics], rows, 2
     )
 
 
-def _normalised(title: str, group: Group, names: Mapping[Arm, str]) -> Chart:
+def _normalised(title: str, group: Group) -> Chart:
     def point(whole: Subset, length: int) -> Point:
         score = whole.scores[length]
         text = f"{short_count(length)}: {percent(whole.normalised[length], 0)} of the base\n"
@@ -129,7 +127,7 @@ def _normalised(title: str, group: Group, names: Mapping[Arm, str]) -> Chart:
 
     wholes = {arm: series.subsets["all"] for arm, series in group.items()}
     lines = [
-        Series(names[arm], [point(whole, length) for length in whole.normalised], arm.position)
+        Series(arm.name, [point(whole, length) for length in whole.normalised], arm.position)
         for arm, whole in wholes.items()
         if whole.normalised
     ]
@@ -154,17 +152,18 @@ def _extent(series: latent.Series) -> float:
 
 
 def _heat_map(title: str, series: latent.Series) -> Chart:
-    """Where the lengths were not all sampled at the same places, the rows are bands of places."""
+    """Where the places differ between lengths, or each has few answers, the rows are bands of places."""
     grids = {tuple(point.place for point in curve) for curve in series.depths.values()}
-    width = _extent(series) / _BANDS
+    thin = any(len(c) > _BANDS and max(p.scored for p in c) < _ANSWERS_A_CELL for c in series.depths.values())
+    banded, width = thin or len(grids) > 1, _extent(series) / _BANDS
     cells: dict[float, dict[int, list[DepthPoint]]] = defaultdict(lambda: defaultdict(list))
     for length, curve in series.depths.items():
         for point in curve:
             band = min(int(point.place / width + 1e-9), _BANDS - 1) * width
-            cells[point.place if len(grids) == 1 else band][length].append(point)
+            cells[band if banded else point.place][length].append(point)
     rows = []
     for place, row in sorted(cells.items()):
-        name = _place(series, place) + f"-{_place(series, place + width)}" * (len(grids) > 1)
+        name = _place(series, place) + f"-{_place(series, place + width)}" * banded
         rows.append(Series(name, [_heat_cell(name, length, points) for length, points in row.items()]))
     lengths = [short_count(length) for length in series.depths]
     return Chart(

@@ -18,13 +18,14 @@ from rulekeep.report import sections, words
 from rulekeep.report.charts import Section
 from rulekeep.report.compare import compare_arms
 from rulekeep.report.compare_view import comparison_section
-from rulekeep.report.findings import caveat, findings, headline
-from rulekeep.report.labels import PROGRAM_NOTE, arm_names, describe, describe_skipped, kept_apart
+from rulekeep.report.findings import caveats, findings, headline
+from rulekeep.report.labels import PROGRAM_NOTE, describe, describe_skipped, kept_apart, main_dials, main_part
 from rulekeep.report.latent_section import latent_findings, latent_groups, latent_section
+from rulekeep.report.length_section import length_section
 from rulekeep.report.payload import build_payload
-from rulekeep.report.scores import Scores, read_scores
+from rulekeep.report.scores import Scores, Source, opened, read_scores
 from rulekeep.report.tally import Tally
-from rulekeep.runs.store import Run, open_run
+from rulekeep.runs.store import Run
 
 REPORT = "report.html"
 SIZE_BUDGET = 19_000_000
@@ -33,9 +34,9 @@ SIZE_BUDGET = 19_000_000
 _ERRORS_SHOWN = 5
 
 
-def write_report(run: str | os.PathLike[str] | Run, path: str | os.PathLike[str] | None = None) -> Path:
+def write_report(run: Source, path: str | os.PathLike[str] | None = None) -> Path:
     """Write the page, by default as `report.html` in the run's folder, and return where it is."""
-    run = run if isinstance(run, Run) else open_run(run)
+    run = opened(run)
     target = run.path / REPORT if path is None else Path(path)
     content = _content(run, read_scores(run))
     plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
@@ -54,16 +55,15 @@ def write_report(run: str | os.PathLike[str] | Run, path: str | os.PathLike[str]
 
 
 def _content(run: Run, scores: Scores) -> dict[str, Any]:
-    names, condition = arm_names(scores.arms), scores.main_condition
-    arms = {names[arm]: part for arm, part in scores.where(condition=condition).by("arm").items()}
-    comparison = compare_arms(arms, condition)
+    main, scope = main_part(scores)
+    comparison = compare_arms({arm.name: part for arm, part in main.by("arm").items()}, main_dials(scores))
     apart, latent = kept_apart(scores), latent_groups(run, scores)
     shown = [
-        sections.length_section(scores),
+        length_section(scores),
+        latent_section(latent),
         comparison_section(comparison),
         sections.difficulty_section(scores),
         sections.conditions_section(scores),
-        latent_section(latent, scores),
         sections.failures_section(scores),
         sections.cost_section(scores),
     ]
@@ -72,11 +72,12 @@ def _content(run: Run, scores: Scores) -> dict[str, Any]:
         "folder": run.path.resolve().name,
         "manifest": run.manifest,
         "settings": json.dumps(_settings(run), indent=2, ensure_ascii=False),
-        "names": names,
+        "arms": scores.arms,
+        "scope": scope,
         "whole": Tally(scores),
-        "headline": headline(arms, comparison.differences),
-        "findings": findings(scores, arms, comparison.differences, latent_findings(latent, names)),
-        "caveat": caveat(scores),
+        "headline": headline(comparison),
+        "findings": findings(scores, comparison, latent_findings(latent)),
+        "caveats": list(caveats(scores)),
         "tallies": {
             describe(apart, values, part): {arm: Tally(own) for arm, own in part.by("arm").items()}
             for values, part in scores.split(*apart).items()
@@ -125,9 +126,9 @@ def _environment() -> Environment:
 
 
 def emphasised(sentence: str, names: Iterable[str]) -> Markup:
-    """The names of arms in bold, and the statistics in brackets greyed."""
-    arms = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    pieces = re.split(rf"({arms})|(\([^()]*(?:interval|paired)[^()]*\))", sentence)
+    """The names of arms marked, and the statistics in brackets greyed."""
+    arms = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+    pieces = re.split(rf"(?<![\w“-])({arms})(?![\w”-])|(\([^()]*(?:interval|paired)[^()]*\))", sentence)
     frames = cycle(map(Markup, ("{}", "<b>{}</b>", '<span class="soft">{}</span>')))
     return Markup().join(frame.format(piece) for piece, frame in zip(pieces, frames, strict=False) if piece)
 

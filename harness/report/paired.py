@@ -58,25 +58,38 @@ class Difference:
     def alike(self) -> bool:
         return not self.clear and self.estimate.low >= -MARGIN and self.estimate.high <= MARGIN
 
+    @property
+    def winner(self) -> str:
+        return self.first if self.estimate.value > 0 else self.second
+
+    @property
+    def loser(self) -> str:
+        return self.second if self.estimate.value > 0 else self.first
+
     def __str__(self) -> str:
         where = f" ({self.part})" if self.part else ""
         value, low, high = self.estimate
         sample = counted(self.episodes, "paired episode")
+        sample += f" in {counted(self.draws, 'independent draw')}" * (self.draws < self.episodes)
+        p = "p < 0.001" if self.adjusted_p < 0.001 else f"p = {self.adjusted_p:.3f}"
         if self.clear:
-            better, worse = (self.first, self.second) if value > 0 else (self.second, self.first)
             near, far = sorted((100 * abs(low), 100 * abs(high)))
-            p = "< 0.001" if self.adjusted_p < 0.001 else f"= {self.adjusted_p:.3f}"
             return (
-                f"{better} beats {worse}{where} by {100 * abs(value):.1f} points (95% interval {near:.1f} to "
-                f"{far:.1f}; p {p}; {sample})."
+                f"{self.winner} beats {self.loser}{where} by {100 * abs(value):.1f} points (95% interval "
+                f"{near:.1f} to {far:.1f}; {p}; {sample})."
             )
         if self.alike:
             return f"{self.first} and {self.second}{where} are within {100 * MARGIN:.0f} points ({sample})."
-        more = f" About {self.growth} times the samples would give ±{100 * MARGIN:.0f}." * (self.growth > 1)
+        p += ", corrected for the other comparisons" * (self.p < ALPHA <= self.adjusted_p)
         return (
-            f"The sample is too small to tell {self.first} from {self.second}{where}: "
-            f"{points(value)} points, and anywhere from {points_span(self.estimate)} ({sample}).{more}"
+            f"The sample is too small to tell {self.first} from {self.second}{where}: the difference is "
+            f"{points(value)} points (95% interval {points_span(self.estimate)}; {p}; {sample})."
+            + more_samples(self.growth)
         )
+
+
+def more_samples(growth: int) -> str:
+    return f" About {growth} times the samples would measure it to ±{100 * MARGIN:.0f} points." * (growth > 1)
 
 
 def difference(

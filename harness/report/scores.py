@@ -1,27 +1,32 @@
 """A run's results as light rows, beside what was planned, to be split by any dial."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from sys import intern
 from typing import Any, NamedTuple, TypeAlias, get_args
 
 from rulekeep.judges.verdict import Status
+from rulekeep.report.words import one_line
 from rulekeep.runs.manifest import Manifest
 from rulekeep.runs.result import Result
-from rulekeep.runs.store import Run
+from rulekeep.runs.store import Run, open_run
 from rulekeep.tasks.ids import PAIRED_FIELDS
 from rulekeep.tasks.latent.options import LatentOptions
 from rulekeep.tasks.spec import Condition, Spec, Task
 
 Dials: TypeAlias = Mapping[str, Any]
+Source: TypeAlias = str | os.PathLike[str] | Run
 
+ARM_DIALS = ("arm", "model", "scaffold")
 PROTOCOLS = {name: LatentOptions.model_fields[name].default for name in ("variant", "sweep", "rivals")}
 """The dials of the latent domain that make another test, with their defaults."""
 
 # Not kept from a result: nearly every episode has its own value, or another dial says the same.
 _UNSPLIT = {"families", "gap", "distance", "needle", "needle_depth", "association", *PROTOCOLS}
-_NATURAL_ORDER = {name: rank for rank, name in enumerate((*get_args(Task), *get_args(Condition)))}
+_IN_ORDER = (*get_args(Task), *get_args(Condition), "fs", "numeric", "string", "set", "name", "latent")
+_NATURAL_ORDER = {name: rank for rank, name in enumerate(_IN_ORDER)}
 
 
 class Arm(NamedTuple):
@@ -32,9 +37,19 @@ class Arm(NamedTuple):
     scaffold: str
     program: bool
     """The model is one of `builtin/`, not a language model."""
+    name: str = ""
+    """As short as the run's other arms allow."""
 
-    def __str__(self) -> str:
-        return f"{self.model} + {self.scaffold}"
+    @property
+    def label(self) -> str:
+        """A star marks a program."""
+        return one_line(f"{self.model}{'*' * self.program} + {self.scaffold}")
+
+    def name_among(self, arms: Collection["Arm"]) -> str:
+        """Without a model or a scaffold that all the arms share."""
+        if all(arm.scaffold == self.scaffold for arm in arms):
+            return one_line(self.model) + "*" * self.program
+        return one_line(self.scaffold) if all(arm.model == self.model for arm in arms) else self.label
 
 
 class Row(NamedTuple):
@@ -65,8 +80,10 @@ class Scores:
     """The dials of each arm in each cell, and how many results it is to have."""
 
     def where(self, **wanted: object) -> "Scores":
+        """A dial of `PROTOCOLS` rules out only the cells that have it."""
+
         def fits(dials: Dials) -> bool:
-            return all(dials.get(name) == value for name, value in wanted.items())
+            return all(dials.get(n, v if n in PROTOCOLS else None) == v for n, v in wanted.items())
 
         return Scores([r for r in self.rows if fits(r.dials)], [p for p in self.plan if fits(p[0])])
 
@@ -76,7 +93,7 @@ class Scores:
         for row in self.rows:
             parts[tuple(map(row.dials.get, names))].rows.append(row)
         # A dial that is drawn for each episode is in no plan.
-        if self._planned.issuperset(names):
+        if self.planned_dials.issuperset(names):
             for entry in self.plan:
                 parts[tuple(map(entry[0].get, names))].plan.append(entry)
         return dict(sorted(parts.items(), key=lambda part: tuple(map(_rank, part[0]))))
@@ -91,11 +108,26 @@ class Scores:
     def varying(self) -> list[str]:
         """The dials that take several values, other than those that name the arm."""
         names = dict.fromkeys(name for dials in self._dials() for name in dials)
-        return [n for n in names if n not in ("arm", "model", "scaffold") and len(self.values(n)) > 1]
+        return [n for n in names if n not in ARM_DIALS and len(self.values(n)) > 1]
+
+    def uneven(self, name: str) -> bool:
+        """Whether the values of this dial were planned on different settings of the others."""
+        own = ARM_DIALS if name == "arm" else (name,)
+        mixes = {
+            frozenset(
+                frozenset(item for item in dials.items() if item[0] not in own) for dials, _ in part.plan
+            )
+            for part in self.by(name).values()
+        }
+        return len(mixes) > 1
 
     @property
     def arms(self) -> list[Arm]:
         return self.values("arm")
+
+    @property
+    def latent(self) -> bool:
+        return self.values("domain") == ["latent"]
 
     @property
     def main_condition(self) -> str:
@@ -103,18 +135,17 @@ class Scores:
         present = self.values("condition")
         return next((c for c in ("full", "zero-distance") if c in present), "zero-example")
 
-    def main_protocol(self) -> "Scores":
-        """Without the variants of a latent test, which would blur every other split."""
-        scores = self
+    @property
+    def main_protocol(self) -> dict[str, Any]:
+        """The dials that pick one latent test of several. Pooled, its variants would blur every figure."""
+        main: dict[str, Any] = {}
         for name, default in PROTOCOLS.items():
-            if len(values := scores.values(name)) > 1:
-                parts = scores.split(name)
-                kept = [parts[default if default in values else values[0],], parts.get((None,))]
-                scores = joined(filter(None, kept))
-        return scores
+            if len(values := self.where(**main).values(name)) > 1:
+                main[name] = default if default in values else values[0]
+        return main
 
     @property
-    def _planned(self) -> set[str]:
+    def planned_dials(self) -> set[str]:
         return {name for dials, _ in self.plan for name in dials}
 
     def _dials(self) -> Iterator[Dials]:
@@ -134,6 +165,10 @@ def _rank(value: object) -> tuple[int, Any]:
     if isinstance(value, str):
         return (1, _NATURAL_ORDER[value]) if value in _NATURAL_ORDER else (2, value)
     return (3, 0) if value is None else (0, value)
+
+
+def opened(source: Source) -> Run:
+    return source if isinstance(source, Run) else open_run(source)
 
 
 def counting(run: Run) -> Iterator[Result]:
@@ -156,22 +191,27 @@ class _Reader:
     def __init__(self, manifest: Manifest) -> None:
         self.manifest = manifest
         self.drawn: set[str] = set()
-        self._rules = {cell: spec.fingerprint(*PAIRED_FIELDS) for cell, spec in manifest.cells.items()}
-        self._arms: dict[tuple[str, str], Arm] = {}
+        self._rules = {cell: _rules(spec) for cell, spec in manifest.cells.items()}
+        arms = [self._arm(position, *pair) for position, pair in enumerate(manifest.arms)]
+        self._arms = {(arm.model, arm.scaffold): arm._replace(name=arm.name_among(arms)) for arm in arms}
         self._dials: dict[object, Dials] = {}
 
-    def settings(self, cell: str, model: str, scaffold: str) -> Dials:
+    def _arm(self, position: int, model: str, scaffold: str) -> Arm:
         name = self.manifest.models.get(model, {}).get("name", model)
-        arm = Arm(len(self._arms), model, scaffold, name.startswith("builtin/"))
-        arm = self._arms.setdefault((model, scaffold), arm)
+        arm = Arm(position, model, scaffold, name.startswith("builtin/"))
+        return arm._replace(name=arm.label)
+
+    def settings(self, cell: str, model: str, scaffold: str) -> Dials:
+        arm = self._arms.setdefault((model, scaffold), self._arm(len(self._arms), model, scaffold))
         return {"arm": arm, "model": model, "scaffold": scaffold, **cell_dials(self.manifest.cells[cell])}
 
     def row(self, result: Result) -> Row:
         drawn = {n: v for n, v in result.dials.items() if n not in _UNSPLIT and v is not None}
         key = (result.cell, result.model, result.scaffold, *drawn.items())
         if key not in self._dials:
-            self.drawn.update(drawn)
-            self._dials[key] = {**self.settings(result.cell, result.model, result.scaffold), **drawn}
+            settings = self.settings(result.cell, result.model, result.scaffold)
+            self.drawn.update(name for name, value in drawn.items() if settings.get(name) != value)
+            self._dials[key] = {**settings, **drawn}
         distance = result.dials.get("distance")
         return Row(
             episode=intern(result.episode),
@@ -189,6 +229,11 @@ class _Reader:
             cost=result.cost,
             error=result.error,
         )
+
+
+def _rules(spec: Spec) -> str:
+    """Cells with the same value hide the same rules at each index, as all latent variants hide one needle."""
+    return "latent" if spec.domain == "latent" else spec.fingerprint(*PAIRED_FIELDS)
 
 
 def cell_dials(spec: Spec) -> Dials:

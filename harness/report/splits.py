@@ -7,48 +7,69 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from rulekeep.report.labels import arm_names, describe, split_order
+from rulekeep.report.labels import describe, telling_dials
 from rulekeep.report.scores import Arm, Scores
 from rulekeep.report.tally import Tally
-from rulekeep.report.terminal import plain, print_table, say
+from rulekeep.report.terminal import Cell, plain, print_table, say
 from rulekeep.report.words import percent, span
 
 MOST_LINES = 40
+_GAP = 2
+_CORNER = 14
 
 
 class _Line(NamedTuple):
     label: Text
-    cells: Mapping[Arm, Text]
+    tallies: Mapping[Arm, Tally]
+
+
+class _Layout(NamedTuple):
+    """Counts that all the arms share get one column. Otherwise each cell holds its own."""
+
+    lead: list[list[Text]]
+    cells: dict[Arm, list[Text]]
+
+    @property
+    def shared(self) -> bool:
+        return len(self.lead) > 1
+
+    def room(self, width: int) -> int:
+        return width - max(_CORNER, _width(self.lead[0])) - sum(_width(c) + _GAP for c in self.lead[1:])
+
+    def blocks(self, width: int) -> list[list[Arm]]:
+        """The arms, spread evenly over as few tables as hold them."""
+        arms = list(self.cells)
+        tables = -(-len(arms) // max(1, self.room(width) // (max(map(_width, self.cells.values())) + _GAP)))
+        across = -(-len(arms) // tables)
+        return [arms[start : start + across] for start in range(0, len(arms), across)]
 
 
 def print_splits(console: Console, scores: Scores, name: str) -> list[str]:
     """Print as many splits as the lines allow, the most telling first. Return the dials left out."""
     lines: list[_Line] = []
-    left: list[str] = []
+    left = scores.varying()
     for dials in _splits(scores):
         more = [*lines, *_lines(scores, dials)]
-        if len(more) * len(_blocks(more, scores.arms, console.width)) <= MOST_LINES:
-            lines = more
-        else:
-            left += dials
-    names = arm_names(scores.arms, brief=True)
-    for arms in _blocks(lines, scores.arms, console.width) if lines else ():
-        width = max(_cell_width(lines), (console.width - _label_width(lines)) // len(arms) - 2)
-        corner = "\n".join(wrap(name, _label_width(lines)))
-        heads = [corner, *("\n".join(wrap(names[arm], width)) for arm in arms)]
-        rows = [[line.label, *(line.cells.get(arm, "") for arm in arms)] for line in lines]
-        print_table(console, heads, rows, range(len(heads)))
+        if len(more) * len(_lay_out(more, scores.arms).blocks(console.width)) <= MOST_LINES:
+            lines, left = more, [dial for dial in left if dial not in dials]
     if lines:
-        say(console, "Each cell: accuracy, 95% interval, scored/planned.", "dim")
+        layout = _lay_out(lines, scores.arms)
+        for arms in layout.blocks(console.width):
+            width = max(layout.room(console.width) // len(arms) - _GAP, _width(layout.cells[arms[0]]))
+            heads = ["\n".join(wrap(name, _CORNER)), *["scored"] * layout.shared]
+            heads += ["\n".join(wrap(arm.name, width)) for arm in arms]
+            rows: Iterator[Sequence[Cell]] = zip(*layout.lead, *(layout.cells[a] for a in arms), strict=True)
+            print_table(console, heads, rows, [0, *range(len(layout.lead), len(heads))])
+        say(console, f"Each cell: accuracy, 95% interval{', scored/planned' * (not layout.shared)}.", "dim")
     return left
 
 
 def _splits(scores: Scores) -> list[tuple[str, ...]]:
-    varying = split_order(scores.varying())
-    crossed = tuple(name for name in varying if name in ("task", "length"))
-    if len(crossed) == 2 and len(scores.split(*crossed)) * -(-len(scores.arms) // 3) <= MOST_LINES // 2:
-        return [crossed, *((name,) for name in varying if name not in crossed)]
-    return [(name,) for name in varying]
+    dials = telling_dials(scores)
+    crossed = tuple(name for name in dials if name in ("task", "length"))
+    if len(crossed) == 2 and len(scores.split(*crossed)) * -(-len(scores.arms) // 4) <= MOST_LINES * 2 // 3:
+        return [crossed, *((name,) for name in dials if name not in crossed)]
+    return [(name,) for name in dials]
 
 
 def _lines(scores: Scores, dials: Sequence[str]) -> Iterator[_Line]:
@@ -57,27 +78,28 @@ def _lines(scores: Scores, dials: Sequence[str]) -> Iterator[_Line]:
     for heading, whole in (scores.by(dials[0]) if dials[1:] else {dial: scores}).items():
         yield _Line(plain(heading, "bold"), {})
         for value, part in whole.by(dial).items():
-            cells = {arm: _cell(Tally(own)) for arm, own in part.by("arm").items()}
-            yield _Line(plain("  " + describe([dial], [value], part, bare=True)), cells)
+            tallies = {arm: Tally(own) for arm, own in part.by("arm").items()}
+            yield _Line(plain("  " + describe([dial], [value], part, bare=True)), tallies)
 
 
-def _cell(tally: Tally) -> Text:
-    counts = (f"{tally.scored}/{tally.planned}", "yellow" if tally.scored < tally.planned else "dim")
-    if (found := tally.accuracy) is None:
-        return Text.assemble(f"{'-':>4} {'':>6} ", counts)
-    interval = (f"{span(found.low, found.high, 0):>6}", "dim")
-    return Text.assemble(f"{percent(found.value, 0):>4} ", interval, " ", counts)
+def _lay_out(lines: Sequence[_Line], arms: Sequence[Arm]) -> _Layout:
+    counts = [[_counts(tally) for tally in line.tallies.values()] or [Text()] for line in lines]
+    shared = all(count == row[0] for row in counts for count in row)
+    cells = {arm: [_cell(line.tallies.get(arm), not shared) for line in lines] for arm in arms}
+    return _Layout([[line.label for line in lines], *[[row[0] for row in counts]] * shared], cells)
 
 
-def _label_width(lines: Sequence[_Line]) -> int:
-    return max([len("full condition"), *(len(line.label) for line in lines)])
+def _counts(tally: Tally) -> Text:
+    return plain(f"{tally.scored}/{tally.planned}", "dim" if tally.complete else "yellow")
 
 
-def _cell_width(lines: Sequence[_Line]) -> int:
-    return max((len(cell) for line in lines for cell in line.cells.values()), default=1)
+def _cell(tally: Tally | None, with_counts: bool) -> Text:
+    if tally is None:
+        return Text()
+    found = tally.accuracy
+    value, interval = (percent(found.value, 0), span(found.low, found.high, 0)) if found else ("-", "")
+    return Text.assemble(f"{value:>4} ", (f"{interval:>6}", "dim"), *(" ", _counts(tally)) * with_counts)
 
 
-def _blocks(lines: Sequence[_Line], arms: Sequence[Arm], width: int) -> list[Sequence[Arm]]:
-    """The arms, as many to a table as fit side by side."""
-    across = max(1, (width - _label_width(lines)) // (_cell_width(lines) + 2))
-    return [arms[start : start + across] for start in range(0, len(arms), across)]
+def _width(column: Sequence[Text]) -> int:
+    return max(len("scored"), *map(len, column))

@@ -1,11 +1,15 @@
 """Messages as steps for a person to read, each call beside its result."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from rulekeep.report.words import clip, counted
 from rulekeep.tasks.messages import Message
+
+_LOOKS = ("get_file_info", "read_text_file")
+_LOOKS_SHOWN = 2
 
 
 class Step(NamedTuple):
@@ -34,8 +38,9 @@ def steps_of(messages: Iterable[Message]) -> list[Step]:
 
 def clip_steps(steps: Sequence[Step], characters: int, most: int, batch: str | None) -> list[Step]:
     """At most so many steps, each cut short, with `…/` for the batch's folder."""
+    steps = list(_fewer_looks(steps))
     if len(steps) > most + 1:
-        gap = Step("gap", f"{counted(len(steps) - most, 'step')} left out")
+        gap = Step("gap", f"{counted(len(steps) - most, 'line')} left out")
         steps = [*steps[: most // 4], gap, *steps[len(steps) - (most - most // 4) :]]
     # What the agent says is the point of reading a rollout, so it gets more room than a tool's output.
     return [
@@ -44,6 +49,15 @@ def clip_steps(steps: Sequence[Step], characters: int, most: int, batch: str | N
         else Step(kind, clip(text, 4 * characters))
         for kind, text, result in steps
     ]
+
+
+def _fewer_looks(steps: Sequence[Step]) -> Iterator[Step]:
+    """An agent that inspects every file would bury its few moves."""
+    for (kind, name), alike in groupby(steps, lambda step: (step.kind, step.text.partition(" ")[0])):
+        run = list(alike)
+        if kind == "calls" and name in _LOOKS and len(run) > _LOOKS_SHOWN + 1:
+            run[_LOOKS_SHOWN:] = [Step("gap", f"{len(run) - _LOOKS_SHOWN:,} more calls of {name}")]
+        yield from run
 
 
 def _brief_call(call: str, batch: str | None) -> str:

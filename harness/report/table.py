@@ -2,15 +2,16 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from rich.console import Console
 
 from rulekeep.report.labels import (
+    BOUNDS_NOTE,
     PROGRAM_NOTE,
-    arm_names,
+    UNEVEN_NOTE,
     check_dials,
     describe,
     describe_skipped,
@@ -18,9 +19,9 @@ from rulekeep.report.labels import (
     main_part,
 )
 from rulekeep.report.latent_section import base_table, latent_groups
-from rulekeep.report.scores import Arm, Scores, read_scores
+from rulekeep.report.scores import Scores, read_scores
 from rulekeep.report.splits import print_splits
-from rulekeep.report.tally import Tally
+from rulekeep.report.tally import Tally, choices_by_group
 from rulekeep.report.terminal import Cell, estimated, plain, print_table, say
 from rulekeep.report.words import clip, counted, dollars, one_line, span, tallied
 from rulekeep.runs.store import Run
@@ -35,22 +36,22 @@ class _Group(NamedTuple):
     tally: Tally
 
 
-def print_summary(run: Run, console: Console, by: Sequence[str] = ()) -> None:
+def print_summary(run: Run, console: Console, by: str | Sequence[str] = ()) -> None:
     """Print each arm's score. With `by`, print it for each combination of those dials, and no other split."""
     scores = read_scores(run)
-    check_dials(scores, by)
+    by = check_dials(scores, by)
     whole = Tally(scores)
     title = f"{run.manifest.name or run.path.resolve().name}, seed {run.manifest.seed}"
     say(console, f"{title}: {whole.scored:,} of {whole.planned:,} scored", "bold")
     if not scores.arms:
         return
-    names = arm_names(scores.arms)
     controls = [name for name in kept_apart(scores) if name not in by]
-    groups = _groups(scores, names, [*controls, *by])
-    _print_scores(console, groups)
-    if any(arm.program for arm in names):
+    _print_scores(console, _groups(scores, [*controls, *by]))
+    if any(arm.program for arm in scores.arms):
         say(console, f"* {PROGRAM_NOTE}", "dim")
-    _print_unscored(console, _groups(scores, names, controls))
+    if scores.uneven("arm"):
+        say(console, UNEVEN_NOTE, "yellow")
+    _print_unscored(console, _groups(scores, controls))
     _print_errors(console, scores)
     main, name = main_part(scores)
     note = f" ({name})" if name else ""
@@ -63,9 +64,9 @@ def print_summary(run: Run, console: Console, by: Sequence[str] = ()) -> None:
     _print_skipped(console, run)
 
 
-def _groups(scores: Scores, names: Mapping[Arm, str], dials: Sequence[str]) -> list[_Group]:
+def _groups(scores: Scores, dials: Sequence[str]) -> list[_Group]:
     return [
-        _Group(names[arm], describe(dials, values, part) or "other" * bool(dials), Tally(part))
+        _Group(arm.label, describe(dials, values, part) or "other" * bool(dials), Tally(part))
         for (arm, *values), part in scores.split("arm", *dials).items()
     ]
 
@@ -83,7 +84,7 @@ def _print_scores(console: Console, groups: Sequence[_Group]) -> None:
     text = any(group.tally.strict for group in groups)
 
     def cells(tally: Tally) -> list[Cell]:
-        scored = plain(f"{tally.scored} of {tally.planned}", "yellow" * (tally.scored < tally.planned))
+        scored = plain(f"{tally.scored} of {tally.planned}", "yellow" * (not tally.complete))
         cost = dollars(tally.cost) if tally.scores.rows else "-"
         return [scored, estimated(tally.accuracy), *[estimated(tally.strict)] * text, cost]
 
@@ -94,11 +95,11 @@ def _print_scores(console: Console, groups: Sequence[_Group]) -> None:
 def _print_unscored(console: Console, groups: Sequence[_Group]) -> None:
     def cells(tally: Tally) -> list[Cell]:
         counts = [*(tally.statuses[status] for status in _APART), tally.not_run]
-        return [*map(str, counts), span(*tally.bounds, 0) + "%"]
+        return [*map(str, counts), span(*tally.bounds(), 0) + "%"]
 
-    if short := [group for group in groups if group.tally.scored < group.tally.planned]:
+    if short := [group for group in groups if not group.tally.complete]:
         print_table(console, ["not scored", *_APART, "not run", "bounds"], _rows(short, cells))
-        say(console, "Bounds: the accuracy if all of these had failed, and if all had passed.", "dim")
+        say(console, BOUNDS_NOTE, "dim")
 
 
 def _print_errors(console: Console, scores: Scores) -> None:
@@ -108,7 +109,7 @@ def _print_errors(console: Console, scores: Scores) -> None:
 
 
 def _print_latent(console: Console, run: Run, scores: Scores) -> None:
-    table = base_table(latent_groups(run, scores), arm_names(scores.arms, brief=True))
+    table = base_table(latent_groups(run, scores))
     if table.rows:
         print_table(console, table.heads, table.rows, range(table.words))
     if table.note:
@@ -116,8 +117,7 @@ def _print_latent(console: Console, run: Run, scores: Scores) -> None:
 
 
 def _print_failures(console: Console, scores: Scores, note: str) -> None:
-    names = arm_names(scores.arms, brief=True)
-    tallies = {names[arm]: Tally(part) for arm, part in scores.by("arm").items()}
+    tallies = {arm.name: Tally(part) for arm, part in scores.by("arm").items()}
     failures = [
         [name, tallied(tally.failures), tallied(tally.limit_hits) or "0"]
         for name, tally in tallies.items()
@@ -127,8 +127,8 @@ def _print_failures(console: Console, scores: Scores, note: str) -> None:
         print_table(console, [f"failures{note}", "kinds", "limit hits"], failures, range(3))
     choices = [
         [name, group, tallied(kinds)]
-        for name, tally in tallies.items()
-        for group, kinds in tally.choices.items()
+        for group, chosen in choices_by_group(scores).items()
+        for name, kinds in chosen.items()
     ]
     if choices:
         print_table(console, [f"options chosen{note}", "set", "kinds"], choices, range(3))

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from rulekeep.report.scores import Row, Scores
 from rulekeep.report.stats import Estimate, score_interval
+from rulekeep.report.words import counted
 from rulekeep.runs.result import Result
 
 Measure: TypeAlias = Callable[[Row], bool | None]
@@ -102,6 +103,17 @@ class Tally:
     def not_run(self) -> int:
         return self.planned - len(self.scores.rows)
 
+    @property
+    def complete(self) -> bool:
+        return self.scored == self.planned
+
+    @property
+    def unscored(self) -> str:
+        """`9 errors, 2 not run`."""
+        causes = [counted(n, noun) for noun in ("error", "overflow") if (n := self.statuses[noun])]
+        others = {"unjudged": self.statuses["unjudged"], "not run": self.not_run}
+        return ", ".join([*causes, *(f"{n:,} {name}" for name, n in others.items() if n)])
+
     @cached_property
     def accuracy(self) -> Estimate | None:
         return accuracy(self.scores.rows)
@@ -112,10 +124,10 @@ class Tally:
         rows = self.scores.rows
         return accuracy(rows, strict) if any(row.strict is not None for row in rows) else None
 
-    @property
-    def bounds(self) -> tuple[float, float]:
+    def bounds(self, measure: Measure = verdict) -> tuple[float, float]:
         """The share of the planned results that pass, if all the unscored fail and if all of them pass."""
-        return self.statuses["passed"] / self.planned, 1 - self.statuses["failed"] / self.planned
+        counts = Counter(map(measure, self.scores.rows))
+        return counts[True] / self.planned, 1 - counts[False] / self.planned
 
     @property
     def limit_hits(self) -> Counter[str]:
@@ -156,3 +168,13 @@ class Tally:
     @property
     def _answered(self) -> int:
         return self.scored + self.statuses["unjudged"]
+
+
+def choices_by_group(scores: Scores) -> dict[str, dict[str, Counter[str]]]:
+    """Group of options -> arm and task -> the kinds chosen. Each task has its own kinds of wrong option."""
+    groups: dict[str, dict[str, Counter[str]]] = defaultdict(dict)
+    several = len(scores.values("task")) > 1
+    for (arm, task), part in scores.split("arm", "task").items():
+        for group, kinds in Tally(part).choices.items():
+            groups[group][arm.name + f", {task}" * several] = kinds
+    return dict(groups)

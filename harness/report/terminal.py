@@ -1,6 +1,7 @@
 """The look of tables in a terminal. Every cell is plain text, never markup."""
 
 from collections.abc import Iterable, Sequence
+from textwrap import TextWrapper
 from typing import TypeAlias
 
 from rich import box
@@ -25,8 +26,16 @@ def estimated(estimate: Estimate | None) -> Cell:
     return Text.assemble((percent(estimate.value), "bold"), " ", (f"{interval:>8}", "dim"))
 
 
-def say(console: Console, text: str = "", style: str = "") -> None:
-    console.print(plain(text, style))
+def say(console: Console, text: str = "", style: str = "", margin: int = 0, indent: int = 0) -> None:
+    """`margin` is before every line, and `indent` before the lines that wrapping makes."""
+    console.print(plain(wrapped(console, text, margin, indent), style), soft_wrap=True)
+
+
+def wrapped(console: Console, text: str, margin: int, indent: int = 0) -> str:
+    """Broken at spaces alone, so that a path can be copied whole."""
+    first, later = " " * margin, " " * (margin + indent)
+    wrapper = TextWrapper(console.width, first, later, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(wrapper.fill(line) for line in printable(text).split("\n"))
 
 
 def print_table(

@@ -8,7 +8,7 @@ from rulekeep.judges.tree import sides
 from rulekeep.sandbox.tree import Listing, diff, parents, under
 
 Mark: TypeAlias = Literal[" ", "-", "+", "~"]
-"""In both trees, in the goal alone, in the actual tree alone, or in both with another content."""
+"""In both trees, in the actual tree alone, in the goal alone, or in both with another content."""
 
 
 class Line(NamedTuple):
@@ -22,7 +22,7 @@ class Line(NamedTuple):
 def tree_diff(start: Listing, goal: Listing, actual: Listing, batch: str) -> list[Line]:
     """The whole batch, and whatever differs outside it. As in the verdict, its empty folders do not count."""
     wanted, found = _judged(goal, batch), _judged(actual, batch)
-    return _lines(wanted, found, _origins(start, wanted, batch) | _faults(start, wanted, found, batch), batch)
+    return _lines(found, wanted, _origins(start, wanted, batch) | _faults(start, wanted, found, batch), batch)
 
 
 def goal_changes(start: Listing, goal: Listing, batch: str) -> list[Line]:

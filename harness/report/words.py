@@ -1,7 +1,7 @@
 """How numbers and untrusted text are put into words, the same in the terminal and on the page."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from rulekeep.report.stats import Estimate
 
@@ -43,6 +43,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def listed(names: Sequence[str], last: str = "and") -> str:
+    """`a, b and c`."""
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else names[0]
+
+
 def _hundredths(share: float, digits: int) -> str:
     """A share times 100, which reads 0 or 100 only when it is."""
     step = 10**-digits
@@ -57,6 +62,10 @@ def percent(share: float, digits: int = 1) -> str:
 
 def span(low: float, high: float, digits: int = 1) -> str:
     return f"{_hundredths(low, digits)}-{_hundredths(high, digits)}"
+
+
+def with_interval(estimate: Estimate) -> str:
+    return f"{percent(estimate.value)} (95% interval {percent(estimate.low)} to {percent(estimate.high)})"
 
 
 def points(difference: float) -> str:
