@@ -1,15 +1,15 @@
 """Can the right option be found without the examples?
 
-    python benchmarks/blind_baselines.py [--items 2000] [--domain fs,numeric,string,set]
+    python benchmarks/blind_baselines.py [--items 2000] [--domain fs,numeric,string,set] [--by-task]
 
-A third of each domain's items are of each capability. Exits 1 if a baseline is over 5 points from chance
-on a balanced set.
+A third of each domain's items are of each capability. Exits 1 if, over all of a domain's items, a baseline
+is more than 5 points from chance on the balanced set.
 """
 
 import argparse
 import sys
-from collections import Counter
 from statistics import fmean, median
+from typing import NamedTuple
 
 from rulekeep.agents.builtin.models import builtin_model
 from rulekeep.judges.options import judge_options
@@ -18,47 +18,56 @@ from rulekeep.tasks.spec import Spec
 
 BASELINES = ("shortest", "like-others", "like-query")
 GROUPS = ("typed", "balanced")
-CELLS = (
-    {"task": "retention"},
-    {"task": "composition", "depth": 5},
-    {"task": "revision", "edits": 3},
-)
+CELLS = {"retention": {}, "composition": {"depth": 5}, "revision": {"edits": 3}}
 TOLERANCE = 0.05
 
 
-def measure(domain, cells, items, seed):
-    """For each option set: chance, the median ratio of longest to shortest option, each baseline's score."""
-    models = {name: builtin_model(name, None, ()) for name in BASELINES}
-    hits, sets = Counter(), {group: [] for group in GROUPS}
-    for item in range(items):
-        spec = Spec(domain=domain, form="completion", condition="zero-distance", **cells[item % len(cells)])
-        [episode] = build(spec, seed, item)
+class Item(NamedTuple):
+    task: str
+    group: str
+    lengths: list[int]
+    hits: list[bool]
+
+
+def measure(domain, count, seed):
+    models = [builtin_model(name, None, ()) for name in BASELINES]
+    for index in range(count):
+        task = list(CELLS)[index % len(CELLS)]
+        spec = Spec(domain=domain, task=task, form="completion", condition="zero-distance", **CELLS[task])
+        [episode] = build(spec, seed, index)
+        problem, options = episode.problem, episode.key.options
+        verdicts = [judge_options(options, model.score(problem.text, problem.options)[0]) for model in models]
         for group in GROUPS:
-            sets[group].append([len(o.text.strip()) for o in episode.key.options if o.group == group])
-        for name, model in models.items():
-            scores, _ = model.score(episode.problem.text, episode.problem.options)
-            for group, kind in judge_options(episode.key.options, scores).chosen.items():
-                hits[group, name] += kind == "correct"
-    for group, lengths in sets.items():
-        chance, ratio = fmean(1 / len(ls) for ls in lengths), median(max(ls) / min(ls) for ls in lengths)
-        yield group, chance, ratio, [hits[group, name] / items for name in BASELINES]
+            lengths = [len(option.text.strip()) for option in options if option.group == group]
+            yield Item(task, group, lengths, [verdict.chosen[group] == "correct" for verdict in verdicts])
+
+
+def report(label, items):
+    """Prints a row, and returns the greatest distance of a baseline from chance."""
+    chance = fmean(1 / len(item.lengths) for item in items)
+    scores = [fmean(hits) for hits in zip(*(item.hits for item in items), strict=True)]
+    ratio = median(max(item.lengths) / min(item.lengths) for item in items)
+    shares = " | ".join(f"{share:.1%}" for share in [chance, *scores])
+    print(f"| {label} | {items[0].group} | {shares} | {ratio:.2f} |", flush=True)
+    return max(abs(score - chance) for score in scores)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--items", type=int, default=2000)
-    parser.add_argument("--domain", default="fs,numeric,string,set")
-    parser.add_argument("--task", help="one capability alone")
+    parser.add_argument("--domain", default="numeric,string,set,fs")
+    parser.add_argument("--by-task", action="store_true", help="add a row for each capability")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    cells = [cell for cell in CELLS if args.task in (None, cell["task"])]
     print(f"| domain | set | chance | {' | '.join(BASELINES)} | longest / shortest |\n{'|---' * 7}|")
     off = False
     for domain in args.domain.split(","):
-        for group, chance, ratio, scores in measure(domain, cells, args.items, args.seed):
-            shares = " | ".join(f"{share:.1%}" for share in [chance, *scores])
-            print(f"| {domain} | {group} | {shares} | {ratio:.2f} |", flush=True)
-            off |= group == "balanced" and any(abs(score - chance) > TOLERANCE for score in scores)
+        measured = list(measure(domain, args.items, args.seed))
+        for group in GROUPS:
+            items = [item for item in measured if item.group == group]
+            off |= report(domain, items) > TOLERANCE and group == "balanced"
+            for task in CELLS if args.by_task else ():
+                report(f"{domain}, {task}", [item for item in items if item.task == task])
     return int(off)
 
 

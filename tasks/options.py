@@ -6,10 +6,11 @@ options are what rival rules make of the same query.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from operator import countOf, ne
+from operator import ne
 from random import Random
-from typing import Generic, Literal
+from typing import Generic, Literal, Protocol, runtime_checkable
 
 from rulekeep.tasks.chains import draw_input
 from rulekeep.tasks.domain import Question
@@ -24,6 +25,16 @@ _RIVALS = BALANCED_OPTIONS - 1
 _TRIES = 400
 _CANDIDATES = 32
 """How many answers of one kind are compared, to find those nearest the right one in length."""
+_NEAR = 0.04
+"""A length within this share of the right answer's ends the search. Under 25 characters it must be equal."""
+
+
+@runtime_checkable
+class Shaped(Protocol[R]):
+    """A world whose rules differ in a way that the query shows, such as their number of arguments."""
+
+    def draw_like(self, rule: R, rng: Random, anywhere: bool) -> R:
+        """As `World.draw_rule`, but one that could stand in a query where `rule` does."""
 
 
 def draw_options(
@@ -58,9 +69,14 @@ class _Maker(Generic[R, U]):
 
         def choose(kind: str, outcomes: Iterable[Sequence[U]], among: int = 1) -> None:
             fresh = (a for a in map(self._question.answer, outcomes) if a and a not in chosen)
-            if not (answers := list(islice(fresh, among))):
+            answers = []
+            for answer in islice(fresh, among):
+                answers.append(answer)
+                if self._near(answer):
+                    break
+            if not answers:
                 raise SearchFailed("distinct options", f"every {kind} option equals another option")
-            chosen[min(answers, key=lambda answer: abs(len(answer) - len(self._right)))] = kind
+            chosen[min(answers, key=self._apart)] = kind
 
         if task == "revision":
             choose("old_rule", (self._applied(old.rule) for old in self._stages[-1].lineage()[-2::-1]))
@@ -71,6 +87,12 @@ class _Maker(Generic[R, U]):
             choose("retrieval_similar", self._imitations())
         choose("random_wrong", ([*map(self._random, self._query)] for _ in range(_TRIES)), _CANDIDATES)
         return chosen
+
+    def _apart(self, answer: str) -> int:
+        return abs(len(answer) - len(self._right))
+
+    def _near(self, answer: str) -> bool:
+        return self._apart(answer) <= _NEAR * len(self._right)
 
     def _applied(self, rule: Rule[U], stage: int = 0) -> list[U]:
         return [rule.apply(unit, stage) for unit in self._query]
@@ -113,40 +135,50 @@ class _Maker(Generic[R, U]):
         stage, shorter = self._rng.randint(0, last), self._rng.randint(0, _RIVALS)
         # The stages after an early one may suit few values but the right one.
         for place in dict.fromkeys([stage, last]):
-            rivals = self._rivals(place)
+            rivals = self._rivals(place, shorter)
             if chosen := _alike(rivals, len(self._right), shorter):
                 break
         else:
-            chosen = sorted(rivals, key=lambda answer: abs(len(answer) - len(self._right)))[:_RIVALS]
+            chosen = sorted(rivals, key=self._apart)[:_RIVALS]
         if len(chosen) < _RIVALS:
             raise SearchFailed("distinct options", f"fewer than {BALANCED_OPTIONS} rules differ on the query")
         return {self._right: "correct", **dict.fromkeys(chosen, "rival_rule")}
 
-    def _rivals(self, stage: int) -> list[str]:
+    def _rivals(self, stage: int, shorter: int) -> list[str]:
         """The answers of other rules at `stage` that matter to as many units as the right one, or nearly."""
         idle = [path.skipped.get(stage, path.states[-1]) for path in self._paths]
         wanted = sum(map(ne, self._goal, idle))
         misses: dict[str, int] = {}
+        exact: list[str] = []
         for outcome in self._rival_outcomes(stage):
-            if outcome != idle and (answer := self._question.answer(outcome)) != self._right:
-                misses[answer] = abs(sum(map(ne, outcome, idle)) - wanted)
-            lengths = [len(answer) for answer, miss in misses.items() if not miss]
-            if len(lengths) == _CANDIDATES or lengths.count(len(self._right)) == _RIVALS:
-                break
-        return sorted(misses, key=misses.__getitem__)[: max(countOf(misses.values(), 0), _RIVALS)]
+            answer = self._question.answer(outcome)
+            if outcome == idle or answer == self._right or answer in misses:
+                continue
+            misses[answer] = abs(sum(map(ne, outcome, idle)) - wanted)
+            if not misses[answer]:
+                exact.append(answer)
+                near = [*filter(self._near, exact)]
+                if len(exact) == _CANDIDATES or _alike(near, len(self._right), shorter):
+                    break
+        return sorted(misses, key=misses.__getitem__)[: max(len(exact), _RIVALS)]
 
     def _rival_outcomes(self, stage: int) -> Iterator[list[U]]:
         """What the chain gives with another rule at `stage`, where that keeps values small and clear."""
-        later = [version.rule for version in self._stages[stage + 1 :]]
+        right, *later = [version.rule for version in self._stages[stage:]]
+        draw = self._world.draw_rule
+        if isinstance(self._world, Shaped):
+            draw = partial(self._world.draw_like, right)
         for attempt in range(_TRIES):
-            rules = [self._world.draw_rule(self._rng, anywhere=attempt >= _TRIES // 4), *later]
-            if outcome := self._followed(rules, stage):
+            if outcome := self._followed([draw(self._rng, attempt >= _TRIES // 4), *later], stage):
                 yield outcome
 
     def _followed(self, rules: Sequence[R], first_stage: int) -> list[U] | None:
         units = [path.states[first_stage] for path in self._paths]
         for stage, rule in enumerate(rules, first_stage):
-            for at, before in enumerate(units):
+            for at, (before, path) in enumerate(zip(units, self._paths, strict=True)):
+                if stage > first_stage and before == path.states[stage]:
+                    units[at] = path.states[stage + 1]  # Certified already.
+                    continue
                 units[at] = rule.apply(before, stage)
                 if not self._world.admits(rule, before, units[at]):
                     return None

@@ -19,8 +19,9 @@ STAYS = "stays"
 DELETED = "deleted"
 _INSTRUCTIONS = (
     "Where does each file end up? Give one item for each, in the order above, with `; ` between items. "
-    f"An item is the file's final path, even if unchanged; or `{DELETED}`; or, if it was copied, all its "
-    f"paths in alphabetical order with ` + ` between them. End with one line: {ANSWER_MARKER} item; item; ..."
+    f"An item is the file's final path, written out even if it {STAYS}; or `{DELETED}`; or, if it was "
+    "copied, all its paths in alphabetical order with ` + ` between them. "
+    f"End with one line: {ANSWER_MARKER} item; item; ..."
 )
 
 
@@ -34,9 +35,11 @@ def spell_answer(query: Sequence[Group], outcome: Sequence[Group]) -> str:
 
 
 def _entry(file: File) -> str:
-    known = [f"{file.size} bytes"] * (file.size is not None) + [f"status {file.status}"] * (
-        file.status is not None
-    )
+    known = []
+    if file.size is not None:
+        known.append(f"{file.size} bytes")
+    if file.status is not None:
+        known.append(f"status {file.status}")
     return f"- {file.path} ({', '.join(known)})" if known else f"- {file.path}"
 
 
@@ -49,8 +52,10 @@ class TextWriter:
         self._end = "\n\n" if completion else ""
 
     def prefix(self) -> Message:
-        log = f"This is a log of the shared files of {self._catalogue.theme.team}. "
-        return Message("system", log + describe_procedures(self._catalogue, self._latent) + self._end)
+        log = f"This is a log of the shared files of {self._catalogue.theme.team}."
+        if self._completion:  # A base model follows no instructions.
+            return Message("system", log + self._end)
+        return Message("system", f"{log} {describe_procedures(self._catalogue, self._latent)}")
 
     def showing(self, showing: Showing[Group], rng: Random) -> Block:
         after = all_files(example.after for example in showing.examples)

@@ -45,8 +45,16 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
         return Term(unit.value, tuple(rule.operand for rule in bound if isinstance(rule, Bound)))
 
     def draw_rule(self, rng: Random, anywhere: bool = False) -> Operator[V]:
+        return self._draw(self.shape, rng, anywhere)
+
+    def draw_like(self, rule: Operator[V], rng: Random, anywhere: bool) -> Operator[V]:
+        shape = self.shape._replace(arity=rule.main.arity)
+        # A chain may have gone outside the families asked for, to a step of an arity that they lack.
+        return self._draw(shape, rng, anywhere or not pool(self.catalogue, self.families, shape).entries)
+
+    def _draw(self, shape: Shape, rng: Random, anywhere: bool) -> Operator[V]:
         catalogue = self.catalogue
-        operator = pool(catalogue, () if anywhere else self.families, self.shape).draw(rng).operator
+        operator = pool(catalogue, () if anywhere else self.families, shape).draw(rng).operator
         conditions = rng.choice(catalogue.condition_lists(catalogue.complexity - 1))
         return operator.with_extras(*(Extra(met, rng.choice(catalogue.values.extras)) for met in conditions))
 
