@@ -7,20 +7,31 @@ from decimal import Decimal
 _THINKING = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL | re.IGNORECASE)
 _THINKING_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _MARKER = re.compile(r"【[\s*_]{0,6}answer[\s*_]{0,6}】", re.IGNORECASE)
+_MARKER_ROUND = re.compile(r"【answer[:\uff1a]([^【】]*)】", re.IGNORECASE)
+_MARKER_CLOSING = re.compile(rf"【/answer】|{_MARKER.pattern}\s*\Z", re.IGNORECASE)
 _LEAD_IN = re.compile(
-    r"[#*_\s]*(?:\[answer\]:?|(?:(?:so|thus|therefore),? )?(?:the )?(?:final )?answer\**(?: is\b:?|:))"
-    r"(?:\*\*(?=\s))?",
+    r"\A[#*_\s]*(?:\[answer\]:?|(?:(?:so|thus|therefore|and),? )?(?:the )?(?:final )?(?:answer|result)\**"
+    r"(?: is\b:?|:))(?:\*\*(?=\s|\Z))?|\A(?:#+|[>→⇒])\s",
     re.IGNORECASE,
 )
-_FENCE = re.compile(r"```\w*|\$\$|\\\[|\\\]")
+_REMARK = re.compile(r"\s(?:\((?:[^()]|\([^()]*\))*\)|[✅✓✔∎]\ufe0f?)\Z")
+_HEDGE = re.compile(r"\b(?:or|maybe|perhaps|possibly|alternatively|otherwise|unless)\b|\(and\b|\?", re.I)
+_FENCE = re.compile(r"```\w*|\$\$|\\\[|\\\]|-{3,}|</?answer>")
+_LOOSE_ITEM = re.compile(r"\n\n(?=(?!1\D)\d+[.)] )")
 _BULLET = re.compile(r"(?:[-*>•]|\d+[.)])\s+")
 _ESCAPE = re.compile(r"\\([_{}#&%$*\[\]])")
-_LATEX_SPACE = re.compile(r"\\[,;:! ]|\\q?quad\b|\\left\b|\\right\b")
+_LATEX_SPACE = re.compile(r"\\[,;:! ]|(?<=,)~|\\(?:q?quad|left|right|displaystyle)\b")
+_PLAIN = str.maketrans(
+    {0x200B: None, 0xFEFF: None, **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}
+)
+"""Drops invisible characters, and narrows the full-width ones that often follow a full-width marker."""
 
 _COMMANDS = ("boxed", "text", "textbf", "texttt", "mathbf", "mathrm", "mathtt")
 _WRAPPERS = {
     **{mark: mark for mark in ("*", "_", "`", "$", '"', "'")},
     **{f"\\{command}{{": "}" for command in _COMMANDS},
+    **{f"<{tag}>": f"</{tag}>" for tag in ("b", "strong", "code", "answer")},
+    "「": "」",
     "\\(": "\\)",
     "\\[": "\\]",
     "\u201c": "\u201d",
@@ -28,6 +39,7 @@ _WRAPPERS = {
 }
 _BRACKETS = {"(": ")", "[": "]", "<": ">", "【": "】"}
 _MAX_LAYERS = 16
+_MAX_READINGS = 64
 _MAX_ANSWER_CHARS = 100_000
 
 
@@ -38,7 +50,7 @@ def visible(reply: str) -> str:
 
 def after_marker(reply: str) -> str | None:
     """What follows the last answer marker. Markup that opens before it and closes later is kept whole."""
-    *earlier, rest = _MARKER.split(reply)
+    *earlier, rest = _MARKER.split(_with_plain_markers(reply))
     if not earlier:
         return None
     before, still_open = earlier[-1][-200:], ""
@@ -56,17 +68,22 @@ def after_marker(reply: str) -> str | None:
     return still_open + rest.lstrip(":\uff1a").strip()
 
 
+def _with_plain_markers(reply: str) -> str:
+    """`【Answer: 5】` as `【Answer】5`, and no marker that only closes an answer."""
+    return _MARKER_CLOSING.sub("", _MARKER_ROUND.sub(r"【Answer】\1", reply))
+
+
 def final_answer(reply: str, kind: str) -> str:
     """The first line after the last marker, or with no marker the last line. Paths may take a line each."""
     marked = after_marker(reply)
-    lines = [line.strip() for line in (reply if marked is None else marked).splitlines()]
-    text = "\n".join(line for line in lines if not _FENCE.fullmatch(line)).strip()
+    lines = map(str.strip, (_with_plain_markers(reply) if marked is None else marked).splitlines())
+    text = "\n".join(
+        line for line in lines if not _FENCE.fullmatch(line) and not (marked and _LEAD_IN.fullmatch(line))
+    ).strip()
     which = -1 if marked is None else 0
     block = text.split("\n")[which]
     if kind == "paths" and (";" not in block or block.endswith(";")):
-        block = text.split("\n\n")[which]
-    if lead_in := _LEAD_IN.match(block):
-        block = block[lead_in.end() :]
+        block = _LOOSE_ITEM.sub("\n", text).split("\n\n")[which]
     return block.strip()[:_MAX_ANSWER_CHARS]
 
 
@@ -74,9 +91,19 @@ def readings(answer: str, kind: str) -> Iterator[Hashable]:
     """The values that a written answer may stand for, the most literal first."""
     # Brackets can be the work of a string rule, so there they are part of the answer.
     wrappers = _WRAPPERS if kind == "string" else _WRAPPERS | _BRACKETS
-    for layer in _layers(answer, wrappers):
-        if (value := _PARSERS[kind](layer)) is not None:
+    # `**Answer: 5**` and `**Answer:** **5**` come apart in different orders, so every order is tried.
+    texts = [answer]
+    for text in texts:
+        if (value := _PARSERS[kind](text)) is not None:
             yield value
+        for inner in (
+            _peeled(text, wrappers),
+            _LEAD_IN.sub("", text),
+            _right_side(text),
+            _before_remark(text),
+        ):
+            if (inner := inner.strip()) and inner not in texts and len(texts) < _MAX_READINGS:
+                texts.append(inner)
 
 
 def value_of(answer: str, kind: str) -> Hashable:
@@ -85,45 +112,47 @@ def value_of(answer: str, kind: str) -> Hashable:
     return answer if value is None else value
 
 
-def _layers(text: str, wrappers: dict[str, str]) -> Iterator[str]:
-    """The text, then the text with one layer of markup or punctuation less, and so on."""
-    for _ in range(_MAX_LAYERS):
-        yield text
-        inner = _peeled(text, wrappers).strip()
-        if not inner or inner == text:
-            return
-        text = inner
-
-
 def _peeled(text: str, wrappers: dict[str, str]) -> str:
+    """The text with one layer of markup or punctuation less."""
     for opener, closer in wrappers.items():
         if text.startswith(opener) and text.endswith(closer):
             return text[len(opener) : -len(closer)]
     if text.endswith((".", "。")):
         return text[:-1]
-    return _ESCAPE.sub(r"\1", _LATEX_SPACE.sub("", text))
+    text = _LATEX_SPACE.sub("", text).replace("\\lbrace", "{").replace("\\rbrace", "}")
+    return _ESCAPE.sub(r"\1", text).translate(_PLAIN)
 
 
 def _bare(text: str) -> str:
-    *_, innermost = _layers(text.strip(), _WRAPPERS)
-    return innermost
+    text = text.strip()
+    for _ in range(_MAX_LAYERS):
+        if (inner := _peeled(text, _WRAPPERS).strip()) in ("", text):
+            break
+        text = inner
+    return text
 
 
 def _right_side(text: str) -> str:
     """`29` of `f(4, 7) = 29`, unless the left side hedges or denies."""
     left, equals, right = text.rpartition("=")
-    return _bare(right) if equals and not re.search(r"\b(?:or|not)\b|[!<>]$", left) else text
+    return right if equals and not re.search(r"\b(?:or|not)\b|[!<>]$", left) else text
+
+
+def _before_remark(text: str) -> str:
+    """`29` of `29 (twice 4, plus 21)`, unless the remark hedges."""
+    remark = _REMARK.search(text)
+    return text[: remark.start()] if remark and not _HEDGE.search(remark[0]) else text
 
 
 def _number(text: str) -> Decimal | None:
-    text = _right_side(text).replace("\u2212", "-").replace("{,}", ",")
+    text = text.replace("\u2212", "-").replace("{,}", ",")
     if re.fullmatch(r"[-+]?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?", text):
         return Decimal(text.replace(",", ""))
     return None
 
 
 def _set(text: str) -> frozenset[str] | None:
-    text = _right_side(text).replace("\u2212", "-")
+    text = text.replace("\u2212", "-")
     if text.replace(" ", "") in ("{}", "∅", "\\emptyset", "\\varnothing"):
         return frozenset()
     if text.startswith("{") and text.endswith("}"):

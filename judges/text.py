@@ -16,13 +16,17 @@ def judge_text(key: Key, reply: str, question: str, referee: Voter | None) -> Ve
     assert key.answer is not None
     reply, answers = visible(reply), (key.answer, *key.accepted)
     given = _given(key, answers, reply)
-    strict = given in {value_of(answer, key.answer_kind) for answer in answers}
+    right = {value_of(answer, key.answer_kind) for answer in answers}
+    strict = given in right
     if key.needle is None:
         verdict = _vote(answers, reply, strict, key.question or question, referee)
     else:
         metrics = latent_metrics(answers, reply)
-        # Where rivals are named, a reply that lists them all contains the answer too.
-        passed = strict if key.certificate.rivals else metrics[key.metric]
+        passed = metrics[key.metric]
+        if key.certificate.rivals:
+            # A reply that lists every character contains the answer too.
+            given = given if strict else _only_name(key, answers, reply) or given
+            passed = given in right
         verdict = Verdict(status="passed" if passed else "failed", strict=strict, metrics=metrics)
     if verdict.status == "failed":
         return verdict.model_copy(update=_diagnose(key, reply, given)._asdict())
@@ -77,6 +81,19 @@ def _given(key: Key, answers: Sequence[str], reply: str) -> Hashable:
         if value in known:
             break
     return value
+
+
+def _only_name(key: Key, answers: Sequence[str], reply: str) -> Hashable:
+    """The character in a reply such as "It was Ann", if it names no other and neither hedges nor denies."""
+    text = reply.rpartition("\n")[2] if key.metric == "lastline_contains" else reply
+    named = set()
+    for name in (*answers, *(foil.answer for foil in key.foils)):
+        word = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
+        if re.search(rf"(?i:\b(?:not|nor|or|neither)|n['\u2019]t)\W{{1,6}}{word}|{word}\W{{1,6}}or\b", text):
+            return None
+        if re.search(word, text):
+            named.add(value_of(answers[0] if name in answers else name, key.answer_kind))
+    return named.pop() if len(named) == 1 else None
 
 
 def _diagnose(key: Key, reply: str, given: Hashable) -> Diagnosis:

@@ -34,6 +34,21 @@ def verdict_on(reply, answer="5", kind="number", referee=None, rivals=0, **more)
             ["25", "-5", "5.5", "5 or 6", ""],
         ),
         ("number", "5", ["**Answer:** 5", "[5]"], ["5, 6", "x != 5", "6 or x = 5", ".5", "5!", "- 5"]),
+        (
+            "number",
+            "5",
+            [
+                "**Answer: 5**",
+                "**Answer:** **5**",
+                "The result is 5.",
+                "5 (as f(x) = x + 3)",
+                "**x2** = **5**",
+            ],
+            ["5 (or 6)", "5 (and 6)", "6 (f(x) = 5)", "The result is not 5", "The result is 5 or 6"],
+        ),
+        ("string", "abc", ["x3 = abc", "**f(cba) = `abc`**"], ["f(abc) = cba", "abc = cba", "x3 = [abc]"]),
+        ("string", "<ab>", ["x3 = <ab>", "「<ab>」"], ["x3 = ab", "<<ab>>"]),
+        ("set", "{1, 4}", ["{1\uff0c4}", r"$\lbrace 1,~4 \rbrace$", "x2 = {4, 1}"], ["f({1, 4}) = {1}"]),
         ("number", "-1200", ["\u22121,200", "$-1{,}200$"], ["1200", "-12,00", "--1200"]),
         ("name", "Ann", ["Ann.", "ann", '"Ann"'], ["Ann or Bob", "not Ann", "Anna", "Ann, Bob", "Ann?"]),
         ("string", "abc", ["'abc'", "abc."], ["ABC", "[abc]", "abcd", "a b c", "abc*"]),
@@ -50,6 +65,8 @@ def verdict_on(reply, answer="5", kind="number", referee=None, rivals=0, **more)
                 "`pkg/__init__.py`; Deleted; `backup/c_1.txt` + `c_1.txt`",
                 "`pkg/__init__.py`; `deleted`; `c_1.txt + backup/c_1.txt`.",
                 "- ./pkg/__init__.py\n- deleted\n- c_1.txt + backup/c_1.txt",
+                "1. pkg/__init__.py\n\n2. deleted\n\n3. c_1.txt + backup/c_1.txt",
+                PATHS.replace(";", "\uff1b"),
             ],
             [
                 "deleted; pkg/__init__.py; c_1.txt + backup/c_1.txt",
@@ -87,6 +104,14 @@ def test_the_strict_score(marker, kind, answer, right, wrong):
         r"【Answer】 \(\boxed{\text{X}}\).",
         r"$\text{【Answer】 } X$",
         r"\[ \boxed{\text{【Answer】 X}} \]",
+        "【Answer: X】",
+        "【Answer】X【/Answer】",
+        "【Answer】 X 【Answer】",
+        "【Answer】 and the result: X",
+        "【Answer】\nThe result is:\n> X",
+        "【Answer】 <b>X</b> ✅",
+        "【Answer】\u00a0X\u200b",
+        "【Answer】 $\\displaystyle X$\n\n---",
         "【Answer】 0\r\nNo, wait.\r\n【Answer】 X\r\n",
     ],
 )
@@ -195,12 +220,32 @@ def test_the_four_latent_metrics(reply, metrics):
     assert (thinking_aloud.status == "passed") == metrics[2]
 
 
-@pytest.mark.parametrize("reply", ["Ann, Bob, Cy, Di or Ed", "【Answer】 Ann or Bob", "not Ann"])
-def test_with_rivals_listing_them_does_not_pass(reply):
-    verdict = verdict_on(reply, "Ann", "name", needle="n", rivals=4)
-    assert (verdict.status, verdict.metrics["contains"]) == ("failed", True)
-    assert (
-        verdict_on("**Annie**.", "Ann", "name", needle="n", rivals=4, accepted=["Annie"]).status == "passed"
+@pytest.mark.parametrize(
+    ("reply", "metric", "strict", "failure"),
+    [
+        ("**Annie**.", "contains", True, None),
+        ("It was __Ann__, who lives there.", "contains", False, None),
+        ("Ann\n\nAnnie lives by the tower.", "contains", False, None),
+        ("Bob lives elsewhere.\nSo it is Ann.", "lastline_contains", False, None),
+        ("Ann lives there.\nI cannot tell.", "lastline_contains", False, "other"),
+        ("Ann, Bob, Cy", "contains", False, "other"),
+        ("Ann and Bob were both there.", "contains", False, "other"),
+        ("【Answer】 Ann or Zed", "contains", False, "other"),
+        ("not Ann", "contains", False, "other"),
+        ("It isn't **Ann**.", "contains", False, "other"),
+        ("It was Anna.", "contains", False, "other"),
+        ("It was Bob.", "contains", False, "other_procedure"),
+    ],
+)
+def test_with_rivals_a_reply_must_name_the_right_character_alone(reply, metric, strict, failure):
+    foils = [Foil(kind="other_procedure", answer=name) for name in ("Bob", "Cy")]
+    verdict = verdict_on(
+        reply, "Ann", "name", needle="n", rivals=2, accepted=["Annie"], foils=foils, metric=metric
+    )
+    assert (verdict.status, verdict.strict, verdict.failure) == (
+        "failed" if failure else "passed",
+        strict,
+        failure,
     )
 
 
