@@ -44,6 +44,7 @@ class Session:
         self.max_turns = max_turns or problem.max_turns
         self.max_output = max_output or problem.max_output
         self.rollout = Rollout()
+        self._set_output = max_output
         self._model = model
         self._tokenizer = tokenizer
         self._offered: dict[str, Tool] = {}
@@ -103,14 +104,17 @@ class Session:
         return message
 
     @contextmanager
-    def aside(self, request: str, max_turns: int = 1) -> Iterator["Session"]:
+    def aside(self, request: str, max_turns: int = 1, more_output: int = 0) -> Iterator["Session"]:
         """A conversation that builds memory: the same prefix, another request, and no workspace.
 
         Its calls count in the cost and its turns are kept as `rollout.memory`. A limit ends only the aside.
+        The episode's output limit is sized for its answer, so `more_output` adds room for the memory. A
+        limit that the user has set holds as it is.
         """
         messages = (self.problem.prefix, Message("user", request))
         problem = Problem("text", messages, self.count(render(messages)), max_turns=max_turns)
-        side = Session(problem, self._model, max_output=self.max_output, tokenizer=self._tokenizer)
+        max_output = self._set_output or self.max_output + more_output
+        side = Session(problem, self._model, max_output=max_output, tokenizer=self._tokenizer)
         try:
             yield side
         except Stopped as stop:

@@ -62,12 +62,13 @@ class Summary(Record):
             return work(session, budget=self.budget)
         summary, capacity = "", _capacity(session, self.budget)
         for part in _reading(session, self.budget, capacity, SUMMARISE):
-            with session.aside(_prompt(SUMMARISE, summary, part, capacity)) as side:
+            with session.aside(_prompt(SUMMARISE, summary, part, capacity), more_output=capacity) as side:
                 work(side, budget=self.budget)
             # A refusal or an empty reply must not wipe out what was kept.
             if side.rollout.ending != "refusal" and (written := side.rollout.answer.strip()):
                 kept = head(written, capacity - session.count(_CUT), session.count)
-                summary = written if kept == written else kept + _CUT
+                whole = kept == written and side.rollout.ending != "output_limit"
+                summary = written if whole else kept + _CUT
         memory = f"Your summary of the conversation so far:\n<summary>\n{summary}\n</summary>"
         return work(session, memory=memory, budget=self.budget)
 
@@ -84,9 +85,8 @@ class Notes(Record):
         session.rollout.delivery = "notes and recent messages"
         notebook = Notebook(_capacity(session, self.budget), session.count)
         for part in _reading(session, self.budget, notebook.capacity, TAKE_NOTES):
-            with session.aside(
-                _prompt(TAKE_NOTES, str(notebook), part, notebook.capacity), self.rounds
-            ) as side:
+            prompt = _prompt(TAKE_NOTES, str(notebook), part, notebook.capacity)
+            with session.aside(prompt, self.rounds, more_output=notebook.capacity) as side:
                 side.offer(notebook.write_note)
                 work(side, budget=self.budget)
         memory = f"Your notes on the conversation so far:\n<notes>\n{notebook}\n</notes>"

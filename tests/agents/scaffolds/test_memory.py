@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -89,8 +90,18 @@ def test_a_refusal_or_an_empty_reply_leaves_the_summary_standing():
     assert "<summary>\nthe gist\n</summary>" in model.requests[-1].messages[1].content
 
 
-def test_a_summary_that_is_too_long_is_marked_as_cut():
-    model = Scripted("and so on " * 900)
+@BOTH
+def test_a_short_answer_limit_leaves_room_to_write_the_memory(scaffold):
+    model = Scripted()
+    roll_out(replace(PROBLEM, max_output=16), model, scaffold)
+    first, *_, final = model.requests
+    words_asked = int(re.search(r"(\d+) words", first.messages[1].content)[1])
+    assert first.max_output > 2 * words_asked > final.max_output == 16
+
+
+@pytest.mark.parametrize("reply", ["and so on " * 900, Reply(Message("assistant", "and so"), stop="length")])
+def test_a_summary_that_is_too_long_is_marked_as_cut(reply):
+    model = Scripted(reply)
     roll_out(PROBLEM, model, Summary(budget=2000))
     assert "[cut]\n</summary>" in model.requests[1].messages[1].content
 
