@@ -30,7 +30,8 @@ _FIT = "Use --fit, or a shorter --length."
 _SIGNS = (
     _Sign(
         r"insufficient_quota|billing_not_active|billing_error|credit.balance|spend_limit_(exceeded|reached)"
-        r"|specified (\w+ )?API usage limits|insufficient.balance|exceeded_current_quota|arrearage|AccountOverdue",
+        r"|specified (\w+ )?API usage limits|insufficient.balance|exceeded_current_quota"
+        r"|arrearage|AccountOverdue",
         "fatal",
         _QUOTA,
     ),

@@ -1,16 +1,16 @@
 """A model behind any of the three wire protocols."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from rulekeep.agents.model import Overflow, Reply, Request, Usage
+from rulekeep.agents.model import ModelError, Overflow, Reply, Request, Usage
 from rulekeep.agents.models.anthropic_messages import MessagesWire
 from rulekeep.agents.models.connection import Connection
 from rulekeep.agents.models.openai_chat import ChatWire
 from rulekeep.agents.models.openai_responses import ResponsesWire
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.agents.models.wire import Wire
+from rulekeep.agents.models.wire import Json, Wire
 from rulekeep.tasks.messages import transcript
 
 WIRES: dict[str, Callable[[ModelSettings], Wire]] = {
@@ -34,11 +34,11 @@ class HostedModel:
         self._warnings: set[str] = set()
 
     def reply(self, request: Request) -> Reply:
-        wire, connection = self._wire, self._connection
-        body = wire.encode(request, stream=True)
-        reply = connection.call(lambda: wire.decode(connection.post(wire.path, body, wire.assemble)))
+        reply = self._send(request)
         if request.tools and reply.stop == "end" and "<tool_call>" in reply.message.content:
             self._warn_once("wrote a tool call that its server did not parse. Try --tool-calls prompted.")
+        if self._settings.thinking and request.messages[-1].role == "user" and not _thought(reply):
+            self._warn_once("was asked to think, and a reply shows no reasoning. Check that its host obeys.")
         if reply.usage.input:
             check_not_cut(self._settings, request.tokens, reply.usage)
             return reply
@@ -47,10 +47,30 @@ class HostedModel:
         output = reply.usage.output or len(transcript([reply.message])) // _CHARACTERS_PER_TOKEN
         return replace(reply, usage=Usage(request.tokens, output))
 
+    def _send(self, request: Request) -> Reply:
+        wire, connection = self._wire, self._connection
+        body, streams = wire.encode(request, stream=True), 0
+
+        def assemble(events: Iterable[Json]) -> Json:
+            nonlocal streams
+            streams += 1
+            return wire.assemble(events)
+
+        try:
+            reply = connection.call(lambda: wire.decode(connection.post(wire.path, body, assemble)))
+        except ModelError as error:
+            error.broken = streams
+            raise
+        return replace(reply, broken=streams - 1) if streams > 1 else reply
+
     def _warn_once(self, warning: str) -> None:
         if warning not in self._warnings:
             self._warnings.add(warning)
             log.warning("%s %s", self._settings.label, warning)
+
+
+def _thought(reply: Reply) -> bool:
+    return bool(reply.message.reasoning or reply.usage.reasoning)
 
 
 def check_not_cut(settings: ModelSettings, ours: int, usage: Usage) -> None:

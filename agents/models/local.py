@@ -16,6 +16,7 @@ from rulekeep.tasks.messages import Message
 
 CHUNK = 512
 """Tokens in one forward pass. It bounds the memory for activations, whatever the prompt's length."""
+_TAG_TOKENS = 12
 
 # One pass uses the whole device, and `generate` draws from torch's one random generator.
 _device = threading.Lock()
@@ -44,7 +45,10 @@ class LocalModel:
             )[0, len(ids) :].tolist()
             ends = self._network.generation_config.eos_token_id
             ended = made[-1] in (ends if isinstance(ends, list) else [ends])
-            thinking, text = split_thinking(self._vocabulary.decode(made[:-1] if ended else made))
+            written = self._vocabulary.decode(made[:-1] if ended else made)
+            # Where the template opens the tag, reasoning that is cut short would look like an answer.
+            opened = self._vocabulary.decode(ids[-_TAG_TOKENS:]).rstrip().endswith("<think>")
+        thinking, text = split_thinking("<think>" + written if opened else written)
         message = Message("assistant", text, reasoning={"inline": thinking} if thinking else None)
         cut = len(made) == limit and not ended
         return Reply(message, Usage(len(ids), len(made)), "length" if cut else "end", self._settings.model)

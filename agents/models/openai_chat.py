@@ -17,6 +17,7 @@ from rulekeep.agents.models.wire import (
     join_neighbours,
     output_limit,
     split_thinking,
+    to_json,
     wants_cache,
 )
 from rulekeep.tasks.messages import Message, ToolCall, tool_to_chat
@@ -147,8 +148,14 @@ def _with_breakpoint(chats: list[Json]) -> list[Json]:
 def _call(call: Json) -> ToolCall:
     function = call["function"]
     return ToolCall(
-        call.get("id") or f"call_{uuid4().hex[:16]}", function["name"], function["arguments"] or "{}"
+        call.get("id") or f"call_{uuid4().hex[:16]}", function["name"], _arguments(function) or "{}"
     )
+
+
+def _arguments(function: Json) -> str:
+    """Some local servers send the object itself."""
+    given = function.get("arguments") or ""
+    return given if isinstance(given, str) else to_json(given).decode()
 
 
 def _add_delta(message: Json, delta: Json) -> None:
@@ -170,7 +177,7 @@ def _add_call_part(calls: list[Json], part: Json) -> None:
         calls.append(call)
     call["id"] = call["id"] or id_
     call["function"]["name"] = function.get("name") or call["function"]["name"]
-    call["function"]["arguments"] += function.get("arguments") or ""
+    call["function"]["arguments"] += _arguments(function)
 
 
 def _add_detail(details: list[Json], part: Json) -> None:

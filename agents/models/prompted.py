@@ -44,10 +44,10 @@ class PromptedTools:
             past += 1
         messages[0] = _with_offer(messages[0], request.tools)
         reply = self._model.reply(replace(request, messages=messages, tools=(), past=past, reused=True))
-        message = _with_calls(reply.message, f"p{len(messages)}")
-        return replace(
-            reply, message=message, stop="tools" if message.tool_calls and reply.stop == "end" else reply.stop
-        )
+        message, ran_on = _with_calls(reply.message, f"p{len(messages)}")
+        # A native API would have stopped before the made-up results, and so never reached the limit.
+        whole = reply.stop == "end" or (reply.stop == "length" and ran_on)
+        return replace(reply, message=message, stop="tools" if message.tool_calls and whole else reply.stop)
 
 
 def _with_offer(system: Message, tools: Sequence[ToolSpec]) -> Message:
@@ -71,8 +71,8 @@ def _written(message: Message) -> Message:
     return message._replace(content="\n".join(lines), tool_calls=())
 
 
-def _with_calls(message: Message, id_prefix: str) -> Message:
-    """The message with its written calls made real. It ends where the model starts to make up results."""
+def _with_calls(message: Message, id_prefix: str) -> tuple[Message, bool]:
+    """The message with its written calls made real, and whether it ran on to make up their results."""
     text, position = message.content, 0
     prose: list[str] = []
     calls: list[ToolCall] = []
@@ -81,9 +81,10 @@ def _with_calls(message: Message, id_prefix: str) -> Message:
         body, position = _call_body(text, tag.end())
         calls.append(ToolCall(f"{id_prefix}_{len(calls)}", *_name_and_arguments(body)))
     if not calls:
-        return message
+        return message, False
     prose.append(text[position : tag.start() if tag else None])
-    return message._replace(content="\n".join(filter(None, map(str.strip, prose))), tool_calls=tuple(calls))
+    content = "\n".join(filter(None, map(str.strip, prose)))
+    return message._replace(content=content, tool_calls=tuple(calls)), tag is not None
 
 
 def _call_body(text: str, start: int) -> tuple[str, int]:
@@ -135,7 +136,7 @@ def _native(messages: Sequence[Message]) -> Iterator[Message]:
     waiting: list[ToolCall] = []
     for number, message in enumerate(messages):
         if message.role == "assistant":
-            message = _with_calls(message, f"p{number}")
+            message, _ = _with_calls(message, f"p{number}")
             waiting = list(message.tool_calls)
             yield message
             continue

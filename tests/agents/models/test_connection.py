@@ -213,3 +213,20 @@ def test_a_call_that_the_server_left_as_text_gets_a_warning(caplog):
         assert not caplog.text
         open_model(server.settings()).reply(tool_request())
     assert "--tool-calls prompted" in caplog.text
+
+
+@pytest.mark.parametrize("name", PROTOCOLS)
+@pytest.mark.parametrize("thinks", [True, False])
+def test_thinking_that_was_asked_for_and_did_not_happen_gets_a_warning(name, thinks, caplog):
+    with Server(thinking=thinks) as server:
+        open_model(server.settings(name, thinking="high")).reply(tool_request())
+    assert ("shows no reasoning" in caplog.text) != thinks
+
+
+def test_attempts_that_broke_off_are_counted_and_those_turned_away_are_not():
+    with Server(faults=["429", "cut", "500", "drop", None, *["cut", "429"] * 2]) as server:
+        model = open_model(server.settings(max_retries=4))
+        assert model.reply(tool_request()).broken == 2
+        with pytest.raises(ModelError) as raised:
+            open_model(server.settings(max_retries=3)).reply(tool_request())
+        assert (raised.value.broken, model.reply(tool_request()).broken) == (2, 0)

@@ -140,6 +140,13 @@ def test_a_reply_stops_at_its_limit_or_at_the_window(tiny, monkeypatch):
     assert model.reply(Request([Message("user", "hello there")], max_output=5)) == short
 
 
+def test_reasoning_that_the_template_opened_and_the_limit_cut_is_no_answer(tmp_path):
+    model = opened(save_tiny(tmp_path, template=TEMPLATE + "<think>\n"), temperature=0)
+    reply = model.reply(Request([Message("user", "hi")], max_output=5))
+    assert (reply.stop, reply.message.content) == ("length", "")
+    assert len(reply.message.reasoning["inline"]) > len("<think>")
+
+
 def test_a_temperature_turns_sampling_on(tiny):
     import torch
 

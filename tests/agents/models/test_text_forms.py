@@ -123,9 +123,10 @@ def test_a_malformed_call_is_still_a_call_and_is_shown_as_it_was_written():
     assert inner.seen[1].messages[-2].content == text
 
 
-def test_a_reply_that_was_cut_short_stays_so():
-    inner = SimpleNamespace(reply=Recorder(Reply(Message("assistant", f"<tool_call>{CALL}"), stop="length")))
-    assert PromptedTools(inner).reply(tool_request()).stop == "length"
+@pytest.mark.parametrize(("rest", "stop"), [("", "length"), ("</tool_call><tool_response>Mov", "tools")])
+def test_a_reply_that_was_cut_short_stays_so_unless_only_made_up_results_were_cut(rest, stop):
+    cut = Reply(Message("assistant", f"<tool_call>{CALL}{rest}"), stop="length")
+    assert PromptedTools(SimpleNamespace(reply=Recorder(cut))).reply(tool_request()).stop == stop
 
 
 def test_tools_are_offered_where_there_is_no_prefix():
@@ -136,7 +137,7 @@ def test_tools_are_offered_where_there_is_no_prefix():
 
 
 TRICKY = st.lists(
-    st.sampled_from(["<tool_call>", "</tool_call>", "<tool_response>", CALL, '"', "{", "```"]) | st.text()
+    st.sampled_from(["<tool_call>", "</tool_call>", "<tool_response>", CALL, "```", *'"{}\\\n\0 aé😀'])
 )
 
 

@@ -68,6 +68,11 @@ def test_calls_are_told_apart_however_a_host_marks_them(marks):
     assert reply.stop == "tools"
 
 
+def test_arguments_may_come_as_an_object():
+    reply = streamed({"tool_calls": [{"id": "a", "function": {"name": "f", "arguments": {"x": 1}}}]})
+    assert reply.message.tool_calls == (("a", "f", '{"x":1}'),)
+
+
 @pytest.mark.parametrize("cached", [{"prompt_cache_hit_tokens": 900}, {"cached_tokens": 900}])
 def test_cache_reads_under_other_names(cached):
     assert streamed(usage={"prompt_tokens": 1000, "completion_tokens": 5, **cached}).usage[:3] == (
