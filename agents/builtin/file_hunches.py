@@ -130,7 +130,7 @@ def _best_bet(query: Sequence[Group], bets: Iterable[tuple[Action, float, Odds]]
     votes: dict[tuple[Action, int], float] = defaultdict(float)
     for action, weight, odds in bets:
         changed = _changed(action, query)
-        fair = {picked: p for picked, p in odds.items() if 2 <= (picked & changed).bit_count()}
+        fair = {picked: p for picked, p in odds.items() if (picked & changed).bit_count() >= 2}
         fair = {picked: p for picked, p in fair.items() if changed & ~picked} or dict(odds)
         for picked, p in fair.items():
             votes[action, picked & changed] += weight * p / sum(fair.values())
@@ -164,7 +164,9 @@ def _changed(action: Action, groups: Sequence[Group]) -> int:
 def _destinations(action: Action, query: Sequence[Group]) -> Iterator[str]:
     for group in query:
         for file in group:
-            yield from (f for p in action.paths(file, group) for f in p.split("/")[:-1] if f not in file.folders)
+            yield from (
+                f for p in action.paths(file, group) for f in p.split("/")[:-1] if f not in file.folders
+            )
 
 
 def _inner_paths(path: str) -> list[str]:

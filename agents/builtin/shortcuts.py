@@ -28,7 +28,9 @@ _SURVEYS = {
 
 def nearest_example(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
     """Infers no rule: each input fares as did the example that is most like it."""
-    return _by_stage(reading, query, lambda units, stage, seen: _hunches(reading).nearest(units, stage, seen[-1]))
+    return _by_stage(
+        reading, query, lambda units, stage, seen: _hunches(reading).nearest(units, stage, seen[-1])
+    )
 
 
 def first_rule(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:

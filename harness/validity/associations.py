@@ -49,7 +49,9 @@ def check_needle(episode: Episode, found: Findings) -> None:
     meant = _keywords_meant(key.question, direct=episode.dials["variant"] == "direct")
     answers = [n for line, names in cast.items() if _mentions(line, meant) for n in sorted(names)]
     if answers != [key.answer.lower()] * wanted:
-        fault = f"the table answers {key.question!r} with {answers or 'nobody'}, and the key with {key.answer}"
+        fault = (
+            f"the table answers {key.question!r} with {answers or 'nobody'}, and the key with {key.answer}"
+        )
         found.note("determined" if wanted else "memory is needed", fault)
     rivals = len(cast) - wanted
     if rivals != key.certificate.rivals:

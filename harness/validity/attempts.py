@@ -72,7 +72,8 @@ def right_methods(case: Case) -> set[str]:
         "first-rule": not spec.edits or evidence[0].rule == evidence[-1].rule,
         "last-patch": all(showing.notice != "patch" for showing in last),
         "last-stage": spec.depth == 1,
-        "last-job": {*latest(case.reading.shown, spec.depth)} == {*case.names} and not _room_left(case.episode),
+        "last-job": {*latest(case.reading.shown, spec.depth)} == {*case.names}
+        and not _room_left(case.episode),
     }
     return {name for name, right in methods.items() if right}
 

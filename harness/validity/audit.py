@@ -6,14 +6,13 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from rulekeep.api import choose, for_each_history
-from rulekeep.runs.cells import describe
 from rulekeep.runs.selection import Selection, SuiteLike
 from rulekeep.tasks.latent.rouge import Rouge
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.examine import History, examine_history
 from rulekeep.validity.findings import Breach, Check
 from rulekeep.validity.rates import Rate
-from rulekeep.validity.twins import Recipe, rebuilt_elsewhere
+from rulekeep.validity.twins import Recipe, cell_name, rebuilt_elsewhere
 
 
 class Group(NamedTuple):
@@ -49,12 +48,12 @@ class Audit:
 
     def add(self, history: History) -> None:
         spec = history.recipe.spec
-        group, cell = _group(spec), describe(spec)
+        group, cell = _group(spec), cell_name(spec)
         for episode in history.episodes:
             self.episodes += 1
             self.checked.update(episode.findings.made)
             for check, example in episode.findings.breaches.items():
-                self.breaches.append(Breach(check, example, _where(history.recipe)))
+                self.breaches.append(Breach(check, example, str(history.recipe)))
             for (model, limit), passed in episode.passed.items():
                 self.rates[group].setdefault(model, Rate(limit)).add(history.pair, passed)
                 if limit is not None:
@@ -75,7 +74,7 @@ class Audit:
             self.checked["reproducible"] += recipe.queries
             if first != second:
                 example = "another process, with another hash seed, builds another episode"
-                self.breaches.append(Breach("reproducible", example, _where(recipe)))
+                self.breaches.append(Breach("reproducible", example, str(recipe)))
 
     def _shortcuts(self) -> Iterator[Breach]:
         """Pooled, and then cell by cell, so that many sound cells cannot hide a weak one."""
@@ -117,10 +116,3 @@ def _group(spec: Spec) -> Group:
     spoken = spec.domain == "fs" and spec.form in ("text", "completion")
     domain = spec.domain + " as text" * spoken + " with latent cues" * (spec.cue == "latent")
     return Group(domain, "zero-example" if spec.condition == "zero-example" else spec.task)
-
-
-def _where(recipe: Recipe) -> str:
-    spec = recipe.spec
-    style = [f"{spec.revision} revisions"] * (spec.revision != "mixed")
-    form = [f"{spec.form} form"] * (spec.domain == "fs" and spec.form != "files")
-    return ", ".join([describe(spec), *style, *form, f"seed {recipe.seed}", f"index {recipe.number}"])

@@ -73,7 +73,7 @@ def _stand_ins(recipe: Recipe, library: Library) -> list[Episode]:
 def examine(episode: Episode, library: Library, twin: Episode | None = None) -> Examined:
     """What can be derived from the messages."""
     result, key = Examined(), episode.key
-    found, case = result.findings, _case(episode, library)
+    found, case = result.findings, read_case(episode, library)
     check_length(episode, found, bounded=case is not None)
     if case:
         check_rules(case, found)
@@ -84,7 +84,7 @@ def examine(episode: Episode, library: Library, twin: Episode | None = None) -> 
         check_needle(episode, found)
         result.rouge = rouge_precision(key.question, key.needle)
     if twin:
-        cases = [each for each in (case, _case(twin, library)) if each]
+        cases = [each for each in (case, read_case(twin, library)) if each]
         found.note("paired", next(unpaired(episode, twin, cases), None))
     return result
 
@@ -96,7 +96,7 @@ def play(episode: Episode, library: Library, result: Examined) -> None:
         found.note("replays", replay_fault(episode))
     if found.breaches.get("memory is needed") == NOTHING_TO_DO:
         return  # The judge refuses such an episode.
-    for entrant in entrants(episode, _case(episode, library)):
+    for entrant in entrants(episode, read_case(episode, library)):
         verdict = attempt(episode, entrant.model, library)
         result.passed[entrant] = verdict.status == "passed"
         if entrant.limit is None:
@@ -104,6 +104,7 @@ def play(episode: Episode, library: Library, result: Examined) -> None:
             found.note("solver", None if result.passed[entrant] else f"builtin/solver fails ({cause})")
 
 
-def _case(episode: Episode, library: Library) -> Case | None:
+def read_case(episode: Episode, library: Library) -> Case | None:
+    """None for a domain without rules."""
     domain = library.domain(episode.spec.domain)
     return Case(episode, domain, library.catalogue(episode.spec)) if isinstance(domain, RuleDomain) else None

@@ -59,7 +59,9 @@ class FileLens(Lens[FileRule, Group]):
         # A patch shows its own clause alone, so each clause is held against the showing that brought it in.
         sources: dict[Clause, Taught[FileRule, Group]] = {}
         for number, (showing, rule) in enumerate(lessons):
-            sources = {clause: source for clause, source in sources.items() if clause in rule.selector.clauses}
+            sources = {
+                clause: source for clause, source in sources.items() if clause in rule.selector.clauses
+            }
             for clause in (clause for clause in rule.selector.clauses if clause not in sources):
                 shown = FileRule(selector(True, [clause]), rule.action) if number else rule
                 sources[clause] = Taught(showing, shown)

@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from rulekeep.plugins import Registry
+from rulekeep.runs.cells import describe
 from rulekeep.sandbox.tree import files_under
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.generate import Library, build, minimum_length
@@ -27,6 +28,16 @@ class Recipe(NamedTuple):
 
     def build(self, library: Library, **changes: Any) -> list[Episode]:
         return build(self.spec.model_copy(update=changes), self.seed, self.number, library, self.queries)
+
+    def __str__(self) -> str:
+        return f"{cell_name(self.spec)}, seed {self.seed}, index {self.number}"
+
+
+def cell_name(spec: Spec) -> str:
+    style = [f"{spec.revision} revisions"] * (spec.revision != "mixed")
+    form = [f"{spec.form} form"] * (spec.form != ("files" if spec.domain == "fs" else "text"))
+    options = [f"{name} {value}" for name, value in spec.options.items() if name != "only"]
+    return ", ".join([describe(spec), *style, *form, *["latent cue"] * (spec.cue == "latent"), *options])
 
 
 def build_twins(recipe: Recipe, library: Library) -> list[Episode]:

@@ -1,0 +1,153 @@
+"""A pytest contract suite for rule families. Each failure names a guarantee and shows a counter-example.
+
+from rulekeep.testing import FamilyContract
+
+class TestTriage(FamilyContract):
+    family = Triage()
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, ClassVar, NamedTuple
+
+import pytest
+
+from rulekeep.plugins import Plugin, Registry, load_registry
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.errors import SearchFailed
+from rulekeep.tasks.generate import resolve
+from rulekeep.tasks.rules import Family
+from rulekeep.tasks.spec import Spec
+from rulekeep.validity.attempts import SOLVER, attempt, entrants
+from rulekeep.validity.examine import examine, read_case
+from rulekeep.validity.family_faults import apply_faults, listing_faults
+from rulekeep.validity.findings import Breach, Check, Findings
+from rulekeep.validity.rates import Rate
+from rulekeep.validity.twins import Recipe, build_twins, fingerprint, rebuilt_elsewhere
+from rulekeep.validity.workspace import replay_fault
+
+__all__ = ["FamilyContract"]
+
+_DERIVED: Sequence[Check] = (
+    "determined",
+    "fair",
+    "novel",
+    "every stage counts",
+    "every revision counts",
+    "memory is needed",
+    "paired",
+    "replays",
+    "length",
+    "certificate",
+)
+
+
+class _Sample(NamedTuple):
+    recipe: Recipe
+    episode: Episode
+    findings: Findings
+
+
+class FamilyContract:
+    """Subclass it as `Test...` and set `family`. Set `cells`, `samples` or `seed` to look further."""
+
+    family: ClassVar[Family]
+    cells: ClassVar[Sequence[Mapping[str, Any]]] = (
+        {"task": "retention"},
+        {"task": "retention", "complexity": 3},
+        {"task": "composition", "depth": 3},
+        {"task": "composition", "depth": 20},
+        {"task": "revision", "edits": 5, "complexity": 2},
+    )
+    """Fields of `Spec`. Each episode is built at zero distance, and again with distractors."""
+    samples: ClassVar[int] = 3
+    seed: ClassVar[int] = 0
+
+    def test_its_rules_can_be_listed(self) -> None:
+        _refute(Breach("determined", fault) for fault in listing_faults(self.family))
+
+    def test_its_rules_are_total_and_pure(self) -> None:
+        domain = _registry(type(self)).library.domain(self.family.domain)
+        if fault := next(apply_faults(self.family, domain), None):
+            pytest.fail(f"A rule must be pure, and answer for any input: {fault}", pytrace=False)
+
+    def test_episodes_can_be_built(self) -> None:
+        if isinstance(built := _build(type(self)), Exception):
+            if not isinstance(built, SearchFailed):
+                raise built
+            pytest.fail(f"Broken guarantee, {built.guarantee}: {built.cause}", pytrace=False)
+
+    @pytest.mark.parametrize("guarantee", _DERIVED)
+    def test_guarantee(self, guarantee: Check) -> None:
+        _refute(
+            Breach(guarantee, sample.findings.breaches[guarantee], str(sample.recipe))
+            for sample in self._samples()
+            if guarantee in sample.findings.breaches
+        )
+
+    def test_another_process_builds_the_same(self) -> None:
+        samples = self._samples()
+        again = rebuilt_elsewhere(_registry(type(self)), [sample.recipe for sample in samples])
+        _refute(
+            Breach("reproducible", "a process with another hash seed builds another episode", str(recipe))
+            for (recipe, episode, _), theirs in zip(samples, again, strict=True)
+            if fingerprint([episode]) != theirs
+        )
+
+    def test_the_solver_passes(self) -> None:
+        self._hold_to_bounds(solver=True)
+
+    def test_shortcuts_fail(self) -> None:
+        self._hold_to_bounds(solver=False)
+
+    def _hold_to_bounds(self, solver: bool) -> None:
+        library, rates = _registry(type(self)).library, dict[str, Rate]()
+        for _, episode, _ in self._samples():
+            for model, limit in entrants(episode, read_case(episode, library)):
+                if (model == SOLVER) == solver:
+                    passed = attempt(episode, model, library).status == "passed"
+                    rates.setdefault(model, Rate(limit)).add(episode.pair, passed)
+        _refute(
+            Breach(
+                "solver" if solver else "shortcuts", f"builtin/{model} passes {rate.passed} of {rate.tried}"
+            )
+            for model, rate in rates.items()
+            if rate.standing() == "breach"
+        )
+
+    def _samples(self) -> list[_Sample]:
+        if isinstance(built := _build(type(self)), Exception):
+            pytest.skip("test_episodes_can_be_built fails")
+        return built
+
+
+def _refute(breaches: Iterable[Breach]) -> None:
+    for breach in breaches:
+        pytest.fail(f"Broken guarantee, {breach}", pytrace=False)
+
+
+@cache
+def _registry(contract: type[FamilyContract]) -> Registry:
+    # The family may be installed already, by its entry point.
+    installed = load_registry()
+    known = installed.library.families.get(contract.family.name)
+    same = type(known) is type(contract.family) and vars(known) == vars(contract.family)
+    return installed if same else load_registry([Plugin(families=[contract.family])])
+
+
+@cache
+def _build(contract: type[FamilyContract]) -> list[_Sample] | Exception:
+    """An error is returned, so that it is cached and fails one test only."""
+    library, samples = _registry(contract).library, []
+    own = {"domain": contract.family.domain, "families": [contract.family.name], "condition": "zero-distance"}
+    try:
+        for index in range(contract.samples):
+            for cell in contract.cells:
+                recipe = Recipe(resolve(Spec.model_validate({**own, **cell}), library), contract.seed, index)
+                (episode,), (twin,) = recipe.build(library), build_twins(recipe, library)
+                findings = examine(twin, library, episode).findings
+                findings.note("replays", replay_fault(twin) if twin.first_tree else None)
+                samples.append(_Sample(recipe, episode, findings))
+    except Exception as error:
+        return error
+    return samples
