@@ -79,16 +79,23 @@ class RealDisk:
 
     def read(self, path: str, start: int, size: int) -> bytes:
         # The flags matter if a link or a FIFO has taken the file's place since it was looked at.
-        with open(os.open(self.root + path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            file.seek(start)
-            return file.read(size)
+        descriptor = os.open(self.root + path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            return os.pread(descriptor, size, start)
+        finally:
+            os.close(descriptor)
 
     def readlink(self, path: str) -> str:
         return os.readlink(self.root + path)
 
     def write(self, path: str, data: bytes) -> None:
-        with open(self.root + path, "wb") as file:
-            file.write(data)
+        # A file object would double the system calls, and a long history writes thousands of files.
+        descriptor = os.open(self.root + path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o666)
+        try:
+            while data:
+                data = data[os.write(descriptor, data) :]
+        finally:
+            os.close(descriptor)
 
     def mkdir(self, path: str) -> None:
         os.mkdir(self.root + path)

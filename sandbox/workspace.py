@@ -27,15 +27,18 @@ class Workspace:
     def __init__(self, disk: Disk) -> None:
         self.disk = disk
         self._used: tuple[int, int] | None = None
+        self._folders: set[str] = set()
+        """Paths known to be real folders all the way down, so that each is looked at once."""
 
-    def forget_usage(self) -> None:
-        """Something else has changed the disk: count entries and bytes again when next needed."""
+    def forget(self) -> None:
+        """Something else is about to change the disk, so all that is known of it must be learnt again."""
         self._used = None
+        self._folders.clear()
 
     def locate(self, raw: str) -> Place:
         path = resolve(raw)
         missing: list[str] = []
-        end = path.find("/")
+        end = -1 if path.rpartition("/")[0] in self._folders else path.find("/")
         while end != -1:
             parent = path[:end]
             found = None if missing else self.disk.lstat(parent)
@@ -45,6 +48,8 @@ class Workspace:
                 raise ToolError(f"{quoted(parent)} is a link, and links are not followed.")
             elif found.kind != FOLDER:
                 raise ToolError(f"{quoted(parent)} is not a folder.")
+            else:
+                self._folders.add(parent)
             end = path.find("/", end + 1)
         return Place(path, None if missing else self.disk.lstat(path), tuple(missing))
 
@@ -64,9 +69,11 @@ class Workspace:
         self.disk.write(place.path, data)
 
     def move(self, source: Place, destination: Place) -> None:
-        for below, _ in self._contents(source):
+        contents = self._contents(source)
+        for below, _ in contents:
             check_length(destination.path + below)
         self._make_room(destination, 0, 0)
+        self._folders.difference_update(source.path + below for below, _ in contents)
         self.disk.rename(source.path, destination.path)
 
     def copy(self, source: Place, destination: Place) -> None:
@@ -85,6 +92,7 @@ class Workspace:
     def remove(self, place: Place) -> None:
         contents = self._contents(place)
         for below, found in reversed(contents):
+            self._folders.discard(place.path + below)
             (self.disk.rmdir if found.kind == FOLDER else self.disk.unlink)(place.path + below)
         if self._used:
             self._used = self._used[0] - len(contents), self._used[1] - sum(f.size for _, f in contents)
@@ -110,8 +118,9 @@ class Workspace:
     def _contents(self, place: Place) -> list[tuple[str, Stat]]:
         """The place itself and all below it, parents first, each by what follows the place's own path."""
         assert place.stat
-        inside = walk(self.disk, place.path) if place.stat.kind == FOLDER else ()
-        return [("", place.stat), *sorted(("/" + path, found) for path, found in inside)]
+        if place.stat.kind != FOLDER:
+            return [("", place.stat)]
+        return [("", place.stat), *sorted(("/" + path, found) for path, found in walk(self.disk, place.path))]
 
     def _make_room(self, place: Place, entries: int, size: int) -> None:
         """Account for what is about to be added at `place`, and make its missing parents."""

@@ -171,4 +171,6 @@ def prepare(settings: ContainerSettings, run_label: str, tools: Sequence[ToolSpe
 
 
 def _addition(entries: Mapping[str, bytes | None]) -> Operation:
-    return "add", {path: None if data is None else b64encode(data).decode() for path, data in entries.items()}
+    """In order of path: a shell can see the order of creation, and it must say nothing about the rule."""
+    ordered = sorted(entries.items())
+    return "add", {path: None if data is None else b64encode(data).decode() for path, data in ordered}

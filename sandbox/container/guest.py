@@ -63,7 +63,7 @@ class Guest:
         return run_tool(self._workspace, name, arguments)
 
     def shell(self, command: str, seconds: float) -> tuple[str, bool]:
-        self._workspace.forget_usage()
+        self._workspace.forget()
         try:
             return commands.shell(command, seconds)
         except ToolError as error:
@@ -86,7 +86,7 @@ class Guest:
 
     def program(self, command: str, environment: Mapping[str, str], seconds: float) -> tuple[int | None, str]:
         assert self._listener
-        self._workspace.forget_usage()
+        self._workspace.forget()
         clock = commands.Clock(seconds)
         with self._listener.forwarding(_exchange, clock):
             status, output = commands.run(command, environment, clock)

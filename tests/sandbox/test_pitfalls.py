@@ -87,6 +87,16 @@ def test_links_are_never_followed(sandbox):
     assert sandbox.snapshot().keys() == listing.keys() - {"alias"}
 
 
+@pytest.mark.parametrize("tool", ["move_file", "delete_path"])
+def test_a_link_in_the_place_of_a_folder_that_was_used_is_not_followed(sandbox, tool):
+    link(sandbox, "out", "/tmp")
+    assert use(sandbox, "read_text_file", path="d/sub/c.pdf").output == "c"
+    use(sandbox, tool, **{"source": "d", "destination": "e"} if tool == "move_file" else {"path": "d"})
+    assert use(sandbox, "move_file", source="out", destination="d").output == "Moved."
+    for path in ("d/x", "d/sub/x"):
+        assert "'d' is a link" in refusal(sandbox, "write_file", path=path, content="x")
+
+
 def test_bytes_that_are_not_utf8_are_escaped(sandbox):
     sandbox.load(Tree({"d/caf\udce9": b"x", "latin": b"caf\xe9\n"}))
     assert use(sandbox, "read_text_file", path="latin") == ("caf\\xe9\n", False)

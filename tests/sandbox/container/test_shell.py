@@ -7,6 +7,7 @@ import pytest
 
 from rulekeep.sandbox.errors import SandboxBroken
 from rulekeep.sandbox.limits import CUT_MARKER, MAX_OUTPUT_BYTES
+from rulekeep.sandbox.protocol import Arrival
 from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
 from rulekeep.sandbox.tree import Tree
 from rulekeep.sandbox.virtual import VirtualSandbox
@@ -61,6 +62,21 @@ def test_output(box, command, result):
 def test_each_command_starts_afresh(box):
     sh(box, "cd d; export X=1")
     assert sh(box, "echo $PWD $X") == "/workspace\n"
+
+
+def test_the_order_of_an_arrival_cannot_be_seen(box):
+    listings = set()
+    for names in ("abc", "cab"):
+        box.load(Tree())
+        box.execute([Arrival(dict.fromkeys(names, b""))])
+        listings.add(sh(box, "ls -i | sort -n | tr -cd a-c"))
+    assert listings == {"abc"}
+
+
+def test_the_file_tools_notice_what_a_command_changed(box):
+    assert use(box, "read_text_file", path="d/a").output == "a"
+    sh(box, "rm -r d; ln -s /tmp d")
+    assert "'d' is a link" in use(box, "write_file", path="d/x", content="x").output
 
 
 def test_only_the_offered_tools_exist():
