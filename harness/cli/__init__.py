@@ -24,6 +24,7 @@ COMMANDS = {
     "checkout": "Write episodes as folders, for any agent or person to work in.",
     "verify": "Judge the folders of a checkout.",
     "serve": "Offer episodes to an MCP client, and judge what it does.",
+    "export": "Pack a run for publication, as a bundle that others can check and repeat.",
     "haystack": "Find and remove passages of a haystack that clash with the needles.",
     "hard": "Write a suite of the latent needles that your runs did worst on.",
     "doctor": "Say what is missing on this machine, and how to get it.",

@@ -1,5 +1,6 @@
 """`rulekeep replay`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -9,17 +10,27 @@ from rulekeep.cli import printable
 from rulekeep.cli.flags import Text, flag
 from rulekeep.sandbox.errors import InputError
 
+_BASES = {
+    "calls": "tree verdicts follow from their tool calls, run again",
+    "tree": "tree verdicts follow from the recorded tree, as there are no calls to run",
+    "reply": "text verdicts follow from their replies and any recorded vote",
+}
+
 
 def command(
-    source: Annotated[Path, typer.Argument(metavar="FILE.jsonl", help="From `generate`, or a run's folder.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="FILE|RUN", help="From `generate`, or a run or a bundle.")
+    ],
     sandbox: Annotated[str, flag("BACKEND", "virtual (the default) or docker.")] = "virtual",
     image: Annotated[Text, flag("NAME", "The containers' image. It needs python3.")] = None,
 ) -> None:
     """Execute stored histories on a backend, and check every tool result and the end state.
 
+    For a run or a bundle, also work out each verdict again from its transcript.
     It needs no generator, plug-in or model. Exit status: 0 all match, 1 some do not, 2 bad input.
     """
     from rulekeep.runs.episode_files import replay
+    from rulekeep.runs.store import is_bundle
 
     matched = failed = calls = without = 0
     for replayed in replay(source, sandbox, image):
@@ -36,4 +47,23 @@ def command(
         print(f"{matched:,} of {matched + failed:,} histories replay exactly, with {calls:,} tool calls.")
     if without:
         print(f"{without:,} episodes are text alone, with nothing to execute.")
+    if source.is_dir() or is_bundle(source):
+        failed += _rederive(source, sandbox, image)
     raise typer.Exit(1 if failed else 0)
+
+
+def _rederive(source: Path, sandbox: str, image: str | None) -> int:
+    from rulekeep.outside.rederive import rederive
+
+    checked, wrong = Counter[str](), Counter[str]()
+    for result, basis, mismatch in rederive(source, sandbox, image):
+        checked[basis] += 1
+        if mismatch:
+            wrong[basis] += 1
+            arm = f"{result.model} + {result.scaffold}, trial {result.trial}"
+            print(printable(f"{result.episode}, {arm}: {mismatch}."), flush=True)
+    for basis in filter(checked.get, _BASES):
+        print(f"{checked[basis] - wrong[basis]:,} of {checked[basis]:,} {_BASES[basis]}.")
+    if checked["withheld"]:
+        print(f"{checked['withheld']:,} verdicts cannot be checked: their needles were left out.")
+    return wrong.total()

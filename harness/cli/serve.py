@@ -22,10 +22,14 @@ def command(
     out: Annotated[
         Path | None, flag("RUN", "The run's folder; an old one goes on. Default: new, in runs/.", "--out")
     ] = None,
-    agent: Annotated[Text, flag("NAME", "What results call the agent. Each name is an arm.", "--agent")] = None,
+    agent: Annotated[
+        Text, flag("NAME", "What results call the agent. Each name is an arm.", "--agent")
+    ] = None,
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, metavar="N", help="Serve HTTP on 127.0.0.1, not stdio. 0 picks a port."),
+        typer.Option(
+            min=0, max=65535, metavar="N", help="Serve HTTP on 127.0.0.1, not stdio. 0 picks a port."
+        ),
     ] = None,
     idle: Annotated[
         float, typer.Option(min=0.1, metavar="SECONDS", help="Over HTTP, the silence that ends an episode.")

@@ -20,7 +20,9 @@ def command(
     run: Annotated[
         Path | None, flag("RUN", "The run with its keys. Default: found in runs/.", "--run", "--out")
     ] = None,
-    agent: Annotated[Text, flag("NAME", "What results call the agent. Each name is an arm.", "--agent")] = None,
+    agent: Annotated[
+        Text, flag("NAME", "What results call the agent. Each name is an arm.", "--agent")
+    ] = None,
 ) -> None:
     """Judge the folders that `checkout` wrote, as they now stand. It changes nothing in them.
 

@@ -15,13 +15,15 @@ from rulekeep.runs.selection import Selection
 from rulekeep.runs.writer import RunWriter
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
-from rulekeep.sandbox.protocol import ToolSpec
+from rulekeep.sandbox.protocol import ToolResult, ToolSpec
 from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
 from rulekeep.tasks.messages import Message, transcript
 
 WAY = "mcp"
 PAGE_CHARACTERS = 40_000
 """Hosts cut long tool results, some at 25,000 tokens."""
+CALLS_PER_TURN = 10
+"""We cannot see a client's turns, so its calls are bounded, by this many for each turn allowed."""
 _LABEL = "serve"
 _TOOLS: dict[str | None, tuple[ToolSpec, ...]] = {"files": FILE_TOOLS, "shell": SHELL_TOOLS}
 
@@ -31,6 +33,11 @@ class Seat:
     sitting: Sitting
     began: float = field(default_factory=time.monotonic)
     heard: float = field(default_factory=time.monotonic)
+
+    def call(self, name: str, arguments: str) -> ToolResult:
+        if self.sitting.calls >= CALLS_PER_TURN * self.sitting.episode.problem.max_turns:
+            self.sitting.stop("turn_limit")
+        return self.sitting.call(name, arguments)
 
     @cached_property
     def prompt(self) -> str:

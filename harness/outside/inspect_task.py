@@ -8,9 +8,9 @@ from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.event import ModelEvent
 from inspect_ai.log import transcript
+from inspect_ai.model import execute_tools, get_model
 from inspect_ai.scorer import CORRECT, INCORRECT, Score, Scorer, Target, accuracy, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
-from inspect_ai.model import execute_tools, get_model
 
 from rulekeep.agents.rollout import Ending
 from rulekeep.judges.verdict import Verdict
@@ -50,7 +50,9 @@ class Hall:
         self.episodes = {episode.id: (job, episode) for job, episode in prepared(jobs, selection)}
         self.sittings: dict[str, Sitting] = {}
         if out:
-            with RunWriter(out) as writer:  # A folder that will not do is refused before any call is paid for.
+            with RunWriter(
+                out
+            ) as writer:  # A folder that will not do is refused before any call is paid for.
                 joined_run(writer, selection, [])
 
     def judge(self, state: TaskState) -> Result:
@@ -72,7 +74,9 @@ class Hall:
 
     def _blocks(self, job: Job) -> list[Block]:
         trials = max(self.selection.suite.trials, job.trial + 1)
-        return [one.model_copy(update={"trials": trials}) for one in blocks_of(self.selection, job.model, WAY)]
+        return [
+            one.model_copy(update={"trials": trials}) for one in blocks_of(self.selection, job.model, WAY)
+        ]
 
 
 def make_task(suite: str | None, out: str | None, grid: dict[str, Any]) -> Task:

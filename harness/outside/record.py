@@ -98,7 +98,9 @@ def joined_run(
     if (writer.path / MANIFEST).exists():
         old = open_run(writer.path).manifest
         if old.suite:
-            raise InputError(f"{writer.path} was written by `rulekeep run`. Give a new --out, and compare them.")
+            raise InputError(
+                f"{writer.path} was written by `rulekeep run`. Give a new --out, and compare them."
+            )
         for name, was, now in (
             ("seed", old.seed, manifest.seed),
             ("grid", old.cells.keys(), manifest.cells.keys()),
@@ -106,7 +108,9 @@ def joined_run(
             ("plug-in", old.plugins, manifest.plugins),
         ):
             if was != now:
-                raise InputError(f"{writer.path} was begun with another {name}. Restore it, or give a new --out.")
+                raise InputError(
+                    f"{writer.path} was begun with another {name}. Restore it, or give a new --out."
+                )
         manifest = old
     manifest = enrolled(manifest, blocks).model_copy(update={"images": {**manifest.images, **(images or {})}})
     writer.save_manifest(manifest)

@@ -61,7 +61,9 @@ class _Handlers:
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
         specs = (READ_PROMPT, *self._desk.tools(self._number(context)), FINISH)
-        tools = [types.Tool(name=name, description=text, input_schema={**schema}) for name, text, schema in specs]
+        tools = [
+            types.Tool(name=name, description=text, input_schema={**schema}) for name, text, schema in specs
+        ]
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -74,7 +76,9 @@ class _Handlers:
     async def list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[types.Prompt(name=PROMPT_NAME, description=_TASK)])
 
-    async def get_prompt(self, context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+    async def get_prompt(
+        self, context: Context, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
         if params.name != PROMPT_NAME:
             raise MCPError(types.INVALID_PARAMS, f"The only prompt is {PROMPT_NAME!r}.")
         if (seat := await run_sync(self._find, self._number(context))) is None:
@@ -102,7 +106,7 @@ class _Handlers:
         if name == READ_PROMPT.name:
             return _page(seat, arguments.get("page", 1))
         if name != FINISH.name:
-            return seat.sitting.call(name, json.dumps(arguments, ensure_ascii=False))
+            return seat.call(name, json.dumps(arguments, ensure_ascii=False))
         answer = arguments.get("answer") or ""
         if not isinstance(answer, str) or not (answer or seat.sitting.episode.problem.tools):
             return ToolResult("Error: give your reply as text, in the argument `answer`.", is_error=True)
@@ -161,7 +165,9 @@ def serve_http(desk: Desk, listener: socket.socket, idle: float, ready: Callable
     application = (
         _Handlers(desk)
         .server()
-        .streamable_http_app(streamable_http_path="/mcp{number:path}", json_response=True, stateless_http=True)
+        .streamable_http_app(
+            streamable_http_path="/mcp{number:path}", json_response=True, stateless_http=True
+        )
     )
     http = _Http(uvicorn.Config(application, log_level="warning", timeout_graceful_shutdown=5))
 

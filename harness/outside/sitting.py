@@ -11,8 +11,6 @@ from rulekeep.sandbox.tree import Listing
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.messages import Message, ToolCall
 
-CALLS_PER_TURN = 10
-"""We cannot see an outside agent's turns, so its calls are bounded, by this many for each turn allowed."""
 OVER = ToolResult("Error: this episode is over. Stop here.", is_error=True)
 
 
@@ -26,16 +24,14 @@ class Sitting:
         self._container, self._label = container, label
         self._sandbox: Sandbox | None = None
         self._lock = threading.Lock()
-        self._calls = 0
+        self.calls = 0
 
     def call(self, name: str, arguments: str) -> ToolResult:
         with self._lock:
-            if self._calls >= CALLS_PER_TURN * self.episode.problem.max_turns:
-                self.stop("turn_limit")
             if self.over:
                 return OVER
-            self._calls += 1
-            call = ToolCall(f"call_{self._calls}", name, arguments)
+            self.calls += 1
+            call = ToolCall(f"call_{self.calls}", name, arguments)
             output, is_error = result = self._run(call)
             self.rollout.messages += [
                 Message("assistant", tool_calls=(call,)),

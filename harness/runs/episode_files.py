@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rulekeep.runs.preparation import open_sandbox, replay_history
-from rulekeep.runs.store import open_run
+from rulekeep.runs.store import is_bundle, open_run
 from rulekeep.runs.writer import replacing
 from rulekeep.sandbox.errors import InputError, SandboxError
 from rulekeep.suite import Suite
@@ -52,10 +52,12 @@ def write_lines(path: Path, lines: Iterable[bytes]) -> int:
 
 
 def read_episodes(path: str | os.PathLike[str]) -> Iterator[Episode]:
-    """The episodes in a file that `generate` wrote, or those that a run folder has results for."""
-    if Path(path).is_dir():
+    """The episodes in a file that `generate` wrote, or those that a run or a bundle has results for."""
+    if Path(path).is_dir() or is_bundle(path):
         run = open_run(path)
-        yield from map(run.episode, dict.fromkeys(row.episode for row in run.rows()))
+        yield from map(
+            run.episode, dict.fromkeys(row.episode for row in run.rows() if not run.withholds(row))
+        )
         return
     for number, line in enumerate(_lines(Path(path)), 1):
         try:

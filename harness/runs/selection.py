@@ -13,7 +13,8 @@ from rulekeep.runs.cells import describe, idle_dials, resolve_cells, too_short
 from rulekeep.runs.estimate import Shape, shape_of
 from rulekeep.runs.manifest import Skipped
 from rulekeep.runs.packing import Files
-from rulekeep.runs.store import open_run
+from rulekeep.runs.repeat import suite_to_repeat
+from rulekeep.runs.store import is_bundle, open_run
 from rulekeep.sandbox.errors import InputError
 from rulekeep.suite import Suite, read_suite
 from rulekeep.tasks.errors import TooShort
@@ -33,7 +34,8 @@ class StoredEpisodes:
         self.seed = self._run.manifest.seed
         self.fitted = self._run.manifest.fitted
         # Ids come from the results, since another version of the generator would name episodes otherwise.
-        self._ids = {(row.cell, row.index, row.query): row.episode for row in self._run.rows()}
+        rows = (row for row in self._run.rows() if not self._run.withholds(row))
+        self._ids = {(row.cell, row.index, row.query): row.episode for row in rows}
 
     def cells(self, suite: Suite) -> tuple[dict[str, Spec], dict[str, int]]:
         """The cells, and how many samples of each are stored with every query, up to the suite's limit."""
@@ -111,13 +113,16 @@ def select(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
     plugins = settings.get("plugins", [])
     plugins = list(plugins) if isinstance(plugins, list | tuple) else [plugins]
     settings["plugins"] = [plugin for plugin in plugins if not isinstance(plugin, Plugin)]
+    remarks: tuple[str, ...] = ()
+    if isinstance(suite, str | os.PathLike) and is_bundle(suite):
+        suite, remarks = suite_to_repeat(suite, settings)
     base = suite if isinstance(suite, Suite) else Suite() if suite is None else read_suite(suite)
     suite = override(base, settings)
     registry = load_registry([*suite.plugins, *(p for p in plugins if isinstance(p, Plugin))], suite.rules)
     if suite.episodes:
         source = StoredEpisodes(suite.episodes)
         cells, samples = source.cells(suite)
-        return Selection(suite, registry, source.seed, cells, samples, source.fitted, source=source)
+        return Selection(suite, registry, source.seed, cells, samples, source.fitted, (), remarks, source)
     cells, samples = resolve_cells(suite, registry)
     seed = next(one for one in (suite.seed, seed, secrets.randbits(_SEED_BITS)) if one is not None)
     notes = (*idle_dials(suite.grid, cells), *_idle_families(suite, registry, cells))

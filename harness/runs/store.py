@@ -30,21 +30,17 @@ class Run:
 
     def rows(self) -> Iterator[Result]:
         """Every row in the order written, superseded ones too."""
-        path = self.path / RESULTS
-        if not path.exists():
-            return
-        with path.open("rb") as lines:
-            for number, line in enumerate(lines, 1):
-                try:
-                    if line.strip():
-                        yield Result.model_validate(json.loads(line))
-                except ValueError as error:
-                    if not line.endswith(b"\n"):
-                        return  # A kill cut the last row short, or it is being written now.
-                    cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-                    raise InputError(
-                        f"{path}, line {number}: {cause}. Delete that line, and a resume redoes it."
-                    ) from error
+        for number, line in enumerate(self._lines(), 1):
+            try:
+                if line.strip():
+                    yield Result.model_validate(json.loads(line))
+            except ValueError as error:
+                if not line.endswith(b"\n"):
+                    return  # A kill cut the last row short, or it is being written now.
+                cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+                raise InputError(
+                    f"{self.path / RESULTS}, line {number}: {cause}. Delete that line, and a resume redoes it."
+                ) from error
 
     def results(self) -> list[Result]:
         """The rows that count: the last for each episode, model, scaffold and trial."""
@@ -60,6 +56,11 @@ class Run:
     def holds(self, episode: str) -> bool:
         return (self.path / episode_path(episode)).exists()
 
+    def withholds(self, result: Result) -> bool:
+        """Whether the episode and the transcript were left out, as a bundle does for a user's needles."""
+        spec = self.manifest.cells.get(result.cell)
+        return bool(spec and spec.needles) and not self.holds(result.episode)
+
     def episode(self, episode: str) -> Episode:
         try:
             return unpack([episode], self.read)[0]
@@ -69,28 +70,28 @@ class Run:
     def files(self, episodes: Sequence[str]) -> Files:
         """The stored form of these episodes, as `pack` made it."""
         heads = [episode_path(episode) for episode in episodes]
-        pasts = dict.fromkeys(self._json(head)["past"] for head in heads)
+        pasts = dict.fromkeys(self.json(head)["past"] for head in heads)
         return {name: self.read(name) for name in (*pasts, *heads)}
 
     def key(self, episode: str) -> Key:
         """Like `start` and `request`, this does not read the history."""
-        return Key.model_validate(self._json(episode_path(episode))["key"])
+        return Key.model_validate(self.json(episode_path(episode))["key"])
 
     def start(self, episode: str) -> Listing | None:
         """The workspace at the final request."""
-        listing: Listing | None = self._json(episode_path(episode))["start_tree"]
+        listing: Listing | None = self.json(episode_path(episode))["start_tree"]
         return listing
 
     def request(self, episode: str) -> str:
         """The text of the final request."""
-        return str(self._json(episode_path(episode))["messages"][-1]["content"])
+        return str(self.json(episode_path(episode))["messages"][-1]["content"])
 
     def rollout(self, result: Result) -> Rollout:
-        return unpack_rollout(self._json(rollout_path(result.slot))["rollout"])
+        return unpack_rollout(self.json(rollout_path(result.slot))["rollout"])
 
     def outcome(self, result: Result) -> Listing | None:
         """The workspace as the agent left it."""
-        listing: Listing | None = self._json(rollout_path(result.slot))["outcome"]
+        listing: Listing | None = self.json(rollout_path(result.slot))["outcome"]
         return listing
 
     def read(self, name: str) -> bytes:
@@ -99,11 +100,16 @@ class Run:
         except OSError as error:
             raise InputError(f"Cannot read {name} in the run {self.path}: {error.strerror}.") from error
 
-    def _json(self, name: str) -> Any:
+    def json(self, name: str) -> Any:
         try:
             return json.loads(self.read(name))
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{self.path / name} is damaged: {error}") from error
+
+    def _lines(self) -> Iterator[bytes]:
+        if (self.path / RESULTS).exists():
+            with (self.path / RESULTS).open("rb") as lines:
+                yield from lines
 
 
 def inside(name: str) -> str:
@@ -113,18 +119,37 @@ def inside(name: str) -> str:
     return name
 
 
+def is_bundle(path: object) -> bool:
+    return (
+        isinstance(path, str | os.PathLike)
+        and Path(path).suffix.lower() == ".zip"
+        and not Path(path).is_dir()
+    )
+
+
 def open_run(path: str | os.PathLike[str]) -> Run:
-    """The run in a folder. The path of its `run.json` or `results.jsonl` serves too."""
+    """The run in a folder or a bundle. The path of its `run.json` or `results.jsonl` serves too."""
     folder = Path(path)
+    if is_bundle(folder):
+        from rulekeep.runs.bundle import Bundle
+
+        return Bundle(folder)
     if folder.name in (MANIFEST, RESULTS):
         folder = folder.parent
     file = folder / MANIFEST
     if not file.is_file():
         raise InputError(f"{folder} is not a run: it has no {MANIFEST}. Give the --out folder of a run.")
     try:
-        stored = json.loads(file.read_bytes())
+        return Run(folder, read_manifest(file.read_bytes(), file))
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error}") from error
+
+
+def read_manifest(text: bytes, file: Path) -> Manifest:
+    try:
+        stored = json.loads(text)
         if (found := stored["format"]) == RUN_FORMAT:
-            return Run(folder, Manifest.model_validate(stored))
-    except (OSError, ValueError, KeyError, TypeError) as error:
+            return Manifest.model_validate(stored)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"Cannot read {file}: {error}") from error
     raise InputError(f"{file} has format {found!r}, and this rulekeep reads {RUN_FORMAT}. Upgrade it.")

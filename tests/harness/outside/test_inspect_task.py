@@ -53,7 +53,9 @@ def test_inspect_eval_gives_the_verdicts_of_rulekeep_run(tmp_path):
 
     grid = GRID | {"samples": 3, "workers": 1}
     with Server(scripted()) as server:
-        rulekeep.run(out=tmp_path / "ours", report=False, model="compat/scripted", base_url=server.url, **grid)
+        rulekeep.run(
+            out=tmp_path / "ours", report=False, model="compat/scripted", base_url=server.url, **grid
+        )
         flags = [f"-T{name}={value}" for name, value in (grid | {"out": "theirs"}).items()]
         flags += ["--model=openai-api/local/scripted", f"--model-base-url={server.url}", "--display=plain"]
         subprocess.run(
@@ -76,7 +78,9 @@ def test_inspect_eval_gives_the_verdicts_of_rulekeep_run(tmp_path):
 
 
 def calling(name, arguments, stop="tools"):
-    return lambda request: Reply(Message("assistant", tool_calls=(ToolCall("a", name, arguments),)), stop=stop)
+    return lambda request: Reply(
+        Message("assistant", tool_calls=(ToolCall("a", name, arguments),)), stop=stop
+    )
 
 
 @pytest.mark.parametrize(
@@ -90,7 +94,9 @@ def calling(name, arguments, stop="tools"):
 def test_limits_end_an_attempt_as_they_do_in_a_run(tmp_path, monkeypatch, model, window, ending):
     grid = {"condition": "zero-distance", "samples": 1, "seed": 1, "max_turns": 2, "workers": 1}
     with Server(model, window=window) as server:
-        rulekeep.run(out=tmp_path / "ours", report=False, model="compat/scripted", base_url=server.url, **grid)
+        rulekeep.run(
+            out=tmp_path / "ours", report=False, model="compat/scripted", base_url=server.url, **grid
+        )
         ours = [request.body["messages"][-1]["content"] for request in server.requests]
         server.requests.clear()
         evaluate(tmp_path, server, monkeypatch, grid)

@@ -35,7 +35,9 @@ async def read_pages(client):
     text, page, last = "", 0, 1
     while page < last:
         page += 1
-        head, _, body = (await client.call_tool("read_prompt", {"page": page})).content[0].text.partition("\n")
+        head, _, body = (
+            (await client.call_tool("read_prompt", {"page": page})).content[0].text.partition("\n")
+        )
         text, last = text + body, int(head.split()[-1].rstrip("]"))
     return text
 
@@ -45,7 +47,11 @@ async def play(server, reply, *, finish=True, mode="auto", paged=False):
     async with mcp.Client(server, mode=mode) as client:
         listed = (await client.list_tools()).tools
         tools = [ToolSpec(tool.name, tool.description, tool.input_schema) for tool in listed[1:-1]]
-        text = await read_pages(client) if paged else (await client.get_prompt("episode")).messages[0].content.text
+        text = (
+            await read_pages(client)
+            if paged
+            else (await client.get_prompt("episode")).messages[0].content.text
+        )
         messages = parse_transcript(text)
         while (message := reply(Request(messages, tools)).message).tool_calls:
             messages.append(message)
@@ -124,7 +130,9 @@ def test_on_http_clients_work_at_once_and_get_the_verdicts_of_a_run(tmp_path):
         assert all(address.startswith("http://127.0.0.1:") for address in addresses)
         anyio.run(all_at_once, addresses)
         assert process.wait() == 0
-    plugin = rulekeep.Plugin(models={"same": lambda settings: type("Same", (), {"reply": staticmethod(reply)})})
+    plugin = rulekeep.Plugin(
+        models={"same": lambda settings: type("Same", (), {"reply": staticmethod(reply)})}
+    )
     rulekeep.run(out=tmp_path / "ran", report=False, model="plugin/same", plugins=[plugin], samples=8, **GRID)
     served, ran = (
         {row.episode: (row.status, row.credit, row.failure) for row in rulekeep.open_run(folder).results()}
@@ -150,7 +158,11 @@ def test_on_http_a_silent_client_is_judged_as_it_left_things(tmp_path):
 def test_stopping_the_http_server_scores_nobody_and_the_episode_is_served_again(tmp_path):
     with over_http(tmp_path, 2, samples=2) as (process, addresses):
         anyio.run(delete_and_leave, addresses[0])
-        with pytest.RaisesGroup(pytest.RaisesExc(mcp.MCPError, match="/mcp/1 to /mcp/2"), flatten_subgroups=True, allow_unwrapped=True):
+        with pytest.RaisesGroup(
+            pytest.RaisesExc(mcp.MCPError, match="/mcp/1 to /mcp/2"),
+            flatten_subgroups=True,
+            allow_unwrapped=True,
+        ):
             anyio.run(delete_and_leave, addresses[0] + "7")
         process.send_signal(signal.SIGINT)
         assert process.wait() == 1
