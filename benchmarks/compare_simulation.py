@@ -1,14 +1,20 @@
-"""False alarms and interval coverage of `rulekeep compare`, on simulated arms with a known difference.
+"""False alarms and interval coverage of `rulekeep compare`, on arms with a known difference.
 
-python benchmarks/compare_simulation.py [--repeats 2000]
+python benchmarks/compare_simulation.py [--repeats 1000]
+
+With one trial, only the numbers of wins and losses matter, so every outcome is weighed by its exact
+chance. Repeated trials, shared histories and several arms are sampled.
 """
 
 import argparse
 import sys
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import product
-from random import Random
 from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import multinomial
 
 from rulekeep.report.paired import Difference, difference, differences
 from rulekeep.report.scores import Row
@@ -19,48 +25,39 @@ MOST_FALSE_ALARMS = 0.06
 LEAST_COVERAGE = 0.93
 SIZES = (20, 200)
 GAPS = (0, 0.05, 0.1, 0.3)
+LOSS_RATES = (0, 0.01, 0.03, 0.1, 0.2, 0.3)
+"""The share of episodes that only the worse arm passes. At 0 the difference is one-sided."""
+NEGLIGIBLE = 1e-6
+"""Outcomes rarer than this are not computed, and count as missed by the interval."""
 
 
-def independent(rng: Random, gap: float) -> tuple[float, float]:
+def independent(rng, size, gap):
     """Every episode is equally hard, so pairing gains nothing."""
-    return 0.5 + gap / 2, 0.5 - gap / 2
+    return np.full(size, 0.5 + gap / 2), np.full(size, 0.5 - gap / 2)
 
 
-def correlated(rng: Random, gap: float) -> tuple[float, float]:
+def correlated(rng, size, gap):
     """Episodes are mostly easy or mostly hard, for both arms."""
-    ease = rng.betavariate(0.5, 0.5) * (1 - gap)
+    ease = rng.beta(0.5, 0.5, size) * (1 - gap)
     return ease + gap, ease
 
 
-def one_sided(rng: Random, gap: float) -> tuple[float, float]:
-    """The second arm never wins an episode, and trials repeat one another."""
-    return (1, 0) if rng.random() < gap else (1, 1) if rng.random() < 0.8 else (0, 0)
+def one_sided(rng, size, gap):
+    """The first arm never fails."""
+    return np.ones(size), np.full(size, 1 - gap)
 
 
-def ceiling(rng: Random, gap: float) -> tuple[float, float]:
-    """The first arm is nearly perfect."""
-    return 0.98, 0.98 - gap
+def opposed(rng, size, gap):
+    """Each arm has its own episodes that it always passes, so further trials tell nothing."""
+    return 1.0 * (rng.random(size) < 0.6 + gap), 1.0 * (rng.random(size) < 0.6)
 
 
-def opposed(rng: Random, gap: float) -> tuple[float, float]:
-    """Each arm has its own episodes that it always passes."""
-    return float(rng.random() < 0.6 + gap), float(rng.random() < 0.6)
-
-
-def skewed(rng: Random, gap: float) -> tuple[float, float]:
+def skewed(rng, size, gap):
     """The first arm fails a few episodes always, and the second fails every episode now and then."""
-    return float(rng.random() < 0.8), 0.8 - gap
+    return 1.0 * (rng.random(size) < 0.8), np.full(size, 0.8 - gap)
 
 
-WORLDS = {world.__name__: world for world in (independent, correlated, one_sided, ceiling, opposed, skewed)}
-
-
-class Design(NamedTuple):
-    world: str
-    histories: int
-    gap: float
-    trials: int = 1
-    queries: int = 1
+WORLDS = (independent, correlated, one_sided, opposed, skewed)
 
 
 class Rates(NamedTuple):
@@ -71,69 +68,99 @@ class Rates(NamedTuple):
     coverage: float
 
 
+def rates(outcomes: Iterable[tuple[Difference, float]], gap: float) -> Rates:
+    """Each outcome comes with its chance."""
+    held = [
+        (d.clear * w, (d.p < ALPHA) * w, (d.estimate.low <= gap <= d.estimate.high) * w) for d, w in outcomes
+    ]
+    return Rates(*map(sum, zip(*held, strict=True)))
+
+
 @cache
-def row(history: int, query: int, passed: bool = True) -> Row:
+def row(history: int, query: int = 0, passed: bool = True) -> Row:
     name, status = f"{history}-{query}", "passed" if passed else "failed"
     return Row(name, name, ("", history), {}, status, None, 0, None, "finished", None, (), 0, None, None)
 
 
-def simulate(design: Design, rng: Random) -> Difference:
-    arms: tuple[dict[str, Trials], ...] = ({}, {})
-    for history in range(design.histories):
-        for arm, chance in zip(arms, WORLDS[design.world](rng, design.gap), strict=True):
-            for query in range(design.queries):
-                episode, passed = (
-                    row(history, query),
-                    sum([rng.random() < chance for _ in range(design.trials)]),
-                )
-                arm[episode.episode] = Trials(episode, passed, design.trials)
-    found = difference(("first", "second"), *arms)
-    assert found
-    return found
+@cache
+def episode(history: int, query: int, passed: int, trials: int) -> tuple[str, Trials]:
+    return row(history, query).episode, Trials(row(history, query), passed, trials)
 
 
-def measure(design: Design, repeats: int) -> Rates:
-    rng = Random(str(design))
-    found = [simulate(design, rng) for _ in range(repeats)]
-    covered = sum(d.estimate.low <= design.gap <= d.estimate.high for d in found)
-    return Rates(
-        *(n / repeats for n in (sum(d.clear for d in found), sum(d.p < ALPHA for d in found), covered))
+def compared(first: list[list[int]], second: list[list[int]], trials: int) -> Difference:
+    """Each arm's passes, by history and query."""
+    arms = (
+        dict(
+            episode(h, q, passed, trials) for h, queries in enumerate(arm) for q, passed in enumerate(queries)
+        )
+        for arm in (first, second)
     )
+    return difference(("first", "second"), *arms)
 
 
-def family_alarms(arms: int, episodes: int, repeats: int) -> float:
-    """How often any pair of equal arms is called different."""
-    rng, alarms = Random(episodes), 0
+@cache
+def with_score(size: int, wins: int, losses: int) -> Difference:
+    ties = [[0]] * (size - wins - losses)
+    return compared([[1]] * wins + [[0]] * losses + ties, [[0]] * wins + [[1]] * losses + ties, 1)
+
+
+def every_outcome(size: int, gap: float, loss_rate: float) -> Iterator[tuple[Difference, float]]:
+    scores = [(w, lost, size - w - lost) for w in range(size + 1) for lost in range(size + 1 - w)]
+    chances = multinomial.pmf(scores, size, [loss_rate + gap, loss_rate, 1 - 2 * loss_rate - gap])
+    for (wins, losses, _), chance in zip(scores, chances, strict=True):
+        if chance >= NEGLIGIBLE:
+            yield with_score(size, wins, losses), chance
+
+
+def sampled(world, size, gap, trials, queries, repeats) -> Iterator[tuple[Difference, float]]:
+    rng = np.random.default_rng([WORLDS.index(world), size, round(100 * gap), trials, queries])
+    shape = (size // queries, queries)
     for _ in range(repeats):
-        rows = {str(arm): [row(n, 0, rng.random() < 0.5) for n in range(episodes)] for arm in range(arms)}
+        passes = (rng.binomial(trials, p[:, None], shape).tolist() for p in world(rng, shape[0], gap))
+        yield compared(*passes, trials), 1 / repeats
+
+
+def family_alarms(arms: int, size: int, repeats: int) -> float:
+    """How often any two of several equal arms are called different."""
+    alarms = 0
+    for marks in (np.random.default_rng(size).random((repeats, arms, size)) < 0.5).tolist():
+        rows = {str(a): [row(n, 0, mark) for n, mark in enumerate(own)] for a, own in enumerate(marks)}
         alarms += any(d.clear for d in differences({"": rows}))
     return alarms / repeats
 
 
+def show(title: str, size: int, found: list[Rates]) -> list[Rates]:
+    cells = (f"{100 * r.alarms:6.1f} /{100 * r.coverage:6.1f}" for r in found)
+    print(f"{title:36}{size:9}", *cells, flush=True)
+    return found
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=2000)
+    parser.add_argument("--repeats", type=int, default=1000)
     repeats = parser.parse_args().repeats
     print("Each cell: % called different / % covered. With no difference, such a call is a false alarm.")
-    print(f"{'world':12}{'episodes':>9}{'trials':>7}{'queries':>8}", *(f"{gap:>13}" for gap in GAPS))
-    alarms, rejections, coverages = [], {}, []
-    for world, size, (trials, queries) in product(WORLDS, SIZES, ((1, 1), (5, 1), (2, 4))):
-        rates = [measure(Design(world, size // queries, gap, trials, queries), repeats) for gap in GAPS]
-        cells = (f"{100 * r.alarms:5.1f} / {100 * r.coverage:5.1f}" for r in rates)
-        print(f"{world:12}{size:9}{trials:7}{queries:8}", *cells, flush=True)
-        alarms.append(rates[0].alarms)
-        rejections[world] = max(rejections.get(world, 0), rates[0].rejections)
-        coverages += [r.coverage for r in rates]
-    for size in SIZES:
-        alarms.append(family_alarms(4, size, repeats))
-        print(f"Four equal arms, {size} episodes: any false alarm in {alarms[-1]:.1%}")
-    print(
-        "Most false alarms by p alone:",
-        ", ".join(f"{world} {most:.1%}" for world, most in rejections.items()),
-    )
-    print(f"Most false alarms: {max(alarms):.1%} (target {MOST_FALSE_ALARMS:.0%})")
-    print(f"Least coverage: {min(coverages):.1%} (target {LEAST_COVERAGE:.0%})")
-    return int(max(alarms) > MOST_FALSE_ALARMS or min(coverages) < LEAST_COVERAGE)
+    print(f"{'':36}{'episodes':>9}", *(f"{gap:>14}" for gap in GAPS))
+    single = [
+        show(f"one trial, {lost:.0%} losses", n, [rates(every_outcome(n, gap, lost), gap) for gap in GAPS])
+        for n, lost in product(SIZES, LOSS_RATES)
+    ]
+    repeated = [
+        show(
+            f"{world.__name__}, {trials} trials" + f", {queries} queries" * (queries > 1),
+            n,
+            [rates(sampled(world, n, gap, trials, queries, repeats), gap) for gap in GAPS],
+        )
+        for n, world, (trials, queries) in product(SIZES, WORLDS, ((5, 1), (2, 4)))
+    ]
+    families = [family_alarms(4, size, repeats) for size in SIZES]
+    print(f"Four equal arms at {SIZES} episodes: any false alarm in", ", ".join(f"{f:.1%}" for f in families))
+    alarms = max(*families, *(found[0].alarms for found in single + repeated))
+    coverage = min(r.coverage for found in single + repeated for r in found)
+    print(f"Most false alarms by p alone: {max(found[0].rejections for found in single + repeated):.1%}")
+    print(f"Most false alarms: {alarms:.1%} (target {MOST_FALSE_ALARMS:.0%})")
+    print(f"Least coverage: {coverage:.1%} (target {LEAST_COVERAGE:.0%})")
+    return int(alarms > MOST_FALSE_ALARMS or coverage < LEAST_COVERAGE)
 
 
 if __name__ == "__main__":

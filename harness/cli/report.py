@@ -12,7 +12,7 @@ from rulekeep.report.export import write_csv, write_json
 from rulekeep.report.page import REPORT, write_report
 from rulekeep.report.table import print_summary
 from rulekeep.report.terminal import plain
-from rulekeep.runs.store import MANIFEST, RESULTS, open_run
+from rulekeep.runs.store import LEDGER, MANIFEST, RESULTS, open_run
 from rulekeep.sandbox.errors import InputError
 
 
@@ -50,5 +50,5 @@ def _check_target(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     real = path.resolve()
-    if real.name.lower() in (MANIFEST, RESULTS) and (real.parent / MANIFEST).exists():
+    if real.name.lower() in (MANIFEST, RESULTS, LEDGER) and (real.parent / MANIFEST).exists():
         raise InputError(f"{path} is a run's own record, and would be lost. Give another name.")

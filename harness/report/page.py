@@ -26,6 +26,7 @@ from rulekeep.report.payload import build_payload
 from rulekeep.report.scores import Scores, Source, opened, read_scores
 from rulekeep.report.tally import Tally
 from rulekeep.runs.store import Run
+from rulekeep.runs.writer import replacing
 
 REPORT = "report.html"
 SIZE_BUDGET = 19_000_000
@@ -44,13 +45,8 @@ def write_report(run: Source, path: str | os.PathLike[str] | None = None) -> Pat
     page = _environment().from_string(str(_asset("page.html")))
     parts = page.generate(content, plotly=Markup(plotly), payload=payload, asset=_asset)
     # A reader may have the old page open, and a full disk must not leave half of a new one.
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.writelines(parts)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(target) as file:
+        file.writelines(part.encode() for part in parts)
     return target
 
 

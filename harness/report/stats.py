@@ -61,7 +61,7 @@ def sign_flip_test(differences: Sequence[float]) -> float:
 
     On differences of -1, 0 and 1 this is McNemar's exact test.
     """
-    counts = Counter(round(difference, 9) for difference in differences)
+    counts = Counter(round(1e9 * difference) for difference in differences)
     steps = _on_grid({abs(difference) for difference in counts if difference})
     if not steps:
         return 1.0
@@ -76,9 +76,9 @@ def sign_flip_test(differences: Sequence[float]) -> float:
     return min(1.0, max(0.0, 2 * fsum(chances[: smaller + 1])))
 
 
-def _on_grid(sizes: Collection[float]) -> dict[float, int]:
+def _on_grid(sizes: Collection[int]) -> dict[int, int]:
     """Whole numbers in proportion. Any rounding treats both signs alike, so the test stays exact."""
-    ratios = {size: Fraction(size / max(sizes)).limit_denominator(_FINEST_GRID) for size in sizes}
+    ratios = {size: Fraction(size, max(sizes)).limit_denominator(_FINEST_GRID) for size in sizes}
     grid = min(lcm(*(ratio.denominator for ratio in ratios.values())), _FINEST_GRID)
     return {size: max(1, round(ratio * grid)) for size, ratio in ratios.items()}
 

@@ -22,6 +22,8 @@ from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.spec import Spec
 
 CELL = Spec(length=8000)
+TEXT = Spec(domain="numeric", length=8000)
+HOSTILE = "\x1b]0;title\x07[red]:smile:[/red]\u202e"
 START = Tree({"in/a_draft.md": b"a", "in/b.md": b"b", "notes.txt": b"n"})
 GOAL = Tree({"in/review/a_draft.md": b"a", "in/b.md": b"b", "notes.txt": b"n"})
 RULE = "Move drafts to review/."
@@ -50,6 +52,28 @@ def attempts(outcomes, **shared):
     return [Attempt(names[letter], index, **shared) for index, letter in enumerate(outcomes)]
 
 
+def every_section():
+    """Two arms on enough cells to fill every section of the report."""
+    cells = [
+        (CELL, "PPPPPPPP", "PFPFPFPF"),
+        (Spec(length=32_000), "PPPPPPPP", "FFFFFFFF"),
+        (Spec(condition="zero-distance"), "PPPPPPPP", "PPPPPPPP"),
+        (Spec(condition="zero-example", length=8000), "FF", "FF"),
+        (Spec(task="composition", depth=2, length=8000), "PP", "PF"),
+        (Spec(task="composition", depth=4, length=8000, complexity=2), "PF", "FE"),
+        (Spec(task="revision", edits=1, length=8000), "PP", "PO"),
+        (Spec(task="revision", edits=3, length=8000), "PP", "FF"),
+        (Spec(domain="latent", length=250), "PPP", "PPF"),
+        (Spec(domain="latent", length=4000), "PFP", "FFF"),
+    ]
+    return [
+        attempt._replace(row={"cost": cost, "failure": "stale_rule" if attempt.outcome == "failed" else None})
+        for spec, *outcomes in cells
+        for scaffold, cost, marks in zip(("full", "window"), (0.2, 0.05), outcomes, strict=True)
+        for attempt in attempts(marks, spec=spec, scaffold=scaffold)
+    ]
+
+
 def make_episode(spec=CELL, seed=1, index=0, query=0):
     files, tokens = spec.domain == "fs", spec.length or 500
     messages = (
@@ -60,6 +84,10 @@ def make_episode(spec=CELL, seed=1, index=0, query=0):
     )
     evidence = Evidence(name="blick", family="route", rule=RULE, messages=(1, 3), tokens=(10, 90))
     goal = {"batch": "in", "goal_tree": GOAL.listing()} if files else {"answer": "5", "answer_kind": "number"}
+    dials = {"family": ("route", "rename")[index % 2], "distance": tokens - 90}
+    if spec.domain == "latent":
+        dials |= {"needle": f"n{index}", "hops": 1, "order": "default", "needle_depth": index % 3 / 2}
+        dials |= {"variant": "latent", "sweep": "depth", "rivals": 4, "haystack": "prose"} | spec.options
     return Episode(
         id=episode_id(spec, seed, index, query),
         pair=pair_id(spec, seed, index, query),
@@ -70,7 +98,7 @@ def make_episode(spec=CELL, seed=1, index=0, query=0):
         query=query,
         problem=Problem("files" if files else "text", messages, tokens, tree=START if files else None),
         key=Key(certificate=Certificate(relative_to="a test", determined=True), evidence=(evidence,), **goal),
-        dials={"family": ("route", "rename")[index % 2], "distance": tokens - 90},
+        dials=dials,
     )
 
 
@@ -124,8 +152,8 @@ def _play(episode, attempt):
     return Result(**row | (attempt.row or {})), rollout, outcome
 
 
-def printed(print_to, subject, **options):
-    """What a printer writes to a terminal of 80 columns."""
-    console = Console(file=io.StringIO(), width=80)
+def printed(print_to, subject, width=80, **options):
+    """What a printer writes to a terminal."""
+    console = Console(file=io.StringIO(), width=width)
     print_to(subject, console, **options)
     return console.file.getvalue()
