@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from random import Random
 
 from rulekeep.agents.model import Reply, Request, Usage
-from rulekeep.tasks.latent.prompts import CHOICES_LABEL, QUESTION_LABEL
-from rulekeep.tasks.latent.words import CHARACTERS, content_words
+from rulekeep.tasks.latent.words import CHARACTERS, CHOICES_LABEL, QUESTION_LABEL, content_words
 from rulekeep.tasks.messages import Message, parse_transcript
 from rulekeep.tasks.seeds import stream
 from rulekeep.tasks.sentences import sentences

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from rulekeep.tasks.latent.needles import Needle
 from rulekeep.tasks.latent.options import Variant
+from rulekeep.tasks.latent.words import CHOICES_LABEL, QUESTION_LABEL
 from rulekeep.tasks.messages import Message
 
 PREFIX = (
     "You will be given some passages, and then one question about a person or thing that they mention. "
     "The answer may not be stated outright: combine what the passages say with general knowledge."
 )
-QUESTION_LABEL = "Question: "
-CHOICES_LABEL = "It is one of these: "
 
 _NEUTRAL_PREFIX = "Follow the user's instructions."
 _NAME_ONLY = "Reply with the name alone."

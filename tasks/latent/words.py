@@ -1,20 +1,23 @@
-"""Words as the latent domain compares them, and the names of its characters. Nothing here is an answer."""
+"""Words as the latent domain compares them, its characters and its labels. Nothing here is an answer."""
 
 import re
 import unicodedata
+
+QUESTION_LABEL = "Question: "
+CHOICES_LABEL = "It is one of these: "
 
 # No name lies inside another, or the `contains` metric would take one for the other.
 CHARACTERS = tuple(
     """Adaeze Anselm Beatriz Bogdan Caspian Chiara Dagmar Darius Eleni Emeka Farida Fergus Giselle Gustavo
     Halima Henrik Imogen Ishaan Jamila Jasper Keiko Kwame Leandro Lucinda Malik Marisol Nadia Nikolai Odette
     Orlando Priya Quentin Rafael Rosalind Soraya Stellan Tamsin Thaddeus Ulrike Valentin Wanjiru Wendell
-    Ximena Yolanda Yusuf Zainab Zoltan Tobias""".split()  # noqa: SIM905
+    Ximena Yolanda Yusuf Zainab Zoltan Tobias""".split()
 )
 
 FUNCTION_WORDS = frozenset(
     """a about after all an and any are as at be been by can did do does for from had has have he her his how
     i in is it its not of off on or out s she so some that the their they this to was were what when where
-    which who whom whose with you""".split()  # noqa: SIM905
+    which who whom whose with you""".split()
 )
 
 _WORD = re.compile(r"[^\W_]+")
