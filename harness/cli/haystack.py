@@ -67,6 +67,7 @@ def command(
         embed = open_embedder(embedder) if words else None
         findings.prepare()
         if embed:
+            print("Embedding the books' words. On a CPU this takes a minute or two.", file=sys.stderr)
             keywords = {keyword for needle in pool for keyword in needle.asked}
             _list(
                 findings, near_words(findings.books.values(), keywords, clashes, embed, top, min_similarity)

@@ -61,11 +61,12 @@ def open_embedder(name: str) -> Embed:
     """A Hugging Face encoder, by name or folder, with its token vectors averaged."""
     try:
         import torch
-        from transformers import AutoModel, AutoTokenizer
+        from transformers import AutoModel, AutoTokenizer, logging
     except ImportError as error:
         raise InputError(
             "The word stage needs the embeddings extra: pip install '.[embeddings]'. Or pass --no-words."
         ) from error
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
     except (OSError, ValueError) as error:

@@ -123,7 +123,7 @@ def _blaming(path: Path, line: int) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise InputError(f"{path}, line {line}: {error}.") from error
+        raise InputError(f"{path}, line {line}: {error}") from error
 
 
 def _decide(review: Review, parts: list[str]) -> None:
@@ -132,11 +132,18 @@ def _decide(review: Review, parts: list[str]) -> None:
         case ["word", word] if drop is not None and len(words(word)) == 1:
             review.words[words(word)[0]] = drop
         case ["passage", book, start, end] if drop is not None and start.isdecimal() and end.isdecimal():
-            if book not in review.books:
-                raise ValueError(f"the haystack has no book {book!r}")
-            review.spans[Span(book, int(start), int(end))] = drop
+            review.spans[_span(review.books, book, int(start), int(end))] = drop
         case _:
-            raise ValueError("write `drop` or `keep`, then `word WORD` or `passage BOOK START END`")
+            raise ValueError("write `drop` or `keep`, then `word WORD` or `passage BOOK START END`.")
+
+
+def _span(books: Mapping[str, str], name: str, start: int, end: int) -> Span:
+    book = name if name in books else next((b for b in books if b.casefold() == name.casefold()), None)
+    if book is None:
+        raise ValueError(f"the haystack has no book {name!r}. Give a file name, such as {min(books)!r}.")
+    if not start < min(end, len(books[book])):
+        raise ValueError(f"START must be below END, and below the book's {len(books[book])} characters.")
+    return Span(book, start, end)
 
 
 def _comment(text: str) -> str:

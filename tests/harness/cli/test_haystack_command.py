@@ -61,9 +61,10 @@ def test_a_persons_edits_survive_another_pass(run, tmp_path, encoding):
     run()
     review = tmp_path / "review.txt"
     edited = review.read_text().replace("drop word trumpet", "KEEP word Trumpet") + "drop word reveille"
+    edited += "\nDrop Passage 'A TALE.txt' 0 1"
     review.write_bytes(edited.replace("\n", "\r\n").encode(encoding))
     assert run() == 0
-    assert set(cleaned(run)) == {*FILLER, NEAR}
+    assert set(cleaned(run)) == {*FILLER[1:], NEAR}
 
 
 def test_the_reader_is_repeated_until_clean_and_no_reply_is_bought_twice(run, reader, capsys, tmp_path):
@@ -118,7 +119,15 @@ def test_only_the_opening_word_is_the_verdict(reply, verdict):
 
 
 @pytest.mark.parametrize(
-    "line", ["dorp word a", "drop word two words", "drop passage b.txt 1 2", "drop word 'a"]
+    "line",
+    [
+        "dorp word a",
+        "drop word two words",
+        "drop word 'a",
+        "drop passage b.txt 1 2",
+        "drop passage 'a tale.txt' 200 100",
+        "drop passage 'a tale.txt' 99000 99100",
+    ],
 )
 def test_a_bad_line_is_named(run, tmp_path, capsys, line):
     run()
