@@ -1,6 +1,6 @@
 """How many planted conflicts each stage of `rulekeep haystack` catches.
 
-    python benchmarks/latent_filter.py BOOKS [--reader PROVIDER/NAME [--base-url URL]]
+    python benchmarks/latent_filter.py BOOKS [--reader PROVIDER/NAME [--base-url URL] [--plugin FILE]]
 
 Without a reader, the word stage runs on all the books. With one, it reads each planted chunk, and the same
 chunk without the plant, with the one question that the plant answers.
@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
-from rulekeep.agents.model import Request
-from rulekeep.agents.models.providers import open_model
+from rulekeep.agents.model import Model, Request
 from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.plugins import load_registry
 from rulekeep.tasks.books import read_books
 from rulekeep.tasks.haystack import Books
 from rulekeep.tasks.latent.clashes import Clashes
@@ -76,8 +76,8 @@ def word_stage(books: dict[str, str], clashes: Clashes) -> None:
             print(f"  caught {sum(s not in left for s in plants.values())} of {len(plants)} conflicts {sort}")
 
 
-def reader_stage(books: dict[str, str], clashes: Clashes, settings: ModelSettings) -> None:
-    model, haystack, rng = open_model(settings), Books("", books.values()), Random(0)
+def reader_stage(books: dict[str, str], clashes: Clashes, model: Model) -> None:
+    haystack, rng = Books("", books.values()), Random(0)
 
     def verdict(text: str, question: str) -> bool | None:
         request = Request([Message("user", reader_prompt(text, [question]))])
@@ -103,6 +103,7 @@ def main() -> None:
     parser.add_argument("books")
     parser.add_argument("--reader")
     parser.add_argument("--base-url")
+    parser.add_argument("--plugin", type=Path, action="append", default=[])
     arguments = parser.parse_args()
     books, clashes = read_books(arguments.books), Clashes.of_needles(builtin_needles())
     assert not any(map(clashes.found_in, (*NEAR_WORD.values(), *INFERENCE.values())))
@@ -110,7 +111,7 @@ def main() -> None:
         settings = ModelSettings(
             name=arguments.reader, base_url=arguments.base_url, temperature=0, max_output=6
         )
-        reader_stage(books, clashes, settings)
+        reader_stage(books, clashes, load_registry(arguments.plugin).open_model(settings))
     else:
         word_stage(books, clashes)
 

@@ -1,25 +1,30 @@
 """The latent domain's own checks: literal overlap, word baselines, and the accuracy of needle depths.
 
-    python benchmarks/latent_validity.py [--haystack BOOKS] [--episodes 2000]
+    python benchmarks/latent_validity.py [--haystack BOOKS] [--episodes 2000] [--cue]
 
+--cue puts the word baselines to file-system episodes with `--cue latent` instead.
 Exits with 1 if a bound is broken.
 """
 
 import argparse
 import sys
+from collections import Counter
 from statistics import fmean
 
 from rulekeep.agents.builtin.overlap import OddOneOut, WordOverlap
 from rulekeep.agents.model import Request
+from rulekeep.tasks.cues import RIVALS
 from rulekeep.tasks.episode import Episode
-from rulekeep.tasks.generate import build
+from rulekeep.tasks.generate import build, builtin_library
 from rulekeep.tasks.haystack import haystack_source
 from rulekeep.tasks.latent.needles import builtin_needles, with_character
 from rulekeep.tasks.latent.rouge import mean_rouge
 from rulekeep.tasks.spec import Source, Spec
 from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.validity.attempts import attempt
 
 SEED = 1
+MARGIN = 0.03
 CELLS = {
     "direct, 1k": {"length": 1000, "options": {"variant": "direct"}},
     "latent, zero distance": {"condition": "zero-distance"},
@@ -27,6 +32,10 @@ CELLS = {
     "latent, 1k": {"length": 1000},
     "latent, 1k, 9 rivals": {"length": 1000, "options": {"rivals": 9}},
     "distractor, 1k": {"length": 1000, "options": {"variant": "distractor"}},
+}
+CUE_CELLS = {
+    "cue, zero distance": {"condition": "zero-distance"},
+    "cue, with decoys": {"length": 16_000, "distractors": {"lookalikes": 1}},
 }
 
 
@@ -48,9 +57,26 @@ def baselines_hold(title: str, built: list[Episode]) -> bool:
         for model in (WordOverlap(), OddOneOut())
     )
     chance = 1 / (built[0].key.certificate.rivals + 1)
+    _report(title, overlap, odd, chance)
+    overlap_holds = overlap == 1 if built[0].dials["variant"] == "direct" else overlap <= chance + MARGIN
+    return overlap_holds and odd <= chance + MARGIN
+
+
+def cues_hold(title: str, count: int, settings: dict[str, object]) -> bool:
+    spec, library = Spec.model_validate({"domain": "fs", "cue": "latent", **settings}), builtin_library()
+    passes = Counter[str]()
+    for index in range(count):
+        [episode] = build(spec, SEED, index)
+        passes.update(
+            name for name in ("overlap", "odd-one-out") if attempt(episode, name, library).status == "passed"
+        )
+    overlap, odd, chance = passes["overlap"] / count, passes["odd-one-out"] / count, 1 / (RIVALS + 1)
+    _report(title, overlap, odd, chance)
+    return max(overlap, odd) <= chance + MARGIN
+
+
+def _report(title: str, overlap: float, odd: float, chance: float) -> None:
     print(f"{title:<24} overlap {overlap:6.1%}   odd one out {odd:6.1%}   chance {chance:5.1%}", flush=True)
-    overlap_holds = overlap == 1 if built[0].dials["variant"] == "direct" else overlap <= chance + 0.03
-    return overlap_holds and odd <= chance + 0.03
 
 
 def depths_hold(length: int, built: list[Episode]) -> bool:
@@ -68,7 +94,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--haystack", type=haystack_source)
     parser.add_argument("--episodes", type=int, default=2000)
+    parser.add_argument("--cue", action="store_true")
     arguments = parser.parse_args()
+    if arguments.cue:
+        held = [cues_hold(title, arguments.episodes, settings) for title, settings in CUE_CELLS.items()]
+        return int(not all(held))
     held = [overlap_holds()]
     for title, settings in CELLS.items():
         held.append(baselines_hold(title, episodes(arguments.episodes, arguments.haystack, **settings)))
