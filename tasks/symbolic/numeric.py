@@ -181,8 +181,8 @@ class Numbers(Values[int]):
         Condition("fives", "a is a multiple of 5", lambda a: a % 5 == 0),
     )
     extras = (
-        *unary("add {c}", lambda a, c: a + c, c=(1, 2, 3, 4, 5, 10, 20, 50, 100)),
-        *unary("subtract {c}", lambda a, c: a - c, c=(1, 2, 3, 10)),
+        *unary("add {c}", lambda a, c: a + c, c=range(1, 101)),
+        *unary("subtract {c}", lambda a, c: a - c, c=range(1, 61)),
         *unary("multiply by {p}", lambda a, p: p * a, p=(2, 3)),
     )
     about_extras = (

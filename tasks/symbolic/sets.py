@@ -158,8 +158,8 @@ class Sets(Values[Members]):
         Condition("smallest", "the smallest of a is odd", lambda a: min(a, default=0) % 2 == 1),
     )
     extras = (
-        *unary("each {k:+}", _shifted, k=(1, 2, 3, 10, -1, -2, -3, -10)),
-        *unary("add the member {c}", lambda a, c: a | {c}, c=(0, 50, 99)),
+        *unary("each {k:+}", _shifted, k=[sign * k for k in range(1, 31) for sign in (1, -1)]),
+        *unary("add the member {c}", lambda a, c: a | {c}, c=range(LIMIT)),
     )
     about_extras = (
         "The condition is that the size of a, or its smallest member, is even or odd. "

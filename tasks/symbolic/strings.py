@@ -196,12 +196,17 @@ class Strings(Values[str]):
         *unary("rotate it right by 1", lambda a: _rotated(a, -1)),
         *unary("drop its first character", lambda a: a[1:]),
         *unary("drop its last character", lambda a: a[:-1]),
-        *unary("put {c} after it", lambda a, c: a + c, c="+="),
-        *unary("put {c} before it", lambda a, c: c + a, c="~^"),
+        *unary("put {c} after it", lambda a, c: a + c, c=LETTERS),
+        *unary("put {c} before it", lambda a, c: c + a, c=LETTERS),
+        *unary("put {c} after its first character", lambda a, c: a[:1] + c + a[1:], c=LETTERS),
+        *unary("put {c} before its last character", lambda a, c: a[:-1] + c + a[-1:], c=LETTERS),
+        *unary("change its first character to {c}", lambda a, c: c + a[1:], c=LETTERS),
+        *unary("change its last character to {c}", lambda a, c: a[:-1] + c, c=LETTERS),
     )
     about_extras = (
         "The condition is that the length of a is even or odd, or that a starts or ends with a vowel "
-        "(a, e, i, o, u). The step reverses, rotates by one place, or adds or drops a character at one end."
+        "(a, e, i, o, u). The step reverses, rotates by one place, drops a character at one end, "
+        "or puts a fixed letter at or next to one end, perhaps in place of the character there."
     )
 
     def draw(self, rng: Random) -> str:

@@ -31,7 +31,8 @@ class Values(ABC, Generic[V]):
     """How many examples teach a step that has one case."""
     conditions: Sequence[Condition[V]]
     extras: Sequence[Step[V]]
-    """The steps that may follow a main step, under a condition."""
+    """The steps that may follow a main step, under a condition. After a patch one of them may be all that
+    is left to remember, so there must be too many to guess."""
     about_extras: str
 
     @abstractmethod
