@@ -33,10 +33,6 @@ CELLS = {
     "latent, 1k, 9 rivals": {"length": 1000, "options": {"rivals": 9}},
     "distractor, 1k": {"length": 1000, "options": {"variant": "distractor"}},
 }
-CUE_CELLS = {
-    "cue, zero distance": {"condition": "zero-distance"},
-    "cue, with decoys": {"length": 16_000, "distractors": {"lookalikes": 1}},
-}
 
 
 def episodes(count: int, haystack: Source | None, **settings: object) -> list[Episode]:
@@ -97,7 +93,12 @@ def main() -> int:
     parser.add_argument("--cue", action="store_true")
     arguments = parser.parse_args()
     if arguments.cue:
-        held = [cues_hold(title, arguments.episodes, settings) for title, settings in CUE_CELLS.items()]
+        # Look-alikes only draw a baseline away, so the costlier cell with them gets a tenth of the episodes.
+        decoys = {"length": 16_000, "distractors": {"lookalikes": 1}}
+        held = [
+            cues_hold("cue, zero distance", arguments.episodes, {"condition": "zero-distance"}),
+            cues_hold("cue, 16k of look-alikes", max(arguments.episodes // 10, 1), decoys),
+        ]
         return int(not all(held))
     held = [overlap_holds()]
     for title, settings in CELLS.items():
