@@ -62,8 +62,8 @@ def _rederive(source: Path, sandbox: str, image: str | None) -> int:
             wrong[basis] += 1
             arm = f"{result.model} + {result.scaffold}, trial {result.trial}"
             print(printable(f"{result.episode}, {arm}: {mismatch}."), flush=True)
-    for basis in filter(checked.get, _BASES):
-        print(f"{checked[basis] - wrong[basis]:,} of {checked[basis]:,} {_BASES[basis]}.")
+    for kind in filter(checked.get, _BASES):
+        print(f"{checked[kind] - wrong[kind]:,} of {checked[kind]:,} {_BASES[kind]}.")
     if checked["withheld"]:
         print(f"{checked['withheld']:,} verdicts cannot be checked: their needles were left out.")
     return wrong.total()

@@ -17,6 +17,7 @@ from rulekeep.runs.writer import RunWriter
 from rulekeep.sandbox.disk import RealDisk
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.paths import ToolError
+from rulekeep.sandbox.tree import Tree
 from rulekeep.sandbox.workspace import Workspace
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.messages import to_chat, transcript
@@ -74,7 +75,7 @@ def check_out(selection: Selection, folder: Path, out: Path) -> Index:
 
 def refuse_case_clashes(episode: Episode) -> None:
     """Refused on any disk, since a checkout is often copied or mounted elsewhere."""
-    start, goal = episode.problem.tree or {}, episode.key.goal_tree or {}
+    start, goal = episode.problem.tree or Tree(), episode.key.goal_tree or {}
     # A file sent to `reports/` would land in a `Reports/` that is already there.
     folders = [path for path, content in start.items() if content is None]
     for paths in (start, [*goal, *folders]):

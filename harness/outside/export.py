@@ -31,7 +31,7 @@ class Exported(NamedTuple):
 
 
 def export(folder: str | os.PathLike[str], out: str | os.PathLike[str]) -> Exported:
-    """Write the results that count, with their episodes and transcripts. The same run gives the same bytes."""
+    """The results that count, with their episodes and transcripts. The same run gives the same bytes."""
     run, target = open_run(folder), Path(out)
     _check_target(target)
     if not (results := run.results()):

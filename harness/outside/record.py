@@ -41,7 +41,7 @@ def choose(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
 def remarks(selection: Selection) -> Iterator[str]:
     yield f"Seed {selection.seed}."
     if selection.seed < _GUESSABLE_SEEDS:
-        yield "An agent that has rulekeep could guess so small a seed, and rebuild the keys. Leave out --seed."
+        yield "An agent that has rulekeep could guess so small a seed and rebuild the keys."
     yield from selection.notes
     yield from (f"Skipped {describe(skip.spec)}: {skip.reason}." for skip in selection.skipped)
 

@@ -38,9 +38,8 @@ class Run:
                 if not line.endswith(b"\n"):
                     return  # A kill cut the last row short, or it is being written now.
                 cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-                raise InputError(
-                    f"{self.path / RESULTS}, line {number}: {cause}. Delete that line, and a resume redoes it."
-                ) from error
+                place = f"{self.path / RESULTS}, line {number}"
+                raise InputError(f"{place}: {cause}. Delete that line, and a resume redoes it.") from error
 
     def results(self) -> list[Result]:
         """The rows that count: the last for each episode, model, scaffold and trial."""

@@ -15,9 +15,10 @@ from rulekeep.outside import checkout
 from rulekeep.outside.record import choose
 from rulekeep.outside.verify import MAX_ANSWER_BYTES, verify
 from rulekeep.sandbox.disk import RealDisk
-from rulekeep.sandbox.filetools import FileTools
+from rulekeep.sandbox.filetools import run_tool
 from rulekeep.sandbox.toolspecs import FILE_TOOLS
 from rulekeep.sandbox.tree import Tree
+from rulekeep.sandbox.workspace import Workspace
 from rulekeep.tasks.messages import Message, from_chat, parse_transcript
 from support.runs import fallible, run_tiny, solver
 
@@ -35,11 +36,11 @@ def work_in(folder, reply):
     if not (folder / "workspace").exists():
         (folder / "answer.txt").write_text(reply(Request(messages)).message.content, encoding="utf-8")
         return
-    tools = FileTools(RealDisk(str(folder / "workspace")))
+    workspace = Workspace(RealDisk(str(folder / "workspace")))
     while (message := reply(Request(messages, FILE_TOOLS)).message).tool_calls:
         messages.append(message)
         for call in message.tool_calls:
-            output, is_error = tools.call(call.name, call.arguments)
+            output, is_error = run_tool(workspace, call.name, json.loads(call.arguments))
             messages.append(Message("tool", output, (), call.id, is_error))
 
 

@@ -165,7 +165,7 @@ def test_no_secret_address_or_local_path_gets_out(tmp_path, monkeypatch):
     shaped = "sk-" + "a1" * 15
     reply = f"I saw {KEY}, token-from-the-environment and\n{shaped} in my task-with-a-very-long-name-indeed."
     body = {"metadata": {"team": "team-name"}, "api_key": "in-the-body", "hook": "https://u:in-a-url@x.test/"}
-    with Server(lambda request: reply, faults=[Refused("No, said organisation org-1234", 400)]) as server:
+    with Server(lambda request: reply, faults=[Refused("No, said organisation org-1234", 500)]) as server:
         model = {
             "name": "compat/m",
             "base_url": server.url,
@@ -178,7 +178,7 @@ def test_no_secret_address_or_local_path_gets_out(tmp_path, monkeypatch):
     manifest = json.loads((run.path / "run.json").read_text())
     manifest["suite"]["plugins"] = [str(tmp_path / "plug.py")]
     manifest["scaffolds"]["c"] = {
-        "command": "API_KEY=in-a-command agent --token in-a-flag -H 'Authorization: Bearer in-a-header' --fast"
+        "command": "KEY=in-a-command go --token in-a-flag -H 'Authorization: Bearer in-a-header' --fast"
     }
     (run.path / "run.json").write_text(json.dumps(manifest))
     assert export(run.path, tmp_path / "b.zip").redacted == 3

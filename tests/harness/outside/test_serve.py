@@ -42,7 +42,7 @@ async def read_pages(client):
     return text
 
 
-async def play(server, reply, *, finish=True, mode="auto", paged=False):
+async def play(server, reply, *, mode="auto", paged=False):
     """An agent that knows nothing but what the server tells it."""
     async with mcp.Client(server, mode=mode) as client:
         listed = (await client.list_tools()).tools
@@ -58,8 +58,7 @@ async def play(server, reply, *, finish=True, mode="auto", paged=False):
             for call in message.tool_calls:
                 result = await client.call_tool(call.name, json.loads(call.arguments))
                 messages.append(Message("tool", result.content[0].text, (), call.id, result.is_error))
-        if finish:
-            return (await client.call_tool("finish", {"answer": message.content})).content[0].text
+        return (await client.call_tool("finish", {"answer": message.content})).content[0].text
 
 
 async def delete_and_leave(server):
