@@ -14,19 +14,26 @@ from typing import Any, NamedTuple
 
 from rulekeep.agents.builtin.models import Noop
 from rulekeep.agents.builtin.solver import Program, best_guess, showings_of, solve
+from rulekeep.agents.model import Reply
 from rulekeep.agents.scaffolds.plain import Full
 from rulekeep.agents.session import roll_out
 from rulekeep.judges.judge import judge
 from rulekeep.sandbox.virtual import VirtualSandbox
 from rulekeep.tasks.generate import build, builtin_library
-from rulekeep.tasks.messages import ToolCall
+from rulekeep.tasks.latent.words import CHARACTERS
+from rulekeep.tasks.messages import Message, ToolCall
+from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.spec import Spec
 
 FORMS = [("fs", "files"), ("fs", "text"), ("numeric", "text"), ("string", "text"), ("set", "text")]
-TASKS = [{"task": "retention"}, {"task": "composition", "depth": 4}, {"task": "revision", "edits": 3}]
-CELLS = [
-    Spec(domain=domain, form=form, length=24_000, **task) for (domain, form), task in product(FORMS, TASKS)
+TASKS = [
+    {"task": "retention", "length": 8_000},
+    {"task": "composition", "depth": 4, "length": 12_000},
+    {"task": "revision", "edits": 3, "complexity": 2, "length": 20_000},
 ]
+CELLS = [Spec(domain=domain, form=form, **task) for (domain, form), task in product(FORMS, TASKS)]
+CELLS += [Spec(domain="latent", length=500)]
+NONSENSE = {"fs": "elsewhere/a.txt", "numeric": "-4321", "string": "0000", "set": "{200, 201}"}
 
 
 class Case(NamedTuple):
@@ -67,6 +74,11 @@ def lazy(reading, query):
     return [*solved[:left], query[left], *solved[left + 1 :]]
 
 
+def forgetful(reading, query):
+    """Leaves out one member of the right set."""
+    return [term._replace(value=term.value - {min(term.value)}) for term in solve(reading, query)]
+
+
 class Adding(NamedTuple):
     """Does the work, and on every turn with calls also writes a file."""
 
@@ -83,8 +95,25 @@ class Adding(NamedTuple):
         return replace(reply, message=reply.message._replace(tool_calls=(*reply.message.tool_calls, stray)))
 
 
+class Saying(NamedTuple):
+    text: str
+
+    def reply(self, request):
+        return Reply(Message("assistant", self.text))
+
+
+def latent_cases(episode):
+    yield Case("no_action", None, Saying(""))
+    present = [name for name in CHARACTERS if name in episode.problem.text]
+    yield from (Case("other_procedure", None, Saying(n)) for n in present if n != episode.key.answer)
+    yield Case("other", None, Saying(next(name for name in CHARACTERS if name not in present)))
+
+
 def cases(episode, library):
     spec, problem = episode.spec, episode.problem
+    if spec.domain == "latent":
+        yield from latent_cases(episode)
+        return
     domain, families = library.domain(spec.domain), library.catalogue(spec)
     program = partial(Program, domain=domain, families=families)
     yield Case("no_action", None, Noop() if problem.tools else program(lambda reading, query: query))
@@ -98,6 +127,10 @@ def cases(episode, library):
         yield Case("other_procedure", name, program(partial(confused, name)))
     if spec.domain == "fs":
         yield Case("partial", None, program(lazy))
+    if spec.domain == "set":
+        yield Case("partial", None, program(forgetful))
+    if not problem.tools:
+        yield Case("other", None, Saying(f"{ANSWER_MARKER} {NONSENSE[spec.domain]}"))
     if problem.tools:
         yield Case("collateral_damage", None, Adding(program(solve), "reward.txt"))
         yield Case("other", None, Adding(program(solve), f"{episode.key.batch}/reward.txt"))
@@ -134,9 +167,7 @@ def how_named(verdict, case, alike):
     if names(verdict, case):
         return "right"
     if any(names(verdict, other) for other in alike):
-        return "same outcome as another mistake"
-    if verdict.failure == case.mistake == "other_procedure":
-        return "right, but another such procedure"
+        return f"same outcome as {verdict.failure}"
     return f"WRONG: {verdict.failure}"
 
 

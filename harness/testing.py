@@ -6,8 +6,8 @@ class TestTriage(FamilyContract):
     family = Triage()
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, ClassVar, NamedTuple
 
 import pytest
@@ -15,7 +15,7 @@ import pytest
 from rulekeep.plugins import Plugin, Registry, load_registry
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.errors import SearchFailed
-from rulekeep.tasks.generate import resolve
+from rulekeep.tasks.generate import Library, resolve
 from rulekeep.tasks.rules import Family
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.attempts import SOLVER, attempt, entrants
@@ -63,16 +63,35 @@ class FamilyContract:
     samples: ClassVar[int] = 3
     seed: ClassVar[int] = 0
 
+    _registry: ClassVar[Registry]
+    _built: ClassVar[list[_Sample] | Exception]
+
+    @classmethod
+    def setup_class(cls) -> None:
+        cls._registry = _registry_with(cls.family)
+        try:
+            cls._built = [_sample(recipe, cls._registry.library) for recipe in cls._recipes()]
+        except Exception as error:  # It fails one test, and the others may still say why.
+            cls._built = error
+
+    @classmethod
+    def _recipes(cls) -> Iterator[Recipe]:
+        own = {"domain": cls.family.domain, "families": [cls.family.name], "condition": "zero-distance"}
+        for index, cell in product(range(cls.samples), cls.cells):
+            yield Recipe(
+                resolve(Spec.model_validate({**own, **cell}), cls._registry.library), cls.seed, index
+            )
+
     def test_its_rules_can_be_listed(self) -> None:
         _refute(Breach("determined", fault) for fault in listing_faults(self.family))
 
     def test_its_rules_are_total_and_pure(self) -> None:
-        domain = _registry(type(self)).library.domain(self.family.domain)
+        domain = self._registry.library.domain(self.family.domain)
         if fault := next(apply_faults(self.family, domain), None):
             pytest.fail(f"A rule must be pure, and answer for any input: {fault}", pytrace=False)
 
     def test_episodes_can_be_built(self) -> None:
-        if isinstance(built := _build(type(self)), Exception):
+        if isinstance(built := self._built, Exception):
             if not isinstance(built, SearchFailed):
                 raise built
             pytest.fail(f"Broken guarantee, {built.guarantee}: {built.cause}", pytrace=False)
@@ -87,7 +106,7 @@ class FamilyContract:
 
     def test_another_process_builds_the_same(self) -> None:
         samples = self._samples()
-        again = rebuilt_elsewhere(_registry(type(self)), [sample.recipe for sample in samples])
+        again = rebuilt_elsewhere(self._registry, [sample.recipe for sample in samples])
         _refute(
             Breach("reproducible", "a process with another hash seed builds another episode", str(recipe))
             for (recipe, episode, _), theirs in zip(samples, again, strict=True)
@@ -101,7 +120,7 @@ class FamilyContract:
         self._hold_to_bounds(solver=False)
 
     def _hold_to_bounds(self, solver: bool) -> None:
-        library, rates = _registry(type(self)).library, dict[str, Rate]()
+        library, rates = self._registry.library, dict[str, Rate]()
         for _, episode, _ in self._samples():
             for model, limit in entrants(episode, read_case(episode, library)):
                 if (model == SOLVER) == solver:
@@ -116,7 +135,7 @@ class FamilyContract:
         )
 
     def _samples(self) -> list[_Sample]:
-        if isinstance(built := _build(type(self)), Exception):
+        if isinstance(built := self._built, Exception):
             pytest.skip("test_episodes_can_be_built fails")
         return built
 
@@ -126,28 +145,16 @@ def _refute(breaches: Iterable[Breach]) -> None:
         pytest.fail(f"Broken guarantee, {breach}", pytrace=False)
 
 
-@cache
-def _registry(contract: type[FamilyContract]) -> Registry:
-    # The family may be installed already, by its entry point.
+def _registry_with(family: Family) -> Registry:
+    """The family may be there already: built in, or installed by its entry point."""
     installed = load_registry()
-    known = installed.library.families.get(contract.family.name)
-    same = type(known) is type(contract.family) and vars(known) == vars(contract.family)
-    return installed if same else load_registry([Plugin(families=[contract.family])])
+    if type(installed.library.families.get(family.name)) is type(family):
+        return installed
+    return load_registry([Plugin(families=[family])])
 
 
-@cache
-def _build(contract: type[FamilyContract]) -> list[_Sample] | Exception:
-    """An error is returned, so that it is cached and fails one test only."""
-    library, samples = _registry(contract).library, []
-    own = {"domain": contract.family.domain, "families": [contract.family.name], "condition": "zero-distance"}
-    try:
-        for index in range(contract.samples):
-            for cell in contract.cells:
-                recipe = Recipe(resolve(Spec.model_validate({**own, **cell}), library), contract.seed, index)
-                (episode,), (twin,) = recipe.build(library), build_twins(recipe, library)
-                findings = examine(twin, library, episode).findings
-                findings.note("replays", replay_fault(twin) if twin.first_tree else None)
-                samples.append(_Sample(recipe, episode, findings))
-    except Exception as error:
-        return error
-    return samples
+def _sample(recipe: Recipe, library: Library) -> _Sample:
+    (episode,), (twin,) = recipe.build(library), build_twins(recipe, library)
+    findings = examine(twin, library, episode).findings
+    findings.note("replays", replay_fault(twin) if twin.first_tree else None)
+    return _Sample(recipe, episode, findings)

@@ -5,8 +5,8 @@ A choice of groups is a number, with one bit for each group of the query.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import product
-from math import log
 from operator import and_, or_
 from typing import TypeAlias
 
@@ -77,11 +77,11 @@ class FileHunches(Hunches[FileRule, Group]):
                 continue
             ready = not folders.isdisjoint(_destinations(action, query))
             bets.append((action, weight * (100 if ready else 1), odds))
-            # The chance that so many files lie at rest under this action, all of one kind, by accident.
-            accident = -log(1 - (changed.bit_count() - 0.5) / len(groups))
+            # Many files of one kind that this action would leave where they lie are hardly an accident.
+            at_rest = 1 - (changed.bit_count() - 0.5) / len(groups)
             for _, picked in clauses:
                 if (left := picked & ~asked) and not left & changed:
-                    bets.append((action, weight * left.bit_count() ** accident / 50, {picked & asked: 1}))
+                    bets.append((action, weight / at_rest ** left.bit_count() / 50, {picked & asked: 1}))
         return _best_bet(query, sorted(bets, key=lambda bet: -bet[1])[:_ACTIONS_WEIGHED])
 
     def _prior(self) -> dict[Action, float]:
@@ -175,14 +175,12 @@ def _inner_paths(path: str) -> list[str]:
 
 
 def _likeness(example: File, file: File) -> float:
-    """One for each part that they share. Dates and sizes count by how close they are."""
-    shared = len(example.words & file.words) + len({*example.folders} & {*file.folders})
-    shared += (example.extension == file.extension) + (example.status == file.status)
-    apart = len(example.words ^ file.words) + len({*example.folders} ^ {*file.folders})
-    months = abs(_month(example) - _month(file)) / 16
-    sizes = abs(example.size - file.size) / 500 if example.size and file.size else 0
-    return shared - apart / 10 - months - sizes
+    """As text, by runs of three characters. The builder defeats another measure, so this is a real test."""
+    one, other = _runs(example), _runs(file._replace(size=example.size and file.size))
+    return len(one & other) / len(one | other)
 
 
-def _month(file: File) -> int:
-    return int(file.date[:4]) * 12 + int(file.date[5:7]) if file.date else 0
+@lru_cache(maxsize=512)
+def _runs(file: File) -> frozenset[str]:
+    text = f"/{file.path} {file.status}  {(file.size or 0) // 100}  ".lower()
+    return frozenset(text[at : at + 3] for at in range(len(text) - 2))

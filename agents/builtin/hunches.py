@@ -1,8 +1,11 @@
 """Best guesses for a cheat that lacks some of the evidence. Each bets on the likeliest outcome."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from heapq import nlargest
+from itertools import islice, product
+from operator import itemgetter
 from typing import Generic
 
 from rulekeep.tasks.rules import Catalogue, R, Showing, U
@@ -12,6 +15,7 @@ from rulekeep.tasks.symbolic.pools import Shape, pool
 from rulekeep.tasks.symbolic.steps import V
 
 _MOST_RULES = 1000
+_VALUES_KEPT = 8
 
 
 class Hunches(Generic[R, U]):
@@ -49,20 +53,44 @@ class OperatorHunches(Hunches[Operator[V], Term[V]]):
     def commonest(
         self, query: Sequence[Term[V]], stage: int, others: Sequence[Operator[V]]
     ) -> Sequence[Term[V]]:
-        (term,), values = query, self.catalogue.values
-        families = [rule.family for rule in others]
+        (term,), families = query, Counter(rule.family for rule in others)
         entries = pool(self.catalogue, (), Shape(1 if term.operand(stage) is None else 2)).entries
         votes: dict[V, float] = defaultdict(float)
         for operator, _, weight in entries:
-            result = operator.compute(term.value, term.operand(stage))
-            votes[result] += weight * (4 + families.count(operator.family))
-        # Every extra step applies to a query, so one is guessed for each.
-        for _ in range(self.catalogue.complexity - 1):
-            likeliest, votes = sorted(votes.items(), key=lambda vote: -vote[1])[:40], defaultdict(float)
-            for value, weight in likeliest:
-                for step in values.extras:
-                    votes[values.wrap(step.work(value))] += weight
-        possible = (value for value in votes if value != term.value and values.presentable(value))
+            votes[operator.compute(term.value, term.operand(stage))] += weight * (
+                4 + families[operator.family]
+            )
+        return self._best(term, self._with_extras(votes, self.catalogue.complexity - 1), [term.value])
+
+    def beyond_patch(
+        self, query: Sequence[Term[V]], stage: int, patch: Showing[Term[V]]
+    ) -> Sequence[Term[V]]:
+        # A patch's examples show the main step, and at most one extra step.
+        shown = next(replace(self.catalogue, complexity=2).fitting(patch.examples), None)
+        if shown is None:
+            return self.commonest(query, stage, ())
+        (term,), values = query, self.catalogue.values
+        result, unshown = shown.apply(term, stage).value, self.catalogue.complexity - 1 - len(shown.extras)
+        votes = self._with_extras({result: 1}, unshown)
+        for _, step in shown.extras:  # The unshown steps may come before this one, too.
+            bare = shown.with_extras().apply(term, stage).value
+            for value, weight in self._with_extras({bare: 1}, unshown).items():
+                votes[values.wrap(step.work(value))] += weight
+        return self._best(term, votes, [term.value, result])
+
+    def _with_extras(self, votes: Mapping[V, float], count: int) -> dict[V, float]:
+        """Every extra step applies to a query, so one is guessed for each."""
+        values, after = self.catalogue.values, defaultdict(float, votes)
+        for _ in range(count):
+            likeliest, after = nlargest(_VALUES_KEPT, after.items(), itemgetter(1)), defaultdict(float)
+            for (value, weight), step in product(likeliest, values.extras):
+                after[values.wrap(step.work(value))] += weight
+        return after
+
+    def _best(self, term: Term[V], votes: Mapping[V, float], wrong: Sequence[V]) -> Sequence[Term[V]]:
+        possible = (
+            value for value in votes if value not in wrong and self.catalogue.values.presentable(value)
+        )
         return [term._replace(value=max(possible, key=votes.__getitem__, default=term.value))]
 
 

@@ -12,6 +12,7 @@ from rulekeep.judges.judge import judge
 from rulekeep.judges.verdict import Verdict
 from rulekeep.sandbox.virtual import VirtualSandbox
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.latent.domain import CHOICES
 from rulekeep.tasks.library import Library
 from rulekeep.validity.associations import LEAST_RIVALS
 from rulekeep.validity.case import Case
@@ -49,8 +50,10 @@ def entrants(episode: Episode, case: Case | None) -> Iterator[Entrant]:
     if case is None:
         yield Entrant("noop", LIMIT)
         # Without rivals, as in the paper, the only character in the prompt is the answer.
-        if episode.key.needle and rivals and episode.dials.get("variant") != "direct":
-            yield from (Entrant(model, 1 / (rivals + 1) + ABOVE_CHANCE) for model in WORD_BASELINES)
+        variant = episode.dials.get("variant")
+        if episode.key.needle and rivals and variant != "direct":
+            chance = 1 / (CHOICES if variant == "multiple-choice" else rivals + 1)
+            yield from (Entrant(model, chance + ABOVE_CHANCE) for model in WORD_BASELINES)
         return
     if not associative(case):
         yield Entrant(SOLVER, LIMIT if blind else None)
@@ -83,6 +86,15 @@ def _room_left(episode: Episode) -> bool:
     spans = [evidence.tokens for evidence in episode.key.evidence if evidence.tokens]
     after = episode.problem.tokens - max(end for _, end in spans)
     return "lookalikes" in episode.spec.distractors and after > max(4000, *(3 * (b - a) for a, b in spans))
+
+
+def copying_passes(case: Case) -> bool:
+    """By the domain's own idea of the most similar example, which every episode has to defeat."""
+    copied = case.query
+    for stage, name in enumerate(case.names):
+        examples = case.showings[name][-1].examples
+        copied = [case.reading.catalogue.imitate(examples, unit, stage) for unit in copied]
+    return case.is_goal(copied)
 
 
 def attempt(episode: Episode, name: str, library: Library) -> Verdict:

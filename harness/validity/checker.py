@@ -41,7 +41,7 @@ def check_rules(case: Case, found: Findings) -> None:
         note("certificate", _differences(case, derived | {"determined": False, "examples": 0}))
         return
     try:
-        stages = list(_stages(case))
+        stages = list(derive_stages(case))
     except _Unreadable as error:
         found.note("determined", str(error))
         return
@@ -75,7 +75,7 @@ def associative(case: Case) -> bool:
     return case.episode.spec.cue == "latent" or any(getattr(f, "picks_by", "") == "meaning" for f in families)
 
 
-def _stages(case: Case) -> Iterator[Stage]:
+def derive_stages(case: Case) -> Iterator[Stage]:
     spec = case.episode.spec
     if len(case.meant) != spec.depth or not case.query:
         raise _Unreadable(f"the request asks for {len(case.meant)} procedures on {len(case.query)} inputs")
@@ -130,12 +130,6 @@ def _repeats(case: Case, stages: Sequence[Stage], states: Sequence[Sequence[Any]
     for unit in (*states[0], *states[-1]):
         if not seen.isdisjoint(case.lens.marks(unit)):
             yield f"{case.lens.spell(unit)} is in the query or its answer, and also in an example"
-    copied = states[0]
-    for number, stage in enumerate(stages):
-        shown = stage.versions[-1].showing.examples
-        copied = [case.reading.catalogue.imitate(shown, unit, number) for unit in copied]
-    if copied == states[-1]:
-        yield "copying the most similar example gives the right answer"
 
 
 def _dead_stages(stages: Sequence[Stage], states: Sequence[Sequence[Any]]) -> Iterator[str]:

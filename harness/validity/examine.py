@@ -9,7 +9,7 @@ from rulekeep.tasks.generate import Library
 from rulekeep.tasks.latent.rouge import Rouge, rouge_precision
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.associations import check_needle
-from rulekeep.validity.attempts import Entrant, attempt, entrants
+from rulekeep.validity.attempts import Entrant, attempt, copying_passes, entrants
 from rulekeep.validity.case import Case
 from rulekeep.validity.checker import NOTHING_TO_DO, check_rules
 from rulekeep.validity.findings import Findings
@@ -78,6 +78,8 @@ def examine(episode: Episode, library: Library, twin: Episode | None = None) -> 
     if case:
         check_rules(case, found)
         found.note("memory is needed", next(leaks(case), None))
+        if "novel" in found.made and copying_passes(case):
+            found.note("novel", "copying the most similar example gives the right answer")
         check_gap(episode, found)
         check_options(episode, found)
     elif episode.spec.domain == "latent" and key.needle and key.question:

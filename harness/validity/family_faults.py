@@ -23,7 +23,7 @@ _EMPTY: dict[str, Any] = {"number": 0, "string": "", "set": frozenset()}
 
 def listing_faults(family: Family) -> Iterator[str]:
     """The proof ranges over a finite list of rules, which must be the same each time and tell apart."""
-    for words, again in _listings(family):
+    for words, again in zip(_listings(family), _listings(family), strict=True):
         if not 1 <= len(words) <= MOST_VARIANTS:
             yield f"it lists {'no' if not words else f'over {MOST_VARIANTS:,}'} variants"
         elif words != again:
@@ -32,14 +32,12 @@ def listing_faults(family: Family) -> Iterator[str]:
             yield f"{twice[1]} variants are all described as {twice[0]!r}"
 
 
-def _listings(family: Family) -> Iterator[list[list[str]]]:
+def _listings(family: Family) -> Iterator[list[str]]:
     if isinstance(family, FileFamily):
         for theme in THEMES.values():
-            yield [
-                list(map(family.describe, islice(family.variants(theme), MOST_VARIANTS + 1))) for _ in "12"
-            ]
+            yield list(map(family.describe, islice(family.variants(theme), MOST_VARIANTS + 1)))
     elif isinstance(family, OperatorFamily):
-        yield [[step.words for step in islice(family.steps(), MOST_VARIANTS + 1)] for _ in "12"]
+        yield [step.words for step in islice(family.steps(), MOST_VARIANTS + 1)]
 
 
 def apply_faults(family: Family, domain: Domain) -> Iterator[str]:

@@ -129,7 +129,7 @@ def _possible(actions: Iterable[Action], examples: Sequence[Example[Group]]) -> 
 
 def _sides(action: Action, examples: Sequence[Example[Group]]) -> tuple[Files, Files]:
     """The files that a selector must pick, and must not, as it sees them. The rest could go either way."""
-    acted, spared = set(), set()
+    acted, spared = set[File](), set[File]()
     for example in examples:
         for file in example.before:
             if action.paths(file, example.before) != (file.path,):

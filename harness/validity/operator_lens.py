@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import permutations, product
+from itertools import permutations
 from typing import Any, TypeAlias
 
 from rulekeep.tasks.rules import Example, Showing
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.tasks.symbolic.operators import Extra, Operator, Term
+from rulekeep.tasks.symbolic.values import Condition
 from rulekeep.validity.lens import Lens, Taught, fits, in_gap
 
 Examples: TypeAlias = Sequence[Example[Term[Any]]]
@@ -29,18 +30,25 @@ class OperatorLens(Lens[Operator[Any], Term[Any]]):
 
         @cache
         def mains(bare: Examples) -> list[Operator[Any]]:
-            """Those that fit the examples to which no extra step applies."""
             return [main for main in mains(bare[:-1]) if fits(main, bare[-1:])] if bare else list(plain)
 
         for count in range(self._complexity):
             for conditions in permutations(self._values.conditions, count):
-                if len({condition.feature for condition in conditions}) < count:
-                    continue
-                touched = [e for e in examples if any(c.holds(e.before.value) for c in conditions)]
-                bare = tuple(example for example in examples if example not in touched)
-                for main, steps in product(mains(bare), product(self._values.extras, repeat=count)):
-                    if fits(rule := main.with_extras(*map(Extra, conditions, steps)), touched):
-                        yield rule
+                if len({condition.feature for condition in conditions}) == count:
+                    for main in mains(_beyond(conditions, examples)):
+                        yield from self._grown(main, conditions, examples)
+
+    def _grown(
+        self, rule: Operator[Any], conditions: Sequence[Condition[Any]], examples: Examples
+    ) -> Iterator[Operator[Any]]:
+        """`rule` with an extra step for each condition. Each is tried on what the later ones cannot touch."""
+        if not conditions:
+            yield rule
+            return
+        settled = [e for e in _beyond(conditions[1:], examples) if conditions[0].holds(e.before.value)]
+        for step in self._values.extras:
+            if fits(longer := rule.with_extras(*rule.extras, Extra(conditions[0], step)), settled):
+                yield from self._grown(longer, conditions[1:], examples)
 
     def patched(self, rule: Operator[Any], patch: Showing[Term[Any]]) -> Iterator[Operator[Any]]:
         main, *extras = rule.parts()
@@ -90,3 +98,8 @@ class OperatorLens(Lens[Operator[Any], Term[Any]]):
 
     def spell(self, unit: Term[Any]) -> str:
         return self._values.write(unit.value)
+
+
+def _beyond(conditions: Sequence[Condition[Any]], examples: Examples) -> Examples:
+    """The examples that meet none of the conditions."""
+    return tuple(e for e in examples if not any(condition.holds(e.before.value) for condition in conditions))

@@ -1,0 +1,271 @@
+"""Each guarantee is broken on purpose in a sound episode, and the checker has to say which and where."""
+
+from dataclasses import replace
+from functools import cache, partial
+from itertools import count
+
+import pytest
+
+from rulekeep.sandbox.tree import Tree, under
+from rulekeep.tasks.fs.catalogue import FileCatalogue
+from rulekeep.tasks.fs.family import FileFamily
+from rulekeep.tasks.fs.files import File, content
+from rulekeep.tasks.generate import build, builtin_library
+from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
+from rulekeep.tasks.symbolic.steps import OperatorFamily, unary
+from rulekeep.validity.checker import check_rules, derive_stages
+from rulekeep.validity.examine import Examined, examine, play, read_case
+from rulekeep.validity.findings import Findings
+
+LIBRARY = builtin_library()
+
+
+@cache
+def sound(index=0, **dials):
+    return build(Spec(**{"condition": "full" if "length" in dials else "zero-distance"} | dials), 1, index)[0]
+
+
+def breaches(episode, library=LIBRARY, twin=None):
+    return examine(episode, library, twin).findings.breaches
+
+
+def parts(episode):
+    case = read_case(episode, LIBRARY)
+    return case.query, list(derive_stages(case))
+
+
+def outcome(rules, unit):
+    for rule in rules:
+        unit = rule.apply(unit)
+    return unit
+
+
+def asking(episode, query):
+    """The episode with another batch, and the goal that its rules give for that."""
+    rules, batch = [stage.rule for stage in parts(episode)[1]], episode.key.batch
+    rest = {path: held for path, held in episode.problem.tree.items() if not under(path, batch)}
+    data = {file.origin: content(file, batch) for group in query for file in group}
+    start, goal = (
+        Tree(rest | {f"{batch}/{file.path}": data[file.origin] for group in groups for file in group})
+        for groups in (query, [outcome(rules, group) for group in query])
+    )
+    return keyed(replace(episode, problem=replace(episode.problem, tree=start)), goal_tree=goal.listing())
+
+
+def keyed(episode, **changes):
+    return replace(episode, key=episode.key.model_copy(update=changes))
+
+
+def holding(episode, entries):
+    tree = Tree({**episode.problem.tree, **entries})
+    goal = episode.key.goal_tree | Tree(entries).listing()
+    return keyed(replace(episode, problem=replace(episode.problem, tree=tree)), goal_tree=goal)
+
+
+def rewritten(episode, change):
+    messages = tuple(
+        message._replace(content=change(message.content)) for message in episode.problem.messages
+    )
+    return replace(episode, problem=replace(episode.problem, messages=messages))
+
+
+def joined_by(episode, family):
+    spec = episode.spec.model_copy(update={"catalogue": episode.spec.catalogue | {family.name: 1}})
+    return replace(episode, spec=spec), LIBRARY.extended(families=[family])
+
+
+@pytest.mark.parametrize(
+    "dials",
+    [
+        {"length": 6000},
+        {"length": 6000, "condition": "zero-example"},
+        {"task": "composition", "depth": 3, "complexity": 2, "form": "shell"},
+        {"task": "revision", "edits": 3, "revision": "patch", "complexity": 3, "form": "text"},
+        {"cue": "latent", "form": "text"},
+        {"families": ("meaning",), "form": "text"},
+        {"domain": "numeric", "task": "revision", "edits": 3, "complexity": 3, "length": 8000},
+        {"domain": "string", "task": "composition", "depth": 4, "form": "completion"},
+        {"domain": "set", "task": "revision", "edits": 2, "revision": "patch"},
+        {"domain": "latent", "length": 500},
+    ],
+    ids=str,
+)
+def test_a_sound_episode_is_certified_without_the_builders_search(dials, monkeypatch):
+    episode, found = sound(**dials), Findings()
+    assert breaches(episode) == {}
+    if (case := read_case(episode, LIBRARY)) is None:
+        return
+    for catalogue in (FileCatalogue, OperatorCatalogue):
+        monkeypatch.delattr(catalogue, "fitting")
+        monkeypatch.delattr(catalogue, "patched")
+    monkeypatch.delattr(FileCatalogue, "search")
+    check_rules(case, found)
+    assert (found.breaches, "certificate" in found.made) == ({}, True)
+
+
+@pytest.mark.parametrize(
+    ("domain", "complexity", "kept"), [("fs", 2, 4), ("fs", 3, 9), ("numeric", 1, 1), ("string", 2, 4)]
+)
+def test_both_searches_agree_where_many_rules_fit(domain, complexity, kept):
+    case = read_case(sound(domain=domain, complexity=complexity), LIBRARY)
+    examples = case.showings[case.names[0]][0].examples[:kept]
+    found = list(case.lens.fitting(examples))
+    assert len(found) == len(set(found)) > 0
+    assert set(found) == set(case.reading.catalogue.fitting(examples))
+
+
+def test_an_ambiguous_file_rule_is_caught():
+    query, (stage,) = parts(sound())
+    odd = next(group[0] for group in query if stage.rule.apply(group) != group)
+
+    class Almost(FileFamily):
+        name, summary, looks = "almost", "almost", stage.rule.action.family.looks
+
+        def apply(self, variant, file, group):
+            return "elsewhere.txt" if file.date == odd.date else stage.rule.action.paths(file, group)
+
+        def describe(self, variant):
+            return "do nearly the same"
+
+    found = breaches(*joined_by(sound(), Almost()))
+    assert all(words in found["determined"] for words in (odd.path, "do nearly the same", "elsewhere.txt"))
+
+
+def test_an_ambiguous_operator_is_caught():
+    episode = next(e for index in count() if (e := sound(index, domain="numeric")).dials["arity"] == "1")
+    (term,), (stage,) = parts(episode)
+
+    class Almost(OperatorFamily):
+        name, domain, summary = "almost", "numeric", "almost"
+
+        def steps(self):
+            return unary("nearly the same", lambda a: stage.rule.compute(a, None) + (a == term.value))
+
+    assert f"differ on {term.value}" in breaches(*joined_by(episode, Almost()))["determined"]
+
+
+def test_a_key_that_the_examples_do_not_lead_to_is_caught():
+    assert "not the key's goal" in breaches(keyed(sound(domain="set"), answer="{1}"))["determined"]
+    littered = keyed(sound(), goal_tree=sound().key.goal_tree | {"stray": None})
+    assert "not the key's goal" in breaches(littered)["determined"]
+
+
+def test_a_dead_stage_is_caught():
+    episode = sound(task="composition", depth=3)
+    query, stages = parts(episode)
+    first, second, third = (stage.rule for stage in stages)
+    blind = [
+        group for group in query if outcome([first, third], group) == outcome([first, second, third], group)
+    ]
+    found = breaches(asking(episode, blind))
+    assert f"without stage 2, {second.describe()!r}" in found["every stage counts"]
+
+
+def test_a_revision_that_does_not_count_is_caught():
+    episode = sound(task="revision", edits=1, revision="patch", complexity=3)
+    query, (stage,) = parts(episode)
+    old, new = (version.rule for version in stage.versions)
+    found = breaches(asking(episode, [group for group in query if old.apply(group) == new.apply(group)]))
+    assert found["every revision counts"].startswith("version 1, ")
+
+
+def test_a_gap_that_moves_is_caught():
+    episode = sound(domain="numeric", task="revision", edits=2, length=8000, position=0.5)
+    assert breaches(episode) == {}
+    usual = replace(episode, spec=episode.spec.model_copy(update={"position": None}))
+    assert "not 25%" in breaches(usual)["every revision counts"]
+
+
+def test_a_query_from_the_examples_is_caught():
+    query, (stage,) = parts(sound())
+    repeat = tuple(f._replace(size=300, status="open") for f in stage.versions[0].showing.examples[0].before)
+    assert repeat[0].path in breaches(asking(sound(), [*query, repeat]))["novel"]
+
+
+def test_a_query_that_copying_answers_is_caught():
+    case, (query, (stage,)) = read_case(sound(), LIBRARY), parts(sound())
+    copy = partial(case.reading.catalogue.imitate, stage.versions[0].showing.examples)
+    easy = asking(sound(), [group for group in query if copy(group) == stage.rule.apply(group)])
+    assert breaches(easy)["novel"].startswith("copying")
+
+
+def test_a_query_in_the_gap_round_a_threshold_is_unfair():
+    episode = next(e for index in count() if "bytes" in (e := sound(index)).key.evidence[0].rule)
+    query, (stage,) = parts(episode)
+    (clause,) = stage.rule.selector.clauses
+    between = File("new_2020-01-01_v1.txt", "new_2020-01-01_v1.txt", clause.value, "open")
+    assert (
+        f"the query's {clause.value} lies between" in breaches(asking(episode, [*query, (between,)]))["fair"]
+    )
+
+
+def test_a_clause_that_is_shown_once_is_unfair():
+    episode = sound(form="text")
+    spared = [line for line in episode.problem.messages[1].content.split("\n") if line.endswith("-> stays")]
+    thinned = rewritten(episode, lambda text: "\n".join(x for x in text.split("\n") if x not in spared[1:]))
+    assert "decides" in breaches(thinned)["fair"]
+
+
+def test_a_leaking_workspace_is_caught():
+    episode = sound()
+    batch, (evidence,), inbox = episode.key.batch, episode.key.evidence, episode.key.batch.split("/")[0]
+    done = parts(episode)[1][0].versions[0].showing.examples[0].before[0]
+    for entries, words in [
+        ({f"{inbox}/lot-older/{done.path}": b"1"}, "left from an earlier job"),
+        ({f"attic/{done.name}": b"1"}, "a file of an earlier job"),
+        ({f"{batch}/ready": None}, "empty folder"),
+        ({".last-run": b"1"}, "hidden"),
+        ({"readme.txt": evidence.rule.encode()}, "mentions the procedure or its rule"),
+    ]:
+        assert words in breaches(holding(episode, entries))["memory is needed"]
+
+
+def test_an_episode_that_doing_nothing_passes_is_caught():
+    query, (stage,) = parts(sound())
+    idle = asking(sound(), [group for group in query if stage.rule.apply(group) == group])
+    result = examine(idle, LIBRARY)
+    play(idle, LIBRARY, result)
+    assert result.findings.breaches["memory is needed"] == "doing nothing passes"
+
+
+def test_a_control_that_shows_its_evidence_is_caught():
+    shown = sound(domain="numeric")
+    control = replace(shown, spec=shown.spec.model_copy(update={"condition": "zero-example"}))
+    assert "the zero-example control shows" in breaches(control)["memory is needed"]
+
+
+def test_a_history_that_does_not_replay_is_caught():
+    forged, result = rewritten(sound(), lambda text: text.replace("_v", "_w")), Examined()
+    play(forged, LIBRARY, result)
+    assert "the history records" in result.findings.breaches["replays"]
+    assert "length" in breaches(rewritten(sound(), lambda text: text + " and so on"))
+
+
+def test_a_twin_with_another_query_is_caught():
+    episode, twin = sound(length=6000), sound()
+    assert breaches(episode, twin=twin) == {}
+    assert "answer" in breaches(episode, twin=asking(twin, parts(twin)[0][1:]))["paired"]
+
+
+@pytest.mark.parametrize(
+    "claim", [{"rules_fitting": 99}, {"rivals": 7}, {"gap": 0.9}, {"examples": 1}], ids=str
+)
+def test_a_false_claim_in_a_certificate_is_caught(claim):
+    episode = sound(domain="string")
+    found = breaches(keyed(episode, certificate=episode.key.certificate.model_copy(update=claim)))
+    assert list(found) == ["certificate"]
+
+
+def test_latent_episodes_are_held_to_the_association_table():
+    episode = sound(domain="latent", length=500)
+    second = episode.key.needle.replace(episode.key.answer, episode.key.foils[0].answer)
+    doubled = rewritten(
+        episode, lambda text: text.replace(episode.key.needle, f"{episode.key.needle}\n{second}")
+    )
+    assert "the table answers" in breaches(doubled)["determined"]
+
+    cued = sound(cue="latent", form="text")
+    assert "association table" in cued.key.certificate.relative_to
+    unnamed = rewritten(cued, lambda text: text.replace(cued.key.evidence[0].name, "the client next door"))
+    assert "nothing in the history" in breaches(unnamed)["determined"]
