@@ -16,7 +16,7 @@ from rulekeep.agents.models.presets import PROVIDERS
 from rulekeep.cli import printable
 from rulekeep.sandbox.container import engine
 from rulekeep.sandbox.container.backend import DockerSandbox
-from rulekeep.sandbox.container.settings import DEFAULT_IMAGE, ContainerSettings
+from rulekeep.sandbox.container.settings import DEFAULT_IMAGE, LOCAL_IMAGE, ContainerSettings
 from rulekeep.sandbox.errors import SandboxError
 from rulekeep.sandbox.toolspecs import SHELL_TOOLS
 
@@ -59,7 +59,9 @@ def _image(client: docker.APIClient, settings: ContainerSettings) -> Finding:
     name = settings.image.partition("@")[0]
     try:
         if settings.image == DEFAULT_IMAGE and engine.find_image(client, DEFAULT_IMAGE) is None:
-            return Finding("image", False, f"The first run pulls {name}. Offline, run `make image`.")
+            build = "" if engine.find_image(client, LOCAL_IMAGE) else "run `make image`, then "
+            offline = f"Offline, {build}export RULEKEEP_IMAGE={LOCAL_IMAGE}"
+            return Finding("image", False, f"The first run pulls {name}. {offline}")
         with closing(DockerSandbox(settings, "doctor", SHELL_TOOLS)) as sandbox:
             output, failed = sandbox.call("shell", '{"command": "python3 --version"}')
     except SandboxError as error:
