@@ -9,15 +9,15 @@ import typer
 from rich.console import Console
 
 from rulekeep.report.export import write_csv, write_json
-from rulekeep.report.page import REPORT, write_report
+from rulekeep.report.page import default_path, write_report
 from rulekeep.report.table import print_summary
 from rulekeep.report.terminal import plain
-from rulekeep.runs.store import LEDGER, MANIFEST, RESULTS, open_run
+from rulekeep.runs.store import LEDGER, MANIFEST, RESULTS, Run, open_run
 from rulekeep.sandbox.errors import InputError
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
+    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or an exported bundle.")],
     by: Annotated[
         str, typer.Option(metavar="DIALS", help="Split the table, as in task,length or family.")
     ] = "",
@@ -28,13 +28,13 @@ def command(
     """Print a run's table and write its HTML report. The run may be unfinished, or still going."""
     run, console = open_run(folder), Console()
     writers: list[tuple[Path | None, Callable[[Path], object]]] = [
-        (out or run.path / REPORT, partial(write_report, run)),
+        (out or default_path(run), partial(write_report, run)),
         (csv, partial(write_csv, run)),
         (json, partial(write_json, run)),
     ]
     targets = [(path, write) for path, write in writers if path]
     for path, _ in targets:
-        _check_target(path)
+        _check_target(path, run)
     print_summary(run, console, by)
     console.print()
     for path, write in targets:
@@ -46,9 +46,10 @@ def command(
         console.print(plain(f"Wrote {path}"), soft_wrap=True)
 
 
-def _check_target(path: Path) -> None:
+def _check_target(path: Path, run: Run) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     real = path.resolve()
-    if real.name.lower() in (MANIFEST, RESULTS, LEDGER) and (real.parent / MANIFEST).exists():
+    record = real.name.lower() in (MANIFEST, RESULTS, LEDGER) and (real.parent / MANIFEST).exists()
+    if record or real == run.path.resolve():
         raise InputError(f"{path} is a run's own record, and would be lost. Give another name.")

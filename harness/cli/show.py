@@ -10,7 +10,7 @@ from rulekeep.report.case_view import print_attempt, print_episode, print_result
 from rulekeep.report.lookup import find_episode, find_results
 from rulekeep.report.terminal import say
 from rulekeep.report.words import counted, printable
-from rulekeep.runs.store import MANIFEST, RESULTS, open_run
+from rulekeep.runs.store import MANIFEST, RESULTS, is_bundle, open_run
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.episode import Episode
 
@@ -39,7 +39,7 @@ def command(
     console = Console()
     wanted = {"model": model, "scaffold": scaffold, "trial": trial, "status": status}
     wanted = {name: value for name, value in wanted.items() if value is not None}
-    if source.is_file() and source.name not in (MANIFEST, RESULTS):
+    if source.is_file() and not is_bundle(source) and source.name not in (MANIFEST, RESULTS):
         if flags := [*wanted, *["list"] * listing]:
             raise InputError(f"--{flags[0]} needs a run's folder, and {source} is a file of episodes.")
         _print(find_episode(source, episode), console, prompt, full)

@@ -65,8 +65,7 @@ function caseView(record, found) {
   const quote = (title, text) => (text === null ? [] : part(title, element("pre", { class: "quote" }, text)));
   const facts = [
     `${record.model} + ${record.scaffold}`, record.trial && `trial ${record.trial}`, `${record.domain} ${record.task}`,
-    `${record.condition} condition`, `${commas(record.turns)} ${record.turns === 1 ? "turn" : "turns"}`,
-    `${shortCount(record.input_tokens)} tokens in, ${shortCount(record.output_tokens)} out`,
+    `${record.condition} condition`, found?.usage,
     record.served && record.served !== record.model && `served by ${record.served}`,
   ];
   const command = ["rulekeep", "show", document.body.dataset.folder, record.episode, "--model", record.model,

@@ -9,7 +9,7 @@ from rulekeep.agents.model import OptionScore
 from rulekeep.agents.rollout import Rollout
 from rulekeep.report.steps import Step, clip_steps, steps_of
 from rulekeep.report.treediff import Line, tree_diff
-from rulekeep.report.words import clip, spoken
+from rulekeep.report.words import clip, counted, dollars, short_count, spoken
 from rulekeep.runs.result import Result
 from rulekeep.runs.store import Run
 from rulekeep.sandbox.tree import Listing
@@ -47,6 +47,7 @@ class Case:
     memory: list[Step] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     verdict: str = ""
+    usage: str = ""
 
     def clipped(self, characters: int, steps: int) -> "Case":
         """The same with long texts and long lists of steps cut, each with a marker."""
@@ -76,6 +77,7 @@ def result_case(run: Run, result: Result) -> Case:
         memory=steps_of(rollout.memory),
         steps=steps_of(rollout.messages),
         verdict=_verdict(result, rollout),
+        usage=_usage(result),
     )
 
 
@@ -95,6 +97,14 @@ def _choices(key: Key, scores: Sequence[OptionScore]) -> list[Choice]:
         Choice(option.group, spoken(option.kind), option.text, perplexities[n] if perplexities else None)
         for n, option in enumerate(key.options)
     ]
+
+
+def _usage(result: Result) -> str:
+    """Empty for an outside agent, which reports none."""
+    if not result.input_tokens:
+        return ""
+    used = f"{short_count(result.input_tokens)} tokens in, {short_count(result.output_tokens)} out"
+    return f"{counted(result.turns, 'turn')}, {used}; cost: {dollars(result.cost)}"
 
 
 def _verdict(result: Result, rollout: Rollout) -> str:

@@ -9,7 +9,7 @@ from rulekeep.report.case import Case, episode_case, result_case
 from rulekeep.report.steps import Step, clip_steps, steps_of
 from rulekeep.report.terminal import plain, print_table, say, wrapped
 from rulekeep.report.treediff import Line, goal_changes
-from rulekeep.report.words import clip, counted, dollars, one_line, printable, short_count
+from rulekeep.report.words import clip, counted, one_line, printable, short_count
 from rulekeep.runs.result import Result
 from rulekeep.runs.store import Run
 from rulekeep.tasks.episode import Episode
@@ -44,8 +44,8 @@ def print_attempt(run: Run, result: Result, console: Console, full: bool = False
     case = case if full else case.clipped(_CHARACTERS, _STEPS)
     say(console, f"{result.episode}: {result.model} + {result.scaffold}, trial {result.trial}", "bold")
     say(console, f"{result.domain} {result.task}, {result.condition} condition; {result.tokens:,} tokens")
-    used = f"{short_count(result.input_tokens)} tokens in, {short_count(result.output_tokens)} out"
-    say(console, f"{counted(result.turns, 'turn')}, {used}; cost: {dollars(result.cost)}")
+    if case.usage:
+        say(console, case.usage)
     status = plain(result.status, _STATUS_STYLES.get(result.status, "bold yellow"))
     console.print(Text.assemble(status, plain(f": {case.verdict}" if case.verdict else "")))
     _print_rules(console, case, result.tokens)

@@ -14,6 +14,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from rulekeep.outside.redaction import Redactor
 from rulekeep.report import sections, words
 from rulekeep.report.charts import Section
 from rulekeep.report.compare import compare_arms
@@ -25,10 +26,9 @@ from rulekeep.report.length_section import length_section
 from rulekeep.report.payload import build_payload
 from rulekeep.report.scores import Scores, Source, opened, read_scores
 from rulekeep.report.tally import Tally
-from rulekeep.runs.store import Run
+from rulekeep.runs.store import Run, is_bundle
 from rulekeep.runs.writer import replacing
 
-REPORT = "report.html"
 SIZE_BUDGET = 19_000_000
 """Bytes. Transcripts are left out of the page once it would grow past this."""
 
@@ -38,7 +38,7 @@ _ERRORS_SHOWN = 5
 def write_report(run: Source, path: str | os.PathLike[str] | None = None) -> Path:
     """Write the page, by default as `report.html` in the run's folder, and return where it is."""
     run = opened(run)
-    target = run.path / REPORT if path is None else Path(path)
+    target = default_path(run) if path is None else Path(path)
     content = _content(run, read_scores(run))
     plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
     payload = build_payload(run, SIZE_BUDGET - len(plotly) - 2 * len(content["charts"]))
@@ -48,6 +48,10 @@ def write_report(run: Source, path: str | os.PathLike[str] | None = None) -> Pat
     with replacing(target) as file:
         file.writelines(part.encode() for part in parts)
     return target
+
+
+def default_path(run: Run) -> Path:
+    return run.path.with_suffix(".html") if is_bundle(run.path) else run.path / "report.html"
 
 
 def _content(run: Run, scores: Scores) -> dict[str, Any]:
@@ -87,12 +91,12 @@ def _content(run: Run, scores: Scores) -> dict[str, Any]:
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    """What shaped the results. A page is made to be passed on, so addresses and paths stay out of it."""
-    manifest = run.manifest
+    """What shaped the results. A page is made to be passed on, so it holds no address, path or key."""
+    manifest, redactor = run.manifest, Redactor(run.manifest)
 
     def public(settings: dict[str, Any]) -> dict[str, Any]:
-        private = ("base_url", "api_key_env", "env", "label")
-        return {name: v for name, v in settings.items() if name not in private and v not in (None, {}, [])}
+        given = redactor.settings(settings).items()
+        return {name: value for name, value in given if name != "label" and value not in (None, {}, [])}
 
     return {
         "models": {label: public(settings) for label, settings in manifest.models.items()},

@@ -2,13 +2,13 @@
 
 import base64
 import gzip
-import json
 import zlib
 from dataclasses import dataclass, field
 
 from rulekeep.report.case import result_case
 from rulekeep.report.export import flatten
 from rulekeep.report.scores import counting
+from rulekeep.runs.packing import encode
 from rulekeep.runs.result import Result
 from rulekeep.runs.store import Run
 from rulekeep.sandbox.errors import InputError
@@ -49,7 +49,7 @@ class _Shelf:
 
     def seal(self) -> None:
         if self.waiting:
-            data = _base64(gzip.compress(_encode(self.waiting), compresslevel=6, mtime=0))
+            data = _base64(gzip.compress(encode(self.waiting), compresslevel=6, mtime=0))
             self.chunks.append(Chunk(list(self.waiting), data))
             self.size += _size(self.chunks[-1])
             self.waiting = {}
@@ -61,7 +61,7 @@ def build_payload(run: Run, budget: int) -> Payload:
     packed = bytearray(deflater.compress(b"["))
     failed, passed = _Shelf(), _Shelf()
     for number, result in enumerate(counting(run)):
-        packed += deflater.compress(b"," * bool(number) + _encode(flatten(run, result)))
+        packed += deflater.compress(b"," * bool(number) + encode(flatten(run, result)))
         shelf, ahead = (passed, failed.size) if result.status == "passed" else (failed, 0)
         if shelf.size + ahead < budget:
             shelf.add(number, _case(run, result))
@@ -83,10 +83,6 @@ def _case(run: Run, result: Result) -> object:
 
 def _size(chunk: Chunk) -> int:
     return len(chunk.data) + len(str(chunk.numbers)) + 100
-
-
-def _encode(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
 
 
 def _base64(data: bytes) -> str:

@@ -56,8 +56,8 @@ def print_splits(console: Console, scores: Scores, name: str) -> list[str]:
         layout = _lay_out(lines, scores.arms)
         for arms in layout.blocks(console.width):
             width = max(layout.room(console.width) // len(arms) - _GAP, _width(layout.cells[arms[0]]))
-            heads = ["\n".join(wrap(name, _CORNER)), *["scored"] * layout.shared]
-            heads += ["\n".join(wrap(arm.name, width)) for arm in arms]
+            heads = [_folded(name, _CORNER), *["scored"] * layout.shared]
+            heads += [_folded(arm.name, width) for arm in arms]
             rows: Iterator[Sequence[Cell]] = zip(*layout.lead, *(layout.cells[a] for a in arms), strict=True)
             print_table(console, heads, rows, [0, *range(len(layout.lead), len(heads))])
         say(console, f"Each cell: accuracy, 95% interval{', scored/planned' * (not layout.shared)}.", "dim")
@@ -99,6 +99,11 @@ def _cell(tally: Tally | None, with_counts: bool) -> Text:
     found = tally.accuracy
     value, interval = (percent(found.value, 0), span(found.low, found.high, 0)) if found else ("-", "")
     return Text.assemble(f"{value:>4} ", (f"{interval:>6}", "dim"), *(" ", _counts(tally)) * with_counts)
+
+
+def _folded(name: str, width: int) -> str:
+    """A head in several lines, broken after a slash where that helps."""
+    return "\n".join(wrap(name.replace("/", "/ "), width)).replace("/ ", "/")
 
 
 def _width(column: Sequence[Text]) -> int:

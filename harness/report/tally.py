@@ -177,4 +177,4 @@ def choices_by_group(scores: Scores) -> dict[str, dict[str, Counter[str]]]:
     for (arm, task), part in scores.split("arm", "task").items():
         for group, kinds in Tally(part).choices.items():
             groups[group][arm.name + f", {task}" * several] = kinds
-    return dict(groups)
+    return dict(sorted(groups.items(), key=lambda item: item[0] != "typed"))

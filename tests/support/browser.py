@@ -12,8 +12,10 @@ def chromium_path():
 def chromium():
     from playwright.sync_api import sync_playwright
 
+    # Without a GPU, emulating one costs more than the page does.
+    flags = ["--disable-gpu", "--disable-software-rasterizer"]
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium_path()) as browser,
+        playwright.chromium.launch(executable_path=chromium_path(), args=flags) as browser,
     ):
         yield browser

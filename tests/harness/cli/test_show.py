@@ -44,7 +44,7 @@ def test_a_text_answer_is_shown_with_the_key_and_its_signals(tmp_path, show):
 def test_attempts_are_picked_by_number_id_and_filters(tmp_path, show):
     results = save_run(tmp_path, attempts("PF") + attempts("FE", model="other")).results()
     assert show(tmp_path, 2).startswith(f"{results[1].episode}: m + full")
-    assert show(tmp_path, results[1].episode[-9:].upper(), "--model", "OTHER").splitlines()[3] == "error"
+    assert show(tmp_path, results[1].episode[-9:].upper(), "--model", "OTHER").splitlines()[2] == "error"
     assert [line.split()[2] for line in show(tmp_path, "--status", "failed", "--list").splitlines()] == [
         results[1].episode,
         results[2].episode,

@@ -84,7 +84,7 @@ def test_a_run_with_nothing_scored_has_no_empty_section(tmp_path):
 
 def test_addresses_and_environments_stay_off_the_page(tmp_path):
     models = {"m": {"name": "compat/x", "base_url": "http://private-host/v1", "temperature": 0.25}}
-    scaffolds = {"full": {"env": {"TOKEN": "private-token"}}}
+    scaffolds = {"full": {"env": {"A": "private-token"}, "command": "agent --api-key private-token"}}
     source = Page(save_run(tmp_path, attempts("P"), models=models, scaffolds=scaffolds)).source
     assert "0.25" in source and "private-host" not in source and "private-token" not in source
 
