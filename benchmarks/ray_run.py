@@ -46,7 +46,9 @@ def main():
         with two_nodes() as cluster:
             on_ray = {"env": cluster.environment}
             whole = run("ray", "--executor", "ray", **on_ray)
-            maimed = run("ray, a node killed", "--executor", "ray", meanwhile=cluster.kill_second_node, **on_ray)
+            maimed = run(
+                "ray, a node killed", "--executor", "ray", meanwhile=cluster.kill_second_node, **on_ray
+            )
     print("The same verdicts in all three:", local == whole == maimed)
     return 0 if local == whole == maimed else 1
 

@@ -61,6 +61,11 @@ def _scaffolds(suite: Suite, given: Table) -> list[Table]:
         table["name"] = table["name"].lower() if table["name"].lower() in SCAFFOLDS else table["name"]
         if table["name"] == "command" and "agent_command" in given:
             table |= {"command": given["agent_command"], "label": table.get("label") or "command"}
+        if table["name"] == "command" and "command" not in table:
+            raise InputError(
+                "--scaffold command needs a program. Give --agent-command 'TEXT', "
+                "or `command` in the suite's [[scaffolds]] table."
+            )
     return tables
 
 

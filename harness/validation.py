@@ -36,7 +36,8 @@ def _fault(model: type[BaseModel], details: ErrorDetails) -> str:
     else:
         cause = f"{details['msg']}, not {str(details['input'])[:60]!r}."
     # A table's number helps to find it. A value's place in a list does not, since the value is quoted.
-    while place and isinstance(place[-1], int) and not isinstance(details["input"], dict):
+    in_table = details["type"] == "extra_forbidden" or isinstance(details["input"], dict)
+    while place and isinstance(place[-1], int) and not in_table:
         place = place[:-1]
     name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
     return f"{name}: {cause}" if name else cause

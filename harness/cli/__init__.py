@@ -33,7 +33,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 0 complete, 1 incomplete, 2 bad usage or input. `typer.Exit` sets it."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # Once it is imported, the module of the `list` command hides the builtin here.
+    arguments = [*(sys.argv[1:] if arguments is None else arguments)]
     try:
         _application(arguments[0] if arguments else None)(arguments, prog_name="rulekeep")
     except SystemExit as stop:
@@ -49,8 +50,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def printable(text: object) -> str:
-    """Text that cannot steer a terminal: control characters are shown as escapes."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+    """Text that cannot steer a terminal. The import waits, so that `--help` does without it."""
+    from rulekeep.report import words
+
+    return words.printable(str(text))
 
 
 def _fail(error: Exception, status: int) -> int:

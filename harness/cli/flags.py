@@ -61,7 +61,7 @@ Several: TypeAlias = list[str] | None
 
 def grid_flags(
     suite: Annotated[
-        Text, typer.Argument(metavar="[SUITE]", help="A named suite (see `rulekeep list`) or a TOML file.")
+        Text, typer.Argument(metavar="SUITE", help="A named suite (see `rulekeep list`) or a TOML file.")
     ] = None,
     domain: Annotated[Several, flag("LIST", "fs (the default), numeric, string, set or latent.")] = None,
     task: Annotated[Several, flag("LIST", "retention (the default), composition or revision.")] = None,

@@ -18,7 +18,7 @@ Rows: TypeAlias = Iterator[tuple[str, ...]]
 def command(
     kind: Annotated[
         Text,
-        typer.Argument(metavar="[KIND]", help="suites, domains, families, models, scaffolds or plugins."),
+        typer.Argument(metavar="KIND", help="suites, domains, families, models, scaffolds or plugins."),
     ] = None,
     plugin: Annotated[Several, flag("FILE.py", "Load a plug-in. Repeatable.")] = None,
 ) -> None:

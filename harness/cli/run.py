@@ -92,10 +92,10 @@ def command(
     console = Console(highlight=False)
     planned = plan(out=out, **grid, **arms, **pace)
     folder = planned.out or default_folder(planned.manifest.name)
-    print_plan(planned, console, None if dry_run else folder)
+    print_plan(planned, console, dry_run)
     if dry_run:
         return
-    with progress(planned.left.total()) as watch:
+    with progress(planned, folder, console) as watch:
         ended = execute(planned, folder, watch)
     flags = [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in pace.items()

@@ -3,7 +3,7 @@
 import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -20,20 +20,18 @@ _LOG_SECONDS = 30
 _LISTED = 12
 
 
-def print_plan(plan: Plan, console: Console, folder: Path | None) -> None:
-    """`folder` is None in a dry run, which leaves nothing out."""
+def print_plan(plan: Plan, console: Console, dry_run: bool) -> None:
+    """A dry run leaves nothing out."""
     selection, estimates = plan.selection, plan.estimates()
     arms = {(block.model, block.scaffold) for block in plan.blocks}
     size = f"{counted(len({block.cell for block in plan.blocks}), 'cell')}, {counted(len(arms), 'arm')}"
     tokens = sum(estimate.prompt_tokens for estimate in estimates.values())
-    if folder:
-        _say(console, f"{'Resuming' if plan.previous else 'Writing to'} {folder}")
     _say(console, f"Seed {selection.seed}. {size}.")
     _say(
         console, f"To run: {counted(plan.left.total(), 'episode')}, with {tokens:,} tokens in their prompts."
     )
     paid = any(model.preset.hosted for model in selection.suite.models)
-    if plan.left and (paid or not folder):
+    if plan.left and (paid or dry_run):
         rows = [
             (
                 *(model, f"{one.episodes:,}", short_count(one.tokens), short_count(one.high_tokens)),
@@ -48,7 +46,7 @@ def print_plan(plan: Plan, console: Console, folder: Path | None) -> None:
             "dim",
         )
     for lines in _remarks(plan):
-        shown = lines[:_LISTED] if folder else lines
+        shown = lines if dry_run else lines[:_LISTED]
         for line in shown:
             _say(console, line, "yellow")
         if len(shown) < len(lines):
@@ -76,20 +74,25 @@ def _remarks(plan: Plan) -> Iterator[list[str]]:
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[Tally], None]]:
+def progress(plan: Plan, folder: Path, out: Console) -> Iterator[Callable[[Tally], None]]:
     """A bar on a terminal, and elsewhere a line now and then. Both go to stderr."""
-    console = Console(stderr=True, highlight=False)
+    console, total = Console(stderr=True, highlight=False), plan.left.total()
     columns = (
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
         TextColumn("{task.description}", markup=False),
     )
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task, logged, warned = bar.add_task("", total=total), time.monotonic(), False
+    bar = Progress(*columns, console=console, transient=True)
+    task, logged, begun, warned = bar.add_task("", total=total), time.monotonic(), False, False
 
     def watch(tally: Tally) -> None:
-        nonlocal logged, warned
+        nonlocal logged, begun, warned
+        if not begun:
+            begun = True
+            _say(out, f"{'Resuming' if plan.previous else 'Writing to'} {folder}")
+            if console.is_terminal:
+                shown.enter_context(bar)
         ended = tally.statuses.total()
         bar.update(task, completed=ended, description=_state(tally))
         if tally.interrupted and tally.in_flight and not warned:
@@ -99,10 +102,7 @@ def progress(total: int) -> Iterator[Callable[[Tally], None]]:
             logged = time.monotonic()
             _say(console, f"{ended:,}/{total:,}: {_state(tally)}")
 
-    if not console.is_terminal:
-        yield watch
-        return
-    with bar:
+    with ExitStack() as shown:
         yield watch
 
 

@@ -109,7 +109,7 @@ class Workload:
         """Calls in parallel, a cache that works, and a quarter of the output limit."""
         repeats = self.suite.queries * self.suite.trials
         first, later = total(self._likely_calls(False)), total(self._likely_calls(True))
-        shared = _times(first.plus(_times(later, repeats - 1)), 1 / repeats)
+        shared = first.plus(later.times(repeats - 1)).times(1 / repeats)
         return shared.plus(self._memory()).plus(
             self._judge(1 if self.suite.judge_always else _DECIDING_VOTES)
         )
@@ -118,7 +118,7 @@ class Workload:
         """One call a turn up to the turn limit, no cache hit, and the output limit used once over."""
         turns = self._max_turns
         call = at_worst(self.model, self._sent(turns // 2), self._max_output // turns, self.batch)
-        return _times(call, turns).plus(self._memory()).plus(self._judge(1))
+        return call.times(turns).plus(self._memory()).plus(self._judge(1))
 
     def needed(self) -> Spend:
         """The room in a budget that lets an attempt finish: its last call has to pass at its worst."""
@@ -165,12 +165,8 @@ class Workload:
         if not (self.budget and getattr(self.scaffold, "needs_language_model", False)):
             return Spend()
         call = spend(self.model, Usage(round(self.budget * self._ratio * 0.75), self.budget // 16))
-        return _times(call, 2 * self.prompt // self.budget)
+        return call.times(2 * self.prompt // self.budget)
 
     def _judge(self, share: float) -> Spend:
         judge = self.suite.judge
-        return _times(spend(judge, _JUDGE_CALL), share) if judge and self.spec.form == "text" else Spend()
-
-
-def _times(amount: Spend, factor: float) -> Spend:
-    return Spend(round(amount.tokens * factor), amount.cost * factor)
+        return spend(judge, _JUDGE_CALL).times(share) if judge and self.spec.form == "text" else Spend()

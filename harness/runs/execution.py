@@ -18,6 +18,7 @@ from rulekeep.runs.executor import Executor, LocalExecutor
 from rulekeep.runs.gate import Gate
 from rulekeep.runs.manifest import Manifest, in_order, remaining
 from rulekeep.runs.plan import Plan
+from rulekeep.runs.resume import refuse_rebuilt_agents
 from rulekeep.runs.runner import Runner
 from rulekeep.runs.store import MANIFEST, Run, open_run
 from rulekeep.runs.tally import Tally
@@ -46,7 +47,7 @@ def default_folder(suite_name: str | None) -> Path:
 
 
 def execute(plan: Plan, folder: Path, watch: Callable[[Tally], None] = lambda tally: None) -> Ended:
-    """`watch` is called a few times a second, from this thread."""
+    """`watch` is called from this thread: once the folder is written, and then a few times a second."""
     with ExitStack() as resources:
         locked = partial(RunWriter, folder, plan.options.concurrency)
         # A new folder is made only when all is in order. An old one is locked before its spend is read.
@@ -57,6 +58,7 @@ def execute(plan: Plan, folder: Path, watch: Callable[[Tally], None] = lambda ta
         writer = writer or resources.enter_context(locked())
         run = _begin(plan, writer, images)
         tally = Tally(run.done(), plan.options, watch)
+        tally.tick(0)
         batching = Batching(plan, writer, executor.gate, tally)
         runner = Runner(plan, run, writer, executor, tally, batching)
         with _gentle_interrupt(tally):
@@ -83,6 +85,8 @@ def _begin(plan: Plan, writer: RunWriter, images: dict[str, str]) -> Run:
     found: Manifest | None = open_run(writer.path).manifest if (writer.path / MANIFEST).exists() else None
     if found != plan.previous:
         raise InputError(f"Another process changed {writer.path} while this run was planned. Try again.")
+    if found:
+        refuse_rebuilt_agents(Run(writer.path, found), images)
     manifest = plan.manifest.model_copy(update={"images": plan.manifest.images | images})
     writer.save_manifest(manifest)
     return Run(writer.path, manifest)

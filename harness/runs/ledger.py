@@ -23,6 +23,9 @@ class Spend(NamedTuple):
     def minus(self, other: "Spend") -> "Spend":
         return Spend(self.tokens - other.tokens, self.cost - other.cost)
 
+    def times(self, factor: float) -> "Spend":
+        return Spend(round(self.tokens * factor), self.cost * factor)
+
     def at_least(self, other: "Spend") -> "Spend":
         return Spend(max(self.tokens, other.tokens), max(self.cost, other.cost))
 

@@ -87,13 +87,17 @@ class Meter:
             answer = send()
             # A model that reports nothing would otherwise never use up a budget.
             actual = self._record(usage if any(usage := usage_of(answer)) else Usage(ours))
+            # A stream that broke off may be billed, and its usage is unknown. It counts as much as its retry.
+            actual = actual.times(1 + getattr(answer, "broken", 0))
             return answer
         except Postponed as stop:
             self.withheld, stop.worst = stop, call.worst
             raise
-        except (ModelError, Overflow) as error:
-            billed = error.usage if isinstance(error, Overflow) else None
-            actual = self._record(billed) if billed else Spend()
+        except ModelError as error:
+            actual = call.worst.times(error.broken)
+            raise
+        except Overflow as error:
+            actual = self._record(error.usage) if error.usage else Spend()
             raise
         finally:
             if not self.prepaid:

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from rulekeep.agents.models.settings import MAY_CHANGE_ON_RESUME, ModelSettings
 from rulekeep.runs.manifest import Manifest
+from rulekeep.runs.store import Run
 from rulekeep.sandbox.errors import InputError
 from rulekeep.suite import DEFAULT_SAMPLES, Suite, Table
 from rulekeep.validation import validated
@@ -40,6 +41,22 @@ def refuse_changes(old: Manifest, new: Manifest) -> None:
         if was != now:
             raise InputError(
                 f"Cannot resume: {field} was {_shown(was)} and is now {_shown(now)}. "
+                "Restore it, or give a new --out."
+            )
+
+
+def refuse_rebuilt_agents(run: Run, images: Mapping[str, str]) -> None:
+    """An agent program's image is the agent. One that has given only errors may be mended."""
+    rebuilt = [name for name, now in images.items() if run.manifest.images.get(name, now) != now]
+    if not rebuilt:
+        return
+    default = stored_suite(run.manifest).container.image
+    for label in {job.scaffold for job in run.done()}:
+        settings = run.manifest.scaffolds[label]
+        if settings["name"] == "command" and (image := settings.get("image") or default) in rebuilt:
+            raise InputError(
+                f"Cannot resume: the image {image}, which holds the agent {label}, was "
+                f"{run.manifest.images[image][:19]} and is now {images[image][:19]}. "
                 "Restore it, or give a new --out."
             )
 

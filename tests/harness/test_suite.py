@@ -103,7 +103,11 @@ def test_a_fault_is_named_with_its_file_and_field(write, text, message):
         ({"position": "0.1,0.9"}, "position", [0.1, 0.9]),
         ({"complexity": range(1, 3)}, "complexity", [1, 2]),
         ({"revision": "patch"}, "revision", ["patch"]),
-        ({"domain": "latent", "variant": "direct", "options": {"hops": 1}}, "options", [{"variant": "direct", "hops": 1}]),
+        (
+            {"domain": "latent", "variant": "direct", "options": {"hops": 1}},
+            "options",
+            [{"variant": "direct", "hops": 1}],
+        ),
     ],
 )
 def test_each_flag_reaches_its_dial(settings, field, values):

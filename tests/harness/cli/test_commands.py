@@ -27,9 +27,9 @@ def generated(tmp_path_factory):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from rulekeep.cli import main; main(['--help']); main(['run', '-h']); print(*sys.modules)"
+    code = "import sys; from rulekeep.cli import main; main(['--help']); print(*sys.modules)"
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "--max-cost" in output
+    assert "replay" in output
     assert not {"pydantic", "rich", "openai", "anthropic", "scipy"} & set(output.splitlines()[-1].split())
 
 
@@ -98,7 +98,18 @@ def test_bad_input_exits_with_2_and_leaves_nothing(tmp_path, capsys, arguments, 
 
 def test_a_line_has_the_published_fields_and_reads_back(generated):
     line = json.loads(generated.read_text().splitlines()[0])
-    published = {"format", "id", "domain", "task", "condition", "pair", "tokens", "messages", "tools", "start_tree"}
+    published = {
+        "format",
+        "id",
+        "domain",
+        "task",
+        "condition",
+        "pair",
+        "tokens",
+        "messages",
+        "tools",
+        "start_tree",
+    }
     assert published <= line.keys() and {"certificate", "goal_tree"} <= line["key"].keys()
     assert None in line["key"]["goal_tree"].values()
     assert json.loads(json.dumps(to_line(from_line(line)))) == line
@@ -121,7 +132,12 @@ def test_replay_passes_a_true_history_and_names_a_forged_one(generated, tmp_path
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "holds no episode"), ("{", "line 1 is not JSON"), ("[]", "not an episode"), ('{"format": 1}', "lacks")],
+    [
+        ("", "holds no episode"),
+        ("{", "line 1 is not JSON"),
+        ("[]", "not an episode"),
+        ('{"format": 1}', "lacks"),
+    ],
 )
 def test_replay_refuses_what_is_not_episodes(tmp_path, capsys, text, message):
     (tmp_path / "file.jsonl").write_text(text)

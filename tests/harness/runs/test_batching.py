@@ -32,7 +32,11 @@ def test_a_batch_gives_the_live_verdicts_at_half_the_price(tmp_path, server, nam
 def test_a_resume_collects_a_batch_and_does_not_pay_again(tmp_path, server):
     server.batches.polls = 10**9
     plan = rulekeep.plan(model=server.settings(PROTOCOLS[0]), **TINY | BATCHED | {"poll_seconds": 1})
-    ended = execute(plan, tmp_path, lambda tally: tally.waiting_for and not tally.interrupted and signal.raise_signal(signal.SIGINT))
+    ended = execute(
+        plan,
+        tmp_path,
+        lambda tally: tally.waiting_for and not tally.interrupted and signal.raise_signal(signal.SIGINT),
+    )
     assert (ended.left, rows(tmp_path)) == (4, [])
     server.batches.polls = 1
     assert rulekeep.run(out=tmp_path, max_tokens=1, report=False).complete

@@ -1,3 +1,4 @@
+import errno
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -23,9 +24,14 @@ def costly(request):
     return says(usage=Usage(request.tokens, request.max_output))
 
 
-@pytest.mark.parametrize(("limit", "flag"), [({"max_tokens": 20_000}, "tokens"), ({"max_cost": 0.02}, "cost")])
+@pytest.mark.parametrize(
+    ("limit", "flag"), [({"max_tokens": 20_000}, "tokens"), ({"max_cost": 0.02}, "cost")]
+)
 def test_a_budget_counts_calls_in_flight_and_holds_across_resumes(tmp_path, limit, flag):
-    model, settings = Responder(costly), {"samples": 12, "price": {"input": 1, "output": 1}, "max_output": 2000}
+    model, settings = (
+        Responder(costly),
+        {"samples": 12, "price": {"input": 1, "output": 1}, "max_output": 2000},
+    )
     run = run_tiny(tmp_path, model, **settings, **limit)
     used = sum(row["input_tokens"] + row["output_tokens"] for row in rows(tmp_path))
     assert 15_000 < used <= 20_000 and used == spent_in(tmp_path).tokens
@@ -62,6 +68,35 @@ def test_a_reply_is_kept_when_the_budget_cannot_pay_its_judge(tmp_path):
     settings = {"judge_model": judge, "judge_always": True, "max_tokens": 100_000}
     run = run_tiny(tmp_path, samples=1, plugins=[offering(judge=referee)], **settings)
     assert ([result.status for result in run.results()], referee.requests) == (["passed"], [])
+
+
+def test_streams_that_broke_off_count_against_the_budget_and_refusals_do_not(tmp_path):
+    with Server(solver("numeric"), faults=["cut", "429", "drop"]) as server:
+        run_tiny(tmp_path / "retried", server.settings(), samples=1)
+    assert len(server.usages) == 3
+    assert spent_in(tmp_path / "retried").tokens == sum(one.input + one.output for one in server.usages)
+    with Server(solver("numeric"), faults=["cut"]) as server:
+        assert not run_tiny(tmp_path / "failed", server.settings(max_retries=0), samples=1).complete
+    assert spent_in(tmp_path / "failed").tokens > server.usages[0].input
+
+
+def test_a_torn_line_in_the_ledger_hides_no_later_call(tmp_path):
+    model = Responder(lambda request: says(usage=Usage(100, 10)))
+    run_tiny(tmp_path, model, samples=1)
+    with (tmp_path / "spend.jsonl").open("a") as ledger:
+        ledger.write('{"format": 1, "mod')
+    run_tiny(tmp_path, model, samples=2)
+    assert spent_in(tmp_path).tokens == 220
+
+
+def test_a_call_that_cannot_be_entered_in_the_ledger_is_not_made(tmp_path, monkeypatch):
+    def full(*arguments, **settings):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("rulekeep.runs.ledger.append", full)
+    run = run_tiny(tmp_path, model := Responder(costly), samples=3)
+    assert (model.requests, rows(tmp_path), run.left) == ([], [], 3)
+    assert "No space left on device. Make room" in run.problems[0]
 
 
 def test_a_limit_on_cost_needs_a_price(tmp_path):

@@ -31,7 +31,9 @@ def test_in_a_grid_it_is_skipped_with_its_minimum():
 
 
 def test_one_late_sample_that_does_not_fit_skips_the_whole_cell(monkeypatch):
-    monkeypatch.setattr(cells, "minimum_length", lambda spec, seed, index, library: 1100 if index == 70 else 1000)
+    monkeypatch.setattr(
+        cells, "minimum_length", lambda spec, seed, index, library: 1100 if index == 70 else 1000
+    )
     specs = {"tight": Spec(length=1050), "roomy": Spec(length=1100)}
     with Builders(rulekeep.plan(**TINY).selection.registry, 1) as builders:
         skipped = cells.too_short(specs, dict.fromkeys(specs, 100), 1, builders)
@@ -77,7 +79,9 @@ def test_a_missing_key_is_refused_before_a_folder_is_made(tmp_path, monkeypatch)
 
 
 def test_a_dry_run_says_what_a_budget_buys_and_what_exceeds_a_window():
-    plan = rulekeep.plan(model=[PRICED], **LONG, length="100k,300k", window="200k", max_cost=10, token_ratio=1)
+    plan = rulekeep.plan(
+        model=[PRICED], **LONG, length="100k,300k", window="200k", max_cost=10, token_ratio=1
+    )
     assert plan.samples_within_budget() == 10 // plan.estimates()["compat/x"].cost == 12
     assert plan.beyond_windows() == {"compat/x": ["numeric retention, 300,000 tokens"]}
 

@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import signal
 import threading
@@ -10,16 +11,18 @@ import rulekeep
 from rulekeep import InputError
 from rulekeep.runs import execution, writer
 from rulekeep.runs.plan import make_plan
+from rulekeep.runs.resume import refuse_rebuilt_agents
 from rulekeep.runs.writer import RunWriter
 from support.runs import TINY, rows, run_tiny, says, solver, start, wait_until
 from support.scripted import Responder
 from support.server import Server
 
 
-def test_interrupt_resume_interrupt_resume_pays_for_nothing_twice(tmp_path):
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+def test_interrupt_resume_interrupt_resume_pays_for_nothing_twice(tmp_path, interrupt):
     def respond(request):
         if len(model.requests) in (2, 5):
-            os.kill(os.getpid(), signal.SIGINT)
+            os.kill(os.getpid(), interrupt)
         return says()
 
     model = Responder(respond)
@@ -36,7 +39,9 @@ def test_a_second_interrupt_does_not_wait_for_the_model(tmp_path):
     model = Responder(lambda request: (asked.set(), released.wait(60), says())[2])
     plugin = rulekeep.Plugin(models={"slow": lambda settings: model})
     plan = make_plan(None, tmp_path, TINY | {"model": "plugin/slow", "plugins": [plugin], "samples": 1})
-    ended = execution.execute(plan, tmp_path, lambda tally: asked.is_set() and signal.raise_signal(signal.SIGINT))
+    ended = execution.execute(
+        plan, tmp_path, lambda tally: asked.is_set() and signal.raise_signal(signal.SIGINT)
+    )
     released.set()
     assert (ended.interrupted, ended.left, rows(tmp_path)) == (True, 1, [])
 
@@ -52,7 +57,9 @@ def test_a_kill_loses_only_what_was_in_flight_and_leaves_no_lock(tmp_path):
 
     with Server(respond) as server:
         flags = ["--domain", "numeric", "--condition", "zero-distance", "--samples", 4, "--concurrency", 1]
-        with start("run", *flags, "--model", "compat/x", "--base-url", server.url, "--out", tmp_path) as process:
+        with start(
+            "run", *flags, "--model", "compat/x", "--base-url", server.url, "--out", tmp_path
+        ) as process:
             try:
                 wait_until(stalled.is_set, process)
                 with pytest.raises(InputError, match="in use by another rulekeep process"):
@@ -99,6 +106,17 @@ def test_another_generator_version_is_refused_but_the_run_stays_readable(tmp_pat
     with pytest.raises(InputError, match="the generator version was 0"):
         rulekeep.run(out=tmp_path)
     assert len(list(rulekeep.read_episodes(tmp_path))) == 1
+
+
+def test_a_rebuilt_image_is_refused_once_the_agent_in_it_has_a_result(tmp_path):
+    run = run_tiny(tmp_path, samples=1)
+    agent = {"scaffolds": {"full": {"name": "command", "image": "agent"}}, "images": {"agent": "sha256:1"}}
+    run.manifest = run.manifest.model_copy(update=agent)
+    refuse_rebuilt_agents(run, {"agent": "sha256:1", "other": "sha256:3"})
+    with pytest.raises(InputError, match="the image agent, which holds the agent full, was sha256:1"):
+        refuse_rebuilt_agents(run, {"agent": "sha256:2"})
+    (tmp_path / "results.jsonl").write_text(json.dumps(rows(tmp_path)[0] | {"status": "error"}))
+    refuse_rebuilt_agents(run, {"agent": "sha256:2"})
 
 
 def test_another_port_and_concurrency_and_more_samples_are_accepted(tmp_path):

@@ -16,7 +16,9 @@ from support.server import Server
 
 
 def test_the_solver_passes_and_noop_fails_the_same_file_episodes(tmp_path):
-    run = rulekeep.run(out=tmp_path, model="builtin/solver,builtin/noop", length="6k", samples=2, seed=1, report=False)
+    run = rulekeep.run(
+        out=tmp_path, model="builtin/solver,builtin/noop", length="6k", samples=2, seed=1, report=False
+    )
     results = run.results()
     assert run.complete and not run.problems
     assert Counter((r.model, r.status) for r in results) == {
@@ -32,7 +34,9 @@ def test_the_solver_passes_and_noop_fails_the_same_file_episodes(tmp_path):
 
 
 def test_a_run_goes_sample_by_sample_across_cells_and_arms(tmp_path):
-    run_tiny(tmp_path, "builtin/noop", scaffold="full,window", domain="numeric,string", samples=3, concurrency=1)
+    run_tiny(
+        tmp_path, "builtin/noop", scaffold="full,window", domain="numeric,string", samples=3, concurrency=1
+    )
     assert [(row["index"], row["domain"], row["scaffold"]) for row in rows(tmp_path)] == [
         (index, domain, scaffold)
         for index in range(3)
@@ -63,9 +67,13 @@ def test_the_first_query_ends_before_the_others_start_together(tmp_path):
 @pytest.mark.parametrize(("settings", "most"), [({"concurrency": 3}, 3), ({"tokens_in_flight": 1}, 1)])
 def test_what_is_in_flight_is_bounded(tmp_path, monkeypatch, settings, most):
     seen, wait = [], runner.Runner._wait
-    monkeypatch.setattr(runner.Runner, "_wait", lambda r: (seen.append((len(r._running), len(r._live))), wait(r)))
+    monkeypatch.setattr(
+        runner.Runner, "_wait", lambda r: (seen.append((len(r._running), len(r._live))), wait(r))
+    )
     together = threading.Barrier(most)
-    run = run_tiny(tmp_path, Responder(lambda request: (together.wait(30), says())[1]), samples=12, **settings)
+    run = run_tiny(
+        tmp_path, Responder(lambda request: (together.wait(30), says())[1]), samples=12, **settings
+    )
     assert run.complete
     assert max(running for running, _ in seen) == most
     assert max(live for _, live in seen) == (1 if most == 1 else most + 2)
@@ -135,7 +143,9 @@ def test_a_history_that_cannot_be_built_is_reported_and_the_rest_run(tmp_path, m
 def test_the_judge_is_asked_and_paid_only_when_it_decides_or_is_told_to(tmp_path, always, asked):
     referee = Responder(lambda request: says("VERDICT: correct", Usage(1000, 0)))
     judge = ModelSettings(name="plugin/judge", price={"input": 1, "output": 1})
-    run = run_tiny(tmp_path, samples=2, plugins=[offering(judge=referee)], judge_model=judge, judge_always=always)
+    run = run_tiny(
+        tmp_path, samples=2, plugins=[offering(judge=referee)], judge_model=judge, judge_always=always
+    )
     assert len(referee.requests) == asked
     assert sum(result.cost for result in run.results()) == pytest.approx(0.001 * asked)
     assert {result.judge for result in run.results()} == {"plugin/judge" if always else None}

@@ -32,7 +32,9 @@ def test_the_last_row_counts_and_odd_bytes_survive(run):
     name = b"caf\xe9".decode(errors="surrogateescape")
     result = run.results()[0].model_copy(update={"status": "failed", "diff": Diff(extra=[name])})
     messages = [Message("assistant", name, (ToolCall("c", "t", "{"),), reasoning={"signature": "s"})]
-    rollout = Rollout(messages, messages, [Usage(3, 2, 1)], "turn_limit", option_scores=[OptionScore(-1.5, 2)])
+    rollout = Rollout(
+        messages, messages, [Usage(3, 2, 1)], "turn_limit", option_scores=[OptionScore(-1.5, 2)]
+    )
     with RunWriter(run.path) as writer:
         writer.add(result, rollout, {name: "special"})
     assert (run.results(), len(list(run.rows()))) == ([result], 2)
