@@ -147,7 +147,7 @@ class Sets(Values[Members]):
     pattern = r"\{[\d, ]*\}"
     about = (
         "Values are sets of whole numbers from 0 to 99, written in rising order. A member outside that range "
-        "wraps round, modulo 100: 104 becomes 4, and -3 becomes 97. A member has two digits, so 7 is 07. "
+        "wraps round, modulo 100: 104 becomes 4, and -3 becomes 97. Swapping the digits of 7 gives 70. "
         "A union, intersection or either difference of a and b may have a constant added to each member."
     )
     examples = 5
