@@ -66,8 +66,12 @@ class FileHunches(Hunches[FileRule, Group]):
     def from_workspace(self, query: Sequence[Group], stage: int, paths: Sequence[str]) -> Sequence[Group]:
         """Earlier work would have left files lying where the rule puts them, or folders ready for it."""
         about = [(File(inner, path),) for path in paths for inner in _inner_paths(path)]
-        groups = [*query, *(group for group in about if group[0].date)]
+        # Only a file with a subject and a date in its name can have come in a batch.
+        about = [(file,) for (file,) in about if file.date and file.words & {*self.catalogue.theme.subjects}]
+        groups = [*query, *about]
         folders = {path.rstrip("/").rpartition("/")[2] for path in paths if path.endswith("/")}
+        if not about and not folders:
+            return self.commonest(query, stage, ())
         clauses = [(clause, _meeting(clause, groups)) for clause, _ in _clauses(groups)]
         odds, asked = self._selectors(query, self.catalogue.complexity), (1 << len(query)) - 1
         bets: list[tuple[Action, float, Odds]] = []
@@ -126,14 +130,19 @@ def _joined(one: Odds, other: Odds) -> dict[int, float]:
 
 
 def _best_bet(query: Sequence[Group], bets: Iterable[tuple[Action, float, Odds]]) -> Sequence[Group]:
-    """The likeliest outcome among those that change two groups or more, and spare one that could change."""
+    """The likeliest outcome that a query could have: it changes several groups, and spares several."""
+    several = min(3, len(query) // 4)
     votes: dict[tuple[Action, int], float] = defaultdict(float)
     for action, weight, odds in bets:
         changed = _changed(action, query)
-        fair = {picked: p for picked, p in odds.items() if (picked & changed).bit_count() >= 2}
-        fair = {picked: p for picked, p in fair.items() if changed & ~picked} or dict(odds)
+        fair = {
+            picked: p
+            for picked, p in odds.items()
+            if min((changed & picked).bit_count(), (changed & ~picked).bit_count()) >= several
+        } or dict(odds)
+        scale = weight / (sum(fair.values()) or 1)
         for picked, p in fair.items():
-            votes[action, picked & changed] += weight * p / sum(fair.values())
+            votes[action, picked & changed] += p * scale
     if not votes:
         return query
     action, picked = max(votes, key=votes.__getitem__)

@@ -1,16 +1,15 @@
 """Best guesses for a cheat that lacks some of the evidence. Each bets on the likeliest outcome."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
-from itertools import islice, product
+from itertools import chain, islice, product
 from operator import itemgetter
 from typing import Generic
 
-from rulekeep.tasks.rules import Catalogue, R, Showing, U
+from rulekeep.tasks.rules import Catalogue, Example, R, Showing, U
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
-from rulekeep.tasks.symbolic.operators import Operator, Term
+from rulekeep.tasks.symbolic.operators import Extra, Operator, Term
 from rulekeep.tasks.symbolic.pools import Shape, pool
 from rulekeep.tasks.symbolic.steps import V
 
@@ -65,8 +64,7 @@ class OperatorHunches(Hunches[Operator[V], Term[V]]):
     def beyond_patch(
         self, query: Sequence[Term[V]], stage: int, patch: Showing[Term[V]]
     ) -> Sequence[Term[V]]:
-        # A patch's examples show the main step, and at most one extra step.
-        shown = next(replace(self.catalogue, complexity=2).fitting(patch.examples), None)
+        shown = next(self._shown(patch.examples), None)
         if shown is None:
             return self.commonest(query, stage, ())
         (term,), values = query, self.catalogue.values
@@ -77,6 +75,22 @@ class OperatorHunches(Hunches[Operator[V], Term[V]]):
             for value, weight in self._with_extras({bare: 1}, unshown).items():
                 votes[values.wrap(step.work(value))] += weight
         return self._best(term, votes, [term.value, result])
+
+    def _shown(self, examples: Sequence[Example[Term[V]]]) -> Iterator[Operator[V]]:
+        """A patch's examples show the main step, and at most one extra step, which applies to them all."""
+        values, first = self.catalogue.values, examples[0]
+        mains = self.catalogue.plain(1 if first.before.operand() is None else 2)
+        met = [c for c in values.conditions if all(c.holds(example.before.value) for example in examples)]
+        longer = (
+            main.with_extras(Extra(condition, step))
+            for condition, main in product(met[:1], mains)
+            for value in [main.apply(first.before).value]
+            for step in values.extras
+            if values.wrap(step.work(value)) == first.after.value
+        )
+        return (
+            rule for rule in chain(mains, longer) if all(rule.apply(e.before) == e.after for e in examples)
+        )
 
     def _with_extras(self, votes: Mapping[V, float], count: int) -> dict[V, float]:
         """Every extra step applies to a query, so one is guessed for each."""
