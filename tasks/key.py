@@ -73,4 +73,4 @@ class Key(Record):
     needle: str | None = None
     question: str | None = None
     metric: Literal["contains", "lastline_contains"] = "contains"
-    """What decides a latent episode that has no rivals. With rivals, the strict score does."""
+    """What decides a latent episode that has no rivals. With rivals, it must also name none of them."""

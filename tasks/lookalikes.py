@@ -36,10 +36,12 @@ class Lookalikes(Generic[R, U]):
             name, version = rng.choice(list(self._current.items()))
             with suppress(SearchFailed):
                 return Scene(name, revise(world, version, mode, rng, lambda new: self._harmless(new.rule)))
-        return Scene(self._decoys.pop() if self._decoys else fresh_name(rng, self._names), self._first())
+        return Scene(self._decoys[0] if self._decoys else fresh_name(rng, self._names), self._first())
 
     def keep(self, scene: Scene[R, U]) -> None:
         self.kept.append(scene)
+        if scene.name in self._decoys:
+            self._decoys.remove(scene.name)
         self._current[scene.name] = scene.version
         if len(self._current) > _CURRENT:
             del self._current[next(iter(self._current))]

@@ -89,7 +89,9 @@ def revise(
             change = "announced"
         # The families asked for may hold too few rules to go on replacing one with another.
         version = _attempt(world, current, change, earlier, rng, anywhere=attempt >= TRIES // 2)
-        if version and version.rule != current.rule and accept(version):
+        # A return by chance would go unannounced, and reward a reader who never revised.
+        barred = [current.rule] if change == "revert" or attempt >= TRIES // 2 else earlier
+        if version and version.rule not in barred and accept(version):
             return version
     raise SearchFailed("every revision counts", f"no {change} version follows {current.rule.describe()!r}")
 

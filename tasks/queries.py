@@ -60,15 +60,17 @@ class Examiner(Generic[R, U]):
         }
 
     def _own_mistakes(self) -> list[Mistake[U]]:
-        last = self.stages[-1]
+        # The more of a batch that turns on the rule, the less a guess can get from the batch alone.
+        last, often = self.stages[-1], max(1, self.world.query_size // 4)
         mistakes: list[Mistake[U]] = [
-            Mistake("memory is needed", lambda unit: unit, "no_action", times=2),
-            Mistake("novel", self._imitate, "copied_example", times=2),
+            Mistake("memory is needed", lambda unit: unit, "no_action", times=often),
+            Mistake("novel", self._imitate, "copied_example", times=often + 1),
         ]
         if len(self.stages) > 1:
             only_last = partial(last.rule.apply, stage=len(self.stages) - 1)
             return [*mistakes, Mistake("every stage counts", only_last)]
-        mistakes += [Mistake("every clause counts", rule.apply) for rule in self.world.near_misses(last.rule)]
+        misses = self.world.near_misses(last.rule)
+        mistakes += [Mistake("every clause counts", rule.apply, times=often) for rule in misses]
         mistakes += [
             Mistake("every revision counts", version.rule.apply, "stale_rule", str(number))
             for number, version in enumerate(last.lineage(), 1)

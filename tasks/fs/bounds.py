@@ -19,11 +19,15 @@ def admits(rule: FileRule, before: Group, after: Group) -> bool:
         return False
     if any(c.attribute == "date" for c in rule.selector.clauses) and not all(file.date for file in before):
         return False
-    if after == before:
-        return True
-    return len({file.path.lower() for file in after}) == len(after) <= LARGEST_GROUP and all(
-        map(_tidy, after)
-    )
+    count = len(after) if len(before) == 1 else sum(_fate(rule, file, before) for file in before)
+    if len({file.path.lower() for file in after}) < count:
+        return False
+    return after == before or (count <= LARGEST_GROUP and all(map(_tidy, after)))
+
+
+def _fate(rule: FileRule, file: File, group: Group) -> int:
+    """How many files this one becomes. If the group ends with fewer in all, some have collided."""
+    return len(rule.action.paths(file, group)) if rule.picks(file, group) else 1
 
 
 def _tidy(file: File) -> bool:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
 from rulekeep.tasks.fs.files import SIDECAR, File, Group, destinations
+from rulekeep.tasks.fs.likeness import likeness, main_file
 from rulekeep.tasks.fs.selectors import EVERYTHING, Attribute, Clause, fitting_selectors, selector
 from rulekeep.tasks.fs.themes import Theme
 from rulekeep.tasks.rules import Example, Showing
@@ -107,7 +108,7 @@ class FileCatalogue:
             *(clause._replace(negated=False) for clause in declared),
         ]
         self._clauses = [(clause, clause.opposite()) for clause in dict.fromkeys(clauses)]
-        self._explain = lru_cache(maxsize=1024)(self._simplest_action)
+        self._copied = lru_cache(maxsize=256)(self._to_copy)
 
     def table(self, groups: Iterable[Group], looks: set[str]) -> Table:
         """A procedure rests on sizes or contents only if its job looked them up."""
@@ -163,26 +164,20 @@ class FileCatalogue:
         return [action for action in self.actions if looks.issuperset(action.family.looks)]
 
     def imitate(self, examples: Sequence[Example[Group]], unit: Group, stage: int = 0) -> Group:
-        """Each file fares as did the example that shares the most with it, by the simplest such action."""
-        shown = [(_facts(file), file, example) for example in examples for file in example.before]
-        files: list[File] = []
-        for file in unit:
-            facts = _facts(file)
-            _, nearest, example = max(shown, key=lambda entry: len(entry[0] & facts) / len(entry[0] | facts))
-            action = self._explain(nearest, example)
-            paths = action.paths(file, unit) if action else (file.path,)
-            files += [file._replace(path=path) for path in paths]
-        return tuple(sorted(files))
+        """The action is plain to see, so what is copied is whether the likest example was picked."""
+        action, telling = self._copied(tuple(examples))
+        if action is None or not (unit and telling):
+            return unit
+        file = main_file(unit)
+        _, picked = max(telling, key=lambda entry: likeness(entry[0], file))
+        return FileRule(EVERYTHING, action).apply(unit) if picked else unit
 
-    def _simplest_action(self, file: File, example: Example[Group]) -> Action | None:
-        outcome = destinations(file, example.after)
-        if outcome == (file.path,):
-            return None
-        return next((a for a in self.actions if a.paths(file, example.before) == outcome), None)
-
-
-def _facts(file: File) -> frozenset[str]:
-    return file.words | {*file.folders, file.extension, file.date[:4], file.date[:7]}
+    def _to_copy(self, examples: Sequence[Example[Group]]) -> tuple[Action | None, list[tuple[File, bool]]]:
+        """The simplest rule's action, and the examples that it would change, with whether it did."""
+        for rule in self.fitting(examples):
+            telling = [e for e in examples if FileRule(EVERYTHING, rule.action).apply(e.before) != e.before]
+            return rule.action, [(main_file(e.before), e.after != e.before) for e in telling]
+        return None, []
 
 
 def shown_alone(old: FileRule, new: FileRule) -> FileRule:

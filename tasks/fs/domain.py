@@ -11,7 +11,7 @@ from rulekeep.tasks.fs import moves, reading, renames
 from rulekeep.tasks.fs.family import FileFamily, FileRule
 from rulekeep.tasks.fs.files import Group
 from rulekeep.tasks.fs.themes import THEMES
-from rulekeep.tasks.fs.world import FileWorld
+from rulekeep.tasks.fs.world import UNSHOWN, FileWorld
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import Form
 from rulekeep.tasks.rules import Family
@@ -58,7 +58,8 @@ class FileDomain:
             raise InputError("The meaning family brings its own theme. Leave --theme out.")
         # The catalogue has to hold a declared rule, however many conditions it has.
         clauses = [len(family.selector.clauses) for family in own if family.selector]
-        return spec.model_copy(update={"complexity": max([spec.complexity, *clauses])})
+        least = UNSHOWN if spec.revision == "patch" else 1
+        return spec.model_copy(update={"complexity": max([spec.complexity, least, *clauses])})
 
     def world(self, spec: Spec, families: Sequence[Family], rng: Random) -> World[FileRule, Group]:
         return FileWorld(spec, _file_families(families), rng)

@@ -96,7 +96,8 @@ class FileRule:
                 files += [File(path, *file[1:]) for path in self.action.paths(file, unit)]
             else:
                 files.append(file)
-        return tuple(sorted(files))
+        # Two copies of one content at one path are one file, whatever mistake led there.
+        return tuple(sorted(set(files)))
 
     def describe(self) -> str:
         return f"For {self.selector.describe()}, {self.action.family.describe(self.action.variant)}."

@@ -44,6 +44,8 @@ _SHAPES: dict[int, list[tuple[bool, str, str]]] = {
     ],
 }
 """Clauses -> the selectors that are drawn: `every`, then the outer and inner clauses; `-` is an exception."""
+UNSHOWN = 2
+"""The conditions that a patch must leave to memory. One alone can be guessed from the batch 1 time in 14."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,7 @@ class _Unaware(FileRule):
 
 
 class FileWorld:
-    query_size = 8
+    query_size = 12
 
     def __init__(self, spec: Spec, families: Sequence[FileFamily], rng: Random) -> None:
         self.associative = any(family.picks_by == "meaning" for family in families)
@@ -74,7 +76,7 @@ class FileWorld:
         needed = [clause for family in asked if family.selector for clause in family.selector.clauses]
         # A long chain needs narrow selectors, or each file would be renamed past reading.
         self._stock = self._query_stock = draw_stock(
-            theme, 4 if spec.depth < 10 else 6, relatives, needed, rng
+            theme, 5 if spec.depth < 10 else 6, relatives, needed, rng
         )
         self._clauses = {slot: self._stock.clauses(slot) for slot in _SLOT_WEIGHTS}
         if self.associative:
@@ -183,6 +185,8 @@ class FileWorld:
         if patch is None:
             return teach(rule, self._stock, self.catalogue, self.catalogue.complexity, rng)
         alone = shown_alone(patch.old, rule)
+        if len(rule.selector.clauses) - len(alone.selector.clauses) < UNSHOWN:
+            return None
         return teach(alone, self._stock, self.catalogue, len(alone.selector.clauses), rng)
 
     def sketch(self, rule: FileRule, rng: Random) -> Lesson[FileRule, Group] | None:
