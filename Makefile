@@ -10,6 +10,11 @@ SOURCES := sandbox tasks agents judges harness
 # make eval-fs MODEL=anthropic/NAME SANDBOX=docker ARGS="--samples 5"
 RUN = $(BIN)/rulekeep run $(if $(MODEL),--model '$(MODEL)') $(if $(SANDBOX),--sandbox '$(SANDBOX)') $(ARGS)
 
+# After `make image`, containers use that image, with no pull.
+ifeq ($(SANDBOX),docker)
+export RULEKEEP_IMAGE ?= $(shell docker images --format '{{.Repository}}:{{.Tag}}' rulekeep-sandbox:local 2>/dev/null)
+endif
+
 .PHONY: help install eval-fs eval-symbolic eval-latent compare-scaffolds test lint image bench clean
 
 help: ## List the targets
