@@ -14,6 +14,7 @@ from rulekeep.runs.store import open_run
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.latent.options import LatentOptions
 from rulekeep.tasks.latent.sweeps import DEPTHS
+from rulekeep.tasks.seeds import label_hash
 from rulekeep.tasks.spec import Spec
 
 
@@ -35,11 +36,14 @@ def command(
     cells = [spec for run in opened for spec in run.manifest.cells.values() if _is_latent(spec)]
     if len({spec.needles and spec.needles.sha256 for spec in cells}) > 1:
         raise InputError("These runs use different needle sets. Give runs of one set.")
-    hardest = list(scores)[:count]
+    # Ids begin with their kind, so ties broken by name would all go to one kind.
+    hardest = sorted(scores, key=lambda needle: (scores[needle][0], label_hash(needle)))[:count]
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(_suite(hardest, cells), encoding="utf-8")
     for needle in hardest:
         print(f"{scores[needle][0]:6.1%} of {scores[needle][1]:<6} {printable(needle)}")
+    if tied := sum(scores[needle][0] == scores[hardest[-1]][0] for needle in scores.keys() - hardest):
+        print(f"Pairs left out that score as low as the last: {tied}.")
     if min(results for _, results in scores.values()) < STEADY_PLACEMENTS:
         print(f"Some pairs have under {STEADY_PLACEMENTS} results, so this choice is partly luck.")
     print(f"Next: rulekeep run {printable(out)} --model PROVIDER/NAME")

@@ -50,8 +50,11 @@ def test_the_quick_suite_gives_tables_and_a_hard_subset_that_runs(tmp_path, monk
 
     assert main(["hard", "all", "--count", "12"]) == 2
     assert main(["hard", "all", "--count", "3"]) == 0
-    assert "partly luck" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "partly luck" in printed
     assert main(["hard", "all", "--count", "3"]) == 2
     assert main(["run", "hard.toml", "--samples", "6", "--out", "hard"]) == 0
     asked = {result.dials["needle"] for result in open_run("hard").results()}
-    assert asked == set(list(pair_scores(run.results()))[:3])
+    missed = {needle for needle, (score, _) in pair_scores(run.results()).items() if score == 0}
+    assert len(asked) == 3 and asked < missed
+    assert f"as low as the last: {len(missed) - 3}." in printed
