@@ -104,7 +104,8 @@ def _usage(result: Result) -> str:
     if not result.input_tokens:
         return ""
     used = f"{short_count(result.input_tokens)} tokens in, {short_count(result.output_tokens)} out"
-    return f"{counted(result.turns, 'turn')}, {used}; cost: {dollars(result.cost)}"
+    turns = f"{counted(result.turns, 'turn')}, " * bool(result.turns)
+    return f"{turns}{used}; cost: {dollars(result.cost)}"
 
 
 def _verdict(result: Result, rollout: Rollout) -> str:

@@ -59,7 +59,7 @@ function lines(chart, shown) {
   const [left, right] = [Math.min(...places), Math.max(...places)];
   const width = right - left || 1;
   const byArm = chart.series[0].arm !== null;
-  const spread = chart.ticks.length && byArm ? Math.min(0.08, 0.02 * shown.length) : 0;
+  const spread = byArm && shown.some((series) => series.points.length > 1 || chart.ticks.length) ? Math.min(0.08, 0.02 * shown.length) : 0;
   const data = shown.map((series, number) => {
     const base = trace(series, number);
     const x = series.points.map((point) => place(point.x) + spread * width * dodge(number, shown.length));

@@ -21,6 +21,7 @@ _METHOD = (
     "strict score for text. p is from an exact paired test, with Holm's correction for the whole table."
 )
 _HARSHER = "With overflows counted as failures"
+_STRICTER = "An interval that leaves out 0 is not enough: the corrected p must be under 0.05 too."
 _DRAWS = "Episodes that share their hidden rules count as one draw in the intervals and the test."
 
 
@@ -37,6 +38,7 @@ def _table(title: str, differences: Sequence[Difference]) -> Table:
 
 def _footnote(differences: Sequence[Difference]) -> str:
     notes = [_DRAWS] * any(d.draws < d.episodes for d in differences)
+    notes += [_STRICTER] * any(not (d.clear or d.estimate.low <= 0 <= d.estimate.high) for d in differences)
     if unpaired := max((d.unpaired for d in differences), default=0):
         notes.append(f"Left out, as only one of two arms was scored: up to {counted(unpaired, 'episode')}.")
     return " ".join(notes)

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 from importlib.resources import files
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ from rulekeep.report.labels import PROGRAM_NOTE, describe, describe_skipped, kep
 from rulekeep.report.latent_section import latent_findings, latent_groups, latent_section
 from rulekeep.report.length_section import length_section
 from rulekeep.report.payload import build_payload
-from rulekeep.report.scores import Scores, Source, opened, read_scores
+from rulekeep.report.scores import Arm, Scores, Source, opened, read_scores
 from rulekeep.report.tally import Tally
 from rulekeep.runs.store import Run, is_bundle
 from rulekeep.runs.writer import replacing
@@ -125,12 +124,18 @@ def _environment() -> Environment:
     return environment
 
 
-def emphasised(sentence: str, names: Iterable[str]) -> Markup:
+def emphasised(sentence: str, arms: Iterable[Arm]) -> Markup:
     """The names of arms marked, and the statistics in brackets greyed."""
-    arms = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-    pieces = re.split(rf"(?<![\w“-])({arms})(?![\w”-])|(\([^()]*(?:interval|paired)[^()]*\))", sentence)
-    frames = cycle(map(Markup, ("{}", "<b>{}</b>", '<span class="soft">{}</span>')))
-    return Markup().join(frame.format(piece) for piece, frame in zip(pieces, frames, strict=False) if piece)
+    colours = {arm.name: arm.position % 10 for arm in arms}
+    names = "|".join(map(re.escape, sorted(colours, key=len, reverse=True))) or "(?!)"
+    pieces = re.split(rf"(?<![\w“-])({names})(?![\w”-])|(\([^()]*(?:interval|paired)[^()]*\))", sentence)
+    marked = Markup.escape(pieces[0])
+    for name, figures, rest in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        if name:
+            marked += Markup('<b style="--arm: var(--arm{})">{}</b>').format(colours[name], name) + rest
+        else:
+            marked += Markup('<span class="soft">{}</span>').format(figures) + rest
+    return marked
 
 
 def _encodable(value: object) -> object:

@@ -42,8 +42,10 @@ class Difference:
     p: float
     adjusted_p: float
     """After Holm's correction for all the comparisons made together."""
+    margin: float
+    """Half of the difference, and at least `MARGIN`: the precision that would settle it."""
     growth: int
-    """About how many times the samples would measure the difference to within `MARGIN`."""
+    """About how many times the samples would measure the difference to within `margin`."""
 
     @property
     def ties(self) -> int:
@@ -84,12 +86,13 @@ class Difference:
         return (
             f"The sample is too small to tell {self.first} from {self.second}{where}: the difference is "
             f"{points(value)} points (95% interval {points_span(self.estimate)}; {p}; {sample})."
-            + more_samples(self.growth)
+            + self.advice
         )
 
-
-def more_samples(growth: int) -> str:
-    return f" About {growth} times the samples would measure it to ±{100 * MARGIN:.0f} points." * (growth > 1)
+    @property
+    def advice(self) -> str:
+        words = f" About {self.growth} times the samples would measure it to ±{100 * self.margin:.0f} points."
+        return words * (self.growth > 1)
 
 
 def difference(
@@ -101,6 +104,8 @@ def difference(
         return None
     means, sizes = by_draw((row, first - second) for row, first, second in rates)
     p = sign_flip_test([mean * size for mean, size in zip(means, sizes, strict=True)])
+    estimate = score_interval(means, sizes, floor=-1)
+    margin = max(MARGIN, round(abs(estimate.value) / 2, 2))
     return Difference(
         *names,
         part=part,
@@ -108,12 +113,13 @@ def difference(
         draws=len(means),
         unpaired=len(ours) + len(theirs) - 2 * len(rates),
         accuracies=(fmean([first for _, first, _ in rates]), fmean([second for *_, second in rates])),
-        estimate=score_interval(means, sizes, floor=-1),
+        estimate=estimate,
         wins=sum(first > second for _, first, second in rates),
         losses=sum(first < second for _, first, second in rates),
         p=p,
         adjusted_p=p,
-        growth=growth_needed(means, sizes, MARGIN),
+        margin=margin,
+        growth=growth_needed(means, sizes, margin),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from math import floor, log2
+from math import log2
 from statistics import fmean
 
 from rulekeep.report.charts import (
@@ -54,25 +54,34 @@ def difficulty_section(scores: Scores) -> Section:
         for prefix, part in kinds.items()
         if len(part.values(dial)) > 1
     ]
-    curves += [_distance_chart(prefix, part) for prefix, part in kinds.items() if not part.latent]
+    # Each task puts its evidence in another place, so pooled tasks would pass for an effect of distance.
+    distances = [
+        _distance_chart(title, part)
+        for title, part in panels(scores, by_task=True).items()
+        if not part.latent
+    ]
     others = [name for name in telling_dials(scores) if name not in ("length", *_NUMERIC)]
     dots = [_dots(scores, name) for name in others if len(scores.values(name)) <= _MOST_VALUES]
     short, long = ([chart for chart in dots if (len(chart.categories) > 8) == is_long] for is_long in (0, 1))
     lead = "Accuracy against each dial that varies, pooled over the others" + _within(part_name)
-    return Section("difficulty", "What makes it hard", lead, [drawn([*curves, *short]), drawn(long)])
+    return Section(
+        "difficulty", "What makes it hard", lead, [drawn(curves), drawn(distances), drawn(short), drawn(long)]
+    )
 
 
-def _distance_chart(prefix: str, scores: Scores) -> Chart:
+def _distance_chart(title: str, scores: Scores) -> Chart:
     def plot(arm: Scores) -> list[Point | None]:
         doublings: dict[int, Scores] = defaultdict(lambda: Scores([], []))
         for row in arm.rows:
             if row.distance is not None:
-                doublings[floor(log2(max(row.distance, 125) / 1000))].rows.append(row)
+                doublings[round(log2(max(row.distance, 125) / 1000))].rows.append(row)
         parts = {fmean(max(row.distance or 0, 1) for row in part.rows): part for part in doublings.values()}
         return [accuracy_point(x, f"about {short_count(x)}", parts[x]) for x in sorted(parts)]
 
     series = [line for line in arm_series(scores, plot) if len(line.points) > 1]
-    return Chart("lines", f"{prefix}evidence distance", series, "tokens since the last evidence", scale="log")
+    return Chart(
+        "lines", f"{title}: evidence distance", series, "tokens since the last evidence", scale="log"
+    )
 
 
 def _dots(scores: Scores, dial: str) -> Chart:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rulekeep.report.compare import Comparison
-from rulekeep.report.paired import MARGIN, Difference, more_samples
+from rulekeep.report.paired import MARGIN, Difference
 from rulekeep.report.tally import Tally, accuracy, strict
 from rulekeep.report.words import counted, dollars, listed, short_count
 
@@ -75,7 +75,7 @@ def _against(arm: str, compared: Sequence[Difference]) -> Iterator[str]:
         widest = max(max(-d.estimate.low, d.estimate.high) for d in unclear.values())
         yield (
             f"The sample is too small to tell {arm} from {_named(list(unclear), 'or')}: a gap could be as "
-            f"wide as {100 * widest:.0f} points.{more_samples(max(d.growth for d in unclear.values()))}"
+            f"wide as {100 * widest:.0f} points.{max(unclear.values(), key=lambda d: d.growth).advice}"
         )
 
 

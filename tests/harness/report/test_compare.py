@@ -34,6 +34,7 @@ def test_a_clear_difference_names_the_winner_whatever_the_order(tmp_path):
 def test_five_straight_wins_are_too_few_to_tell(tmp_path):
     comparison = compare(save_run(tmp_path, arms(a="PPPPP", b="FFFFF")))
     assert comparison.differences[0].p == pytest.approx(1 / 16)
+    assert "About 3 times the samples would measure it to ±50 points" in said(comparison)
     assert "The sample is too small to tell a from b" in said(comparison) and "beats" not in said(comparison)
 
 

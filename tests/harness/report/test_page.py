@@ -43,7 +43,9 @@ def test_every_promised_chart_is_there(page):
         *("length", "latent", "compare", "difficulty", "conditions", "failures", "cost"),
         *("episodes", "settings"),
     ]
-    dials = {f"fs: {dial}" for dial in ("depth", "edits", "complexity", "evidence distance")}
+    dials = {f"fs: {dial}" for dial in ("depth", "edits", "complexity")} | {
+        "fs, retention: evidence distance"
+    }
     latent = {"latent: normalised score", "full, latent: depth by length", "full, latent: depth curves"}
     assert dials | latent | {"family", "failure kinds", "tokens", "cost"} <= page.charts.keys()
 
