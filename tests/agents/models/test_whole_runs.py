@@ -12,11 +12,12 @@ import httpx2
 import pytest
 
 import rulekeep
-from rulekeep.agents.model import FatalModelError, Overflow
+from rulekeep.agents.model import FatalModelError, Overflow, Request
 from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.sandbox.toolspecs import FILE_TOOLS
 from rulekeep.tasks.messages import Message, ToolCall
-from support.conversation import Recorder, text_request
+from support.conversation import Recorder, move, text_request
 from support.hosted_solver import hosted_solver
 from support.server import PROTOCOLS, Server
 
@@ -66,7 +67,7 @@ def served():
         port = free.getsockname()[1]
     command = [Path(sys.executable).with_name("transformers"), "serve", SMOLLM2, "--host", "127.0.0.1"]
     with subprocess.Popen(
-        [*command, "--port", str(port)], env=os.environ | {"OMP_NUM_THREADS": "1"}
+        [*command, "--port", str(port), "--dtype", "float32"], env=os.environ | {"OMP_NUM_THREADS": "1"}
     ) as server:
         try:
             wait_until_up(server, f"http://127.0.0.1:{port}/health")
@@ -75,7 +76,7 @@ def served():
                 base_url=f"http://127.0.0.1:{port}/v1",
                 tool_calls="prompted",
                 temperature=0,
-                max_output=120,
+                max_output=48,
             )
         finally:
             server.terminate()
@@ -94,14 +95,28 @@ def wait_until_up(server, url):
 
 @pytest.mark.weights
 def test_a_real_model_is_scored_on_real_episodes(served, tmp_path):
-    ended = run(tmp_path, served, samples=3, max_turns=2, concurrency=1)
+    ended = run(tmp_path, served, domain="fs,numeric,string", max_turns=1, concurrency=1)
     results = ended.results()
     assert ended.complete and len(results) == 3
     for result in results:
         assert result.status in ("passed", "failed")
         assert result.tokens < result.prompt_tokens < 2 * result.tokens
         assert result.output_tokens > 0 and result.served.startswith(SMOLLM2)
-    assert any(message.tool_calls for result in results for message in ended.rollout(result).messages)
+        assert ended.rollout(result).messages[0] != Message("assistant")
+
+
+@pytest.mark.weights
+def test_a_real_model_makes_a_prompted_call(served):
+    past = [Message("system", "You file things.")]
+    for name in ("a.txt", "b.txt", "c.txt"):
+        past += [
+            Message("user", f"File inbox/{name}."),
+            Message("assistant", "", (move(name, name),)),
+            Message("tool", "Moved.", tool_call_id=name),
+        ]
+    tools = [tool for tool in FILE_TOOLS if tool.name == "move_file"]
+    reply = open_model(served).reply(Request([*past, Message("user", "File inbox/d.txt.")], tools))
+    assert reply.message.tool_calls[0][1:] == move("", "d.txt")[1:]
 
 
 @pytest.mark.weights
