@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Iterator
 from decimal import Decimal
+from functools import lru_cache
 
 _THINKING = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL | re.IGNORECASE)
 _THINKING_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
@@ -106,8 +107,9 @@ def readings(answer: str, kind: str) -> Iterator[Hashable]:
                 texts.append(inner)
 
 
+@lru_cache(maxsize=1024)
 def value_of(answer: str, kind: str) -> Hashable:
-    """The value of an answer that the builder wrote."""
+    """The value of an answer that the builder wrote. A long chain has a foil for each stage, read twice."""
     value = _PARSERS[kind](answer)
     return answer if value is None else value
 
