@@ -29,6 +29,8 @@ def override(suite: Suite, settings: Mapping[str, Any]) -> Suite:
     dials = _dials(given)
     table["grid"] = [overlaid(grid.model_dump(exclude_unset=True), dials) for grid in suite.grid]
     table["scaffolds"] = _scaffolds(suite, given)
+    if "models" not in suite.model_fields_set and all(g.get("domain") == ["latent"] for g in table["grid"]):
+        given.setdefault("model", "builtin/overlap")  # The solver needs rules to search.
     table["models"] = _models(suite, given)
     if judge := _judge(suite, given, table["models"]):
         table["judge"] = judge

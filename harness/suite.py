@@ -26,6 +26,16 @@ Backend: TypeAlias = Literal["virtual", "docker"]
 Table: TypeAlias = dict[str, Any]
 
 _NAMED = Path(__file__).with_name("suites")
+_ONLY_FLAGS = (
+    "max_cost",
+    "max_tokens",
+    "concurrency",
+    "tokens_in_flight",
+    "batch",
+    "executor",
+    "workers",
+    "out",
+)
 _SINGULARS = {"model": "models", "scaffold": "scaffolds", "plugin": "plugins", "judge_model": "judge"}
 
 
@@ -106,11 +116,14 @@ def read_suite(source: str | os.PathLike[str]) -> Suite:
     """The suite in a TOML file, or the one of that name."""
     path = _find(os.fspath(source))
     try:
-        table = _tidy(tomllib.loads(read_text(path, MAX_SUITE_BYTES)))
+        table = _tidy(_parsed(read_text(path, MAX_SUITE_BYTES)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     if not table:
         raise InputError(f"{path} is empty, so it selects nothing. Give it a dial, such as length = '32k'.")
+    for name in filter(table.__contains__, _ONLY_FLAGS):
+        flag = "--" + name.replace("_", "-")
+        raise InputError(f"{path}: {name} says how to run, not what to measure. Give it as the flag {flag}.")
     whole = validated(_SuiteFile, table, str(path)).table()
     defaults = {dial: whole.pop(dial) for dial in Grid.model_fields if dial in whole}
     whole["grid"] = [anchored(overlaid(defaults, grid), path.parent) for grid in whole.get("grid", [{}])]
@@ -140,9 +153,19 @@ def _find(source: str) -> Path:
     named = named_suites()
     if source.lower() in named:
         return named[source.lower()]
+    if Path(source, "run.json").is_file():
+        raise InputError(f"{source} is a run. --out resumes it, and --episodes reuses its episodes.")
     if source.lower().endswith(".toml") or os.sep in source or Path(source).is_file():
         return Path(source)
     raise unknown("suite", source, named)
+
+
+def _parsed(text: str) -> Table:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        # Text copied from a web page has no-break spaces, and an error could not show them.
+        return tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
 
 
 def _tidy(table: Mapping[str, Any], top: bool = True) -> Table:

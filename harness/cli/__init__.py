@@ -1,5 +1,6 @@
 """The command line. Each command is the function `command` in the module of its name."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 0 complete, 1 incomplete, 2 bad usage or input. `typer.Exit` sets it."""
     # Once it is imported, the module of the `list` command hides the builtin here.
     arguments = [*(sys.argv[1:] if arguments is None else arguments)]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label must not end a run in an ASCII locale.
     try:
         _application(arguments[0] if arguments else None)(arguments, prog_name="rulekeep")
     except SystemExit as stop:

@@ -7,6 +7,7 @@ import typer
 
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.cli import printable
+from rulekeep.cli.flags import Several, Text, flag, switch
 from rulekeep.report.page import write_report
 from rulekeep.runs.rescore import rescore
 from rulekeep.runs.store import open_run
@@ -15,16 +16,16 @@ from rulekeep.validation import validated
 
 
 def command(
-    run: Annotated[Path, typer.Argument(help="A run folder.")],
-    judge_model: Annotated[str | None, typer.Option(help="PROVIDER/NAME. Default: the run's judge.")] = None,
-    base_url: Annotated[
-        str | None, typer.Option("--base-url", "--judge-base-url", help="The judge's address.")
-    ] = None,
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
+    judge_model: Annotated[Text, flag("P/NAME", "The judge. Default: the run's own.")] = None,
+    base_url: Annotated[Text, flag("URL", "The judge's address.", "--base-url", "--judge-base-url")] = None,
     judge_always: Annotated[
-        bool, typer.Option("--judge-always", help="Ask also when the vote cannot decide.")
+        bool, switch("--judge-always", "Ask the judge even when it cannot decide.")
     ] = False,
-    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Judge calls at a time.")] = 4,
-    plugin: Annotated[list[Path] | None, typer.Option(help="A file that offers the judge model.")] = None,
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=1024, metavar="N", help="Judge calls at a time.")
+    ] = 4,
+    plugin: Annotated[Several, flag("FILE.py", "A plug-in that offers the judge.")] = None,
 ) -> None:
     """Judge a saved run again, with no call to the tested model. Old verdicts stay in results.jsonl."""
     judge = _judge(open_run(run).manifest.judge or {}, judge_model, base_url)

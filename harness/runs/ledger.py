@@ -45,7 +45,7 @@ def enter_in_ledger(folder: Path, model: str, amount: Spend) -> None:
 
 def spent_in(folder: Path) -> Spend:
     spent = Spend()
-    with suppress(FileNotFoundError), (folder / LEDGER).open("rb") as lines:
+    with suppress(FileNotFoundError, NotADirectoryError), (folder / LEDGER).open("rb") as lines:
         for line in lines:
             with suppress(ValueError, KeyError, TypeError):  # A power cut can leave a torn line.
                 entry = json.loads(line)

@@ -25,6 +25,7 @@ from rulekeep.runs.options import Options
 from rulekeep.runs.resume import joined, refuse_changes, stored_suite
 from rulekeep.runs.selection import Selection, SuiteLike, select
 from rulekeep.runs.store import MANIFEST, open_run
+from rulekeep.runs.writer import refuse_other_files
 from rulekeep.sandbox.errors import InputError
 from rulekeep.validation import validated
 
@@ -97,6 +98,8 @@ def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Ma
     given = {name: value for name, value in settings.items() if value is not None}
     options = validated(Options, {name: given.pop(name) for name in Options.model_fields if name in given})
     folder = None if out is None else Path(out).expanduser()
+    if folder:
+        refuse_other_files(folder)
     run = open_run(folder) if folder and (folder / MANIFEST).is_file() else None
     previous = run.manifest if run else None
     base = stored_suite(previous) if previous and suite is None else suite

@@ -28,6 +28,9 @@ class Run:
         self.path = path
         self.manifest = manifest
 
+    def __repr__(self) -> str:
+        return f"<run in {self.path}>"
+
     def rows(self) -> Iterator[Result]:
         """Every row in the order written, superseded ones too."""
         for number, line in enumerate(self._lines(), 1):

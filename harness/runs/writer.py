@@ -148,11 +148,17 @@ def _replace(path: Path, content: bytes) -> None:
         file.write(content)
 
 
+def refuse_other_files(folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and a run is a folder. Give --out a new or empty folder.")
+    if not (folder / MANIFEST).exists() and any(folder.glob("[!.]*")):
+        raise InputError(f"{folder} holds other files and no run. Give --out a new or empty folder.")
+
+
 def _lock(folder: Path) -> int:
     try:
+        refuse_other_files(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        if not (folder / MANIFEST).exists() and any(not p.name.startswith(".") for p in folder.iterdir()):
-            raise InputError(f"{folder} holds other files and no run. Give --out a new or empty folder.")
         descriptor = os.open(folder / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
     except OSError as error:
         raise _unwritable(folder, error) from error
@@ -167,5 +173,4 @@ def _lock(folder: Path) -> int:
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:
-    cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-    return InputError(f"Cannot write a run in {folder}: {cause}. Mend that, or give another --out.")
+    return InputError(f"Cannot write a run in {folder}: {error.strerror}. Mend that, or give another --out.")

@@ -61,7 +61,7 @@ def test_flags_override_every_grid_and_pick_models_by_label(write):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_marks_line_ends_and_letter_case_make_no_difference(write, encoding):
     plain = read_suite(write(SUITE))
-    odd = SUITE.replace("\n", "\r\n").replace("retention", "Retention").replace("depth", "DEPTH")
+    odd = SUITE.replace("\n", "\r\n").replace("retention", "Retention").replace("depth ", "DEPTH\xa0")
     assert read_suite(write(odd, encoding)) == plain
 
 
@@ -73,6 +73,7 @@ def test_marks_line_ends_and_letter_case_make_no_difference(write, encoding):
         ("[[models]]\nname = 'openai/x'\nthinkng = 1", r"models\[1\]: .*Did you mean 'thinking'"),
         ("[container]\nmemory = 1", r"container: .*Did you mean 'memory_mb'"),
         ("task = 'retension'", r"task: Unknown task 'retension'\. Did you mean 'retention'"),
+        ("max-cost = 20", "Give it as the flag --max-cost"),
         ("task = []", "task: The list is empty"),
         ("samples = 0", "samples: Input should be greater than or equal to 1"),
         ("length = '32,000'", "with no comma"),

@@ -1,3 +1,4 @@
+import io
 import json
 import shlex
 import subprocess
@@ -61,6 +62,12 @@ def test_a_dry_run_gives_tokens_and_a_price_and_calls_nothing(tmp_path, capsys):
     output = capsys.readouterr().out
     assert "10 episodes, with 10,000,000 tokens" in output and "$10.0" in output
     assert (server.requests, list(tmp_path.iterdir())) == ([], [])
+
+
+def test_a_label_that_the_terminal_cannot_show_is_escaped(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), "ascii"))
+    assert main(["run", *TINY, "--scaffold", "full:label=Zoë"]) == 0
+    assert rb"Zo\xeb" in shown.getvalue()
 
 
 def test_a_key_reaches_neither_the_folder_nor_the_terminal(tmp_path, monkeypatch, capsys):

@@ -116,6 +116,11 @@ def test_what_cannot_work_is_refused_in_the_plan(settings, message):
         rulekeep.plan(**TINY | settings)
 
 
+def test_latent_cells_get_a_default_model_that_can_read_them():
+    plan = rulekeep.plan(domain="latent", length="1k", samples=1, workers=1)
+    assert plan.manifest.arms == [("builtin/overlap", "full")]
+
+
 def test_an_arm_that_cannot_run_is_skipped_with_its_reason():
     plan = rulekeep.plan(**TINY, scaffold="full,summary")
     assert plan.manifest.arms == [("builtin/solver", "full")]

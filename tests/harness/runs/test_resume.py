@@ -170,4 +170,11 @@ def test_a_folder_of_other_files_is_not_written_to(tmp_path):
     (tmp_path / "thesis.tex").write_text("mine")
     with pytest.raises(InputError, match="holds other files"):
         run_tiny(tmp_path, samples=1)
-    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+    with pytest.raises(InputError, match="is a file, and a run is a folder"):
+        run_tiny(tmp_path / "thesis.tex", samples=1)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("thesis.tex", "mine")]
+
+
+def test_a_run_given_as_a_suite_is_told_how_to_resume(finished):
+    with pytest.raises(InputError, match=r"is a run\. --out resumes it"):
+        rulekeep.plan(finished)

@@ -157,7 +157,7 @@ def test_stored_episodes_are_repeated_on_another_model_with_no_generator(tmp_pat
     again = rulekeep.run(out=tmp_path / "again", episodes=first.path, model="builtin/solver", report=False)
     assert verdicts(again.path).keys() == verdicts(first.path).keys()
     assert {result.status for result in again.results()} == {"passed"}
-    with pytest.raises(rulekeep.InputError, match="are fixed. Leave out --length"):
+    with pytest.raises(rulekeep.InputError, match=r"are fixed\. Leave out --length"):
         rulekeep.plan(episodes=first.path, length="8k")
 
 
