@@ -17,7 +17,7 @@ Embed: TypeAlias = Callable[[Sequence[str]], "NDArray[np.float32]"]
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 TOP = 20
-FLOOR = 0.5
+FLOOR = 0.6
 """Most keywords have no true neighbour in a book, and their nearest words would cost half its text."""
 _SHORTEST_STEM = 4
 _BATCH = 256
