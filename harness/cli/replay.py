@@ -32,6 +32,7 @@ def command(
     from rulekeep.runs.episode_files import replay
     from rulekeep.runs.store import is_bundle
 
+    is_run = source.is_dir() or is_bundle(source)
     matched = failed = calls = without = 0
     for replayed in replay(source, sandbox, image):
         if replayed.mismatch:
@@ -41,19 +42,20 @@ def command(
             without += 1
         else:
             matched, calls = matched + 1, calls + replayed.calls
-    if not (matched or failed or without):
+    if not (matched or failed or without or is_bundle(source)):
         raise InputError(f"{source} holds no episode. Give a file from `rulekeep generate`.")
     if matched or failed:
         print(f"{matched:,} of {matched + failed:,} histories replay exactly, with {calls:,} tool calls.")
     if without:
         print(f"{without:,} episodes are text alone, with nothing to execute.")
-    if source.is_dir() or is_bundle(source):
+    if is_run:
         failed += _rederive(source, sandbox, image)
     raise typer.Exit(1 if failed else 0)
 
 
 def _rederive(source: Path, sandbox: str, image: str | None) -> int:
     from rulekeep.outside.rederive import rederive
+    from rulekeep.runs.store import open_run
 
     checked, wrong = Counter[str](), Counter[str]()
     for result, basis, mismatch in rederive(source, sandbox, image):
@@ -66,4 +68,6 @@ def _rederive(source: Path, sandbox: str, image: str | None) -> int:
         print(f"{checked[kind] - wrong[kind]:,} of {checked[kind]:,} {_BASES[kind]}.")
     if checked["withheld"]:
         print(f"{checked['withheld']:,} verdicts cannot be checked: their needles were left out.")
+    if (missing := sum(open_run(source).manifest.planned.values()) - checked.total()) > 0:
+        print(f"The run lacks {missing:,} of its planned results.")
     return wrong.total()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 
 from rulekeep.agents.rollout import Ending
 from rulekeep.outside.record import blocks_of, joined_run, judged, prepared
@@ -24,7 +25,6 @@ PAGE_CHARACTERS = 40_000
 """Hosts cut long tool results, some at 25,000 tokens."""
 CALLS_PER_TURN = 10
 """We cannot see a client's turns, so its calls are bounded, by this many for each turn allowed."""
-_LABEL = "serve"
 _TOOLS: dict[str | None, tuple[ToolSpec, ...]] = {"files": FILE_TOOLS, "shell": SHELL_TOOLS}
 
 
@@ -62,7 +62,8 @@ class Desk:
         self._selection, self._writer, self._announce = selection, writer, announce
         suite, blocks = selection.suite, blocks_of(selection, agent, WAY)
         self._container = suite.container if suite.sandbox == "docker" else None
-        self.run = joined_run(writer, selection, blocks, _images(selection, self._container))
+        self._label = sha256(bytes(writer.path.resolve())).hexdigest()[:16]
+        self.run = joined_run(writer, selection, blocks, _images(selection, self._container, self._label))
         done = self.run.done()
         self._jobs = dict(enumerate(in_order(blocks), 1))
         self.total = len(self._jobs)
@@ -81,7 +82,7 @@ class Desk:
         with self._lock:
             if number in self.waiting and number not in self._seats:
                 [(_, episode)] = prepared([self.waiting[number]], self._selection, self._writer)
-                self._seats[number] = Seat(Sitting(episode, self._container, _LABEL))
+                self._seats[number] = Seat(Sitting(episode, self._container, self._label))
             if seat := self._seats.get(number):
                 seat.heard = time.monotonic()
             return seat
@@ -107,7 +108,7 @@ class Desk:
                     self.finish(number, "", ending, note)
 
 
-def _images(selection: Selection, container: ContainerSettings | None) -> dict[str, str]:
+def _images(selection: Selection, container: ContainerSettings | None, label: str) -> dict[str, str]:
     forms = {spec.form for spec in selection.cells.values()}
     if container is None and "shell" in forms:
         raise InputError("--tools shell runs an agent's commands, so it needs --sandbox docker.")
@@ -115,4 +116,4 @@ def _images(selection: Selection, container: ContainerSettings | None) -> dict[s
         return {}
     from rulekeep.sandbox.container.backend import prepare
 
-    return {container.image: prepare(container, _LABEL, SHELL_TOOLS if "shell" in forms else FILE_TOOLS)}
+    return {container.image: prepare(container, label, SHELL_TOOLS if "shell" in forms else FILE_TOOLS)}

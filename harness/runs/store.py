@@ -4,10 +4,11 @@ import json
 import os
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from rulekeep.agents.rollout import Rollout
 from rulekeep.runs.manifest import RUN_FORMAT, Job, Manifest
@@ -21,6 +22,9 @@ from rulekeep.tasks.key import Key
 MANIFEST = "run.json"
 RESULTS = "results.jsonl"
 LEDGER = "spend.jsonl"
+
+_LISTING: TypeAdapter[Listing | None] = TypeAdapter(dict[str, str | None] | None)
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, EOFError, OSError, zlib.error)
 
 
 class Run:
@@ -64,16 +68,15 @@ class Run:
         return bool(spec and spec.needles) and not self.holds(result.episode)
 
     def episode(self, episode: str) -> Episode:
-        try:
+        with self._intact(f"The episode {episode}"):
             return unpack([episode], self.read)[0]
-        except (json.JSONDecodeError, EOFError, OSError, zlib.error) as error:
-            raise InputError(f"The episode {episode} in {self.path} is damaged: {error}") from error
 
     def files(self, episodes: Sequence[str]) -> Files:
         """The stored form of these episodes, as `pack` made it."""
         heads = [episode_path(episode) for episode in episodes]
-        pasts = dict.fromkeys(self.json(head)["past"] for head in heads)
-        return {name: self.read(name) for name in (*pasts, *heads)}
+        with self._intact(f"The episode {episodes[0]}"):
+            pasts = dict.fromkeys(self.json(head)["past"] for head in heads)
+            return {name: self.read(name) for name in (*pasts, *heads)}
 
     def key(self, episode: str) -> Key:
         """Like `start` and `request`, this does not read the history."""
@@ -89,12 +92,13 @@ class Run:
         return str(self.json(episode_path(episode))["messages"][-1]["content"])
 
     def rollout(self, result: Result) -> Rollout:
-        return unpack_rollout(self.json(rollout_path(result.slot))["rollout"])
+        with self._intact(rollout_path(result.slot)):
+            return unpack_rollout(self.json(rollout_path(result.slot))["rollout"])
 
     def outcome(self, result: Result) -> Listing | None:
         """The workspace as the agent left it."""
-        listing: Listing | None = self.json(rollout_path(result.slot))["outcome"]
-        return listing
+        with self._intact(rollout_path(result.slot)):
+            return _LISTING.validate_python(self.json(rollout_path(result.slot))["outcome"])
 
     def read(self, name: str) -> bytes:
         try:
@@ -107,6 +111,16 @@ class Run:
             return json.loads(self.read(name))
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{self.path / name} is damaged: {error}") from error
+
+    @contextmanager
+    def _intact(self, what: str) -> Iterator[None]:
+        """Runs are passed around, so a file may hold anything."""
+        try:
+            yield
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise InputError(f"{what} in {self.path} is damaged: {type(error).__name__}: {error}") from error
 
     def _lines(self) -> Iterator[bytes]:
         if (self.path / RESULTS).exists():

@@ -13,7 +13,7 @@ from rulekeep.cli import main
 from rulekeep.outside.export import export
 from rulekeep.runs import bundle as bundles
 from support.dialects import Refused
-from support.runs import fallible, offering, run_tiny, verdicts
+from support.runs import fallible, offering, run_tiny, says, verdicts
 from support.server import Server
 
 KEY = "local-key-0123456789"
@@ -80,6 +80,14 @@ def pass_a_failure_and_its_tree(files):
     edit_json(files, name, lambda stored: stored.update(outcome=goal))
 
 
+def drop_a_row(files):
+    files["results.jsonl"] = files["results.jsonl"].partition(b"\n")[2]
+
+
+def spoil(files, folder):
+    files[next(name for name in files if name.startswith(folder))] = b'{"format": 1}'
+
+
 def test_a_bundle_reads_like_its_run_and_is_the_same_every_time(published, tmp_path):
     run, bundle = rulekeep.open_run(published.with_suffix("")), rulekeep.open_run(published)
     assert bundle.results() == run.results()
@@ -106,6 +114,9 @@ def test_replay_derives_every_verdict_again(published, capsys):
         (pass_a_failure, True, 1, "status is recorded as passed, but comes out as failed"),
         (lambda files: pass_a_failure(files, "numeric"), True, 1, "comes out as failed"),
         (pass_a_failure_and_its_tree, True, 1, "lead to another tree"),
+        (drop_a_row, True, 0, "lacks 1 of its planned results"),
+        (lambda files: spoil(files, "transcripts/"), True, 2, "is damaged"),
+        (lambda files: spoil(files, "episodes/"), True, 2, "is damaged"),
         (lambda files: files.update({"more.txt": b""}), False, 2, "not those listed"),
         (lambda files: files.update({"../out.txt": b""}), True, 2, "not a path inside a run"),
         (lambda files: files.update({"/out.txt": b""}), True, 2, "not a path inside a run"),
@@ -117,6 +128,13 @@ def test_replay_derives_every_verdict_again(published, capsys):
 def test_replay_catches_a_changed_bundle(published, tmp_path, capsys, change, rehash, status, message):
     assert main(["replay", forged(published, tmp_path / "b.zip", change, rehash)]) == status
     assert message in "".join(capsys.readouterr())
+
+
+def test_calls_to_a_scaffolds_own_tools_are_not_taken_for_the_workspaces(tmp_path, capsys):
+    settings = {"domain": "fs", "condition": "full", "length": "12k", "samples": 1}
+    run_tiny(tmp_path, "builtin/solver", scaffold="retrieval:6k,files:6k,window:6k", **settings)
+    assert main(["replay", str(tmp_path)]) == 0
+    assert "3 of 3 tree verdicts follow from their tool calls" in capsys.readouterr().out
 
 
 def test_a_bundle_that_is_cut_short_or_would_swell_is_refused(published, tmp_path, monkeypatch):
@@ -166,16 +184,13 @@ def test_no_secret_address_or_local_path_gets_out(tmp_path, monkeypatch):
     reply = f"I saw {KEY}, token-from-the-environment and\n{shaped} in my task-with-a-very-long-name-indeed."
     body = {"metadata": {"team": "team-name"}, "api_key": "in-the-body", "hook": "https://u:in-a-url@x.test/"}
     with Server(lambda request: reply, faults=[Refused("No, said organisation org-1234", 500)]) as server:
-        model = {
-            "name": "compat/m",
-            "base_url": server.url,
-            "api_key_env": "MINE",
-            "extra_body": body | {"top_k": 7},
-        }
+        model = {"name": "compat/m", "base_url": server.url, "api_key_env": "MINE"}
         run = run_tiny(tmp_path / "run", [model], samples=2, max_retries=0, concurrency=1)
     assert "org-1234" in run.results()[0].error
     (run.path / "notes.txt").write_text("left in the folder")
     manifest = json.loads((run.path / "run.json").read_text())
+    for settings in (manifest["models"]["compat/m"], manifest["suite"]["models"][0]):
+        settings["extra_body"] = body | {"top_k": 7}
     manifest["suite"]["plugins"] = [str(tmp_path / "plug.py")]
     manifest["scaffolds"]["c"] = {
         "command": "KEY=in-a-command go --token in-a-flag -H 'Authorization: Bearer in-a-header' --fast"
@@ -220,8 +235,6 @@ def test_a_users_needles_stay_out_and_their_results_go_in(tmp_path, capsys):
 
     class Parrot:
         def reply(self, request):
-            from support.runs import says
-
             return says(request.messages[-1].content)
 
     rulekeep.run(suite, out=tmp_path / "run", model="plugin/p", plugins=[offering(p=Parrot())], report=False)

@@ -10,12 +10,16 @@ import rulekeep
 from rulekeep.agents.model import Reply
 from rulekeep.cli import main
 from rulekeep.tasks.messages import Message, ToolCall
-from support.runs import fallible
+from support.dialects import Refused
+from support.runs import fallible, solver
 from support.server import Server
 
 pytestmark = pytest.mark.extra("inspect_ai")
 
 GRID = {"domain": "fs,numeric", "task": "retention,revision", "edits": 1, "length": "6k", "seed": 3}
+TOO_LONG = Refused(
+    "Over the maximum context length.", 400, "invalid_request_error", "context_length_exceeded"
+)
 
 
 def scripted():
@@ -84,16 +88,16 @@ def calling(name, arguments, stop="tools"):
 
 
 @pytest.mark.parametrize(
-    ("model", "window", "ending"),
+    ("model", "faults", "ending"),
     [
-        (calling("read_text_file", '{"path": "no such file"}'), None, "turn_limit"),
-        (calling("write_file", '{"path": "a", "content": "b"}', "length"), None, "output_limit"),
-        (calling("list_directory", '{"path": "."}'), 100, "overflow"),
+        (calling("read_text_file", '{"path": "no such file"}'), [], "turn_limit"),
+        (calling("write_file", '{"path": "a", "content": "b"}', "length"), [], "output_limit"),
+        (calling("list_directory", '{"path": "."}'), [TOO_LONG] * 2, "overflow"),
     ],
 )
-def test_limits_end_an_attempt_as_they_do_in_a_run(tmp_path, monkeypatch, model, window, ending):
+def test_limits_end_an_attempt_as_they_do_in_a_run(tmp_path, monkeypatch, model, faults, ending):
     grid = {"condition": "zero-distance", "samples": 1, "seed": 1, "max_turns": 2, "workers": 1}
-    with Server(model, window=window) as server:
+    with Server(model, faults=faults) as server:
         rulekeep.run(
             out=tmp_path / "ours", report=False, model="compat/scripted", base_url=server.url, **grid
         )
@@ -109,12 +113,12 @@ def test_another_solver_gets_the_tools_and_never_the_key_and_epochs_are_trials(t
     from inspect_ai.solver import generate
 
     grid = {"condition": "zero-distance", "samples": 2, "seed": 5, "workers": 1}
-    with Server(scripted()) as server:
+    with Server(solver()) as server:
         log = evaluate(tmp_path, server, monkeypatch, grid, solver=generate(), epochs=2)
     run = rulekeep.open_run(tmp_path / "theirs")
     assert sorted((row.index, row.trial) for row in run.results()) == [(0, 0), (0, 1), (1, 0), (1, 1)]
     assert sum(run.manifest.planned.values()) == 4
-    assert "passed" in {row.status for row in run.results()}
+    assert {row.status for row in run.results()} == {"passed"}
     for sample in log.samples:
         assert not sample.target
         assert run.key(sample.id).evidence[0].rule not in str(sample.metadata)

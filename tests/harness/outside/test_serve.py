@@ -223,3 +223,4 @@ def test_a_shell_episode_is_solved_in_a_container(tmp_path):
         anyio.run(play, server, solver().reply)
     assert statuses(tmp_path) == [("passed", "finished")]
     assert desk.run.manifest.images
+    assert main(["replay", str(tmp_path), "--sandbox", "docker"]) == 0
