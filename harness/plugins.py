@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -91,6 +92,8 @@ class Registry:
 
     def _add(self, plugin: Plugin, origin: str) -> None:
         try:
+            for family in plugin.families:
+                _check_family(family)
             self.library = self.library.extended(plugin.domains, plugin.families)
             for family in plugin.families:
                 self.library.domain(family.domain)
@@ -113,6 +116,15 @@ def load_registry(
     paths = [os.fspath(plugin) for plugin in plugins if not isinstance(plugin, Plugin)]
     files = [_File(path, read_text(path, MAX_PLUGIN_BYTES)) for path in paths]
     return Registry(files, [plugin for plugin in plugins if isinstance(plugin, Plugin)], rules)
+
+
+def _check_family(family: Family) -> None:
+    if isinstance(family, type):
+        raise InputError(f"`families` takes instances. Write {family.__name__}(), with the brackets.")
+    if not re.fullmatch(r"[A-Za-z][\w-]*", family.name):
+        raise InputError(f"--family cannot spell the name {family.name!r}. Use letters, digits, - and _.")
+    if not family.summary.strip():
+        raise InputError(f"The family {family.name!r} needs a `summary`, which every prompt quotes.")
 
 
 def _extend(known: dict[str, Any], more: Mapping[str, Any], kind: str) -> None:

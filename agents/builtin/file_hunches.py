@@ -35,7 +35,7 @@ class FileHunches(Hunches[FileRule, Group]):
         weights = self._prior()
         for rule in others:
             weights[rule.action] += 0.25
-        odds = self._selectors(query, self.catalogue.complexity)
+        odds = _selectors(tuple(query), self.catalogue.complexity)
         # A batch with nothing for an action to change rules it out.
         ranked = (action for action, _ in _heaviest(weights) if _changed(action, query).bit_count() > 2)
         bets = [(a, weights[a], odds) for a, _ in zip(ranked, range(_ACTIONS_WEIGHED), strict=False)]
@@ -46,9 +46,9 @@ class FileHunches(Hunches[FileRule, Group]):
         if shown is None:
             return self.commonest(query, stage, ())
         if patch.part == ACTION_PATCH:
-            return _best_bet(query, [(shown.action, 1, self._selectors(query, self.catalogue.complexity))])
+            return _best_bet(query, [(shown.action, 1, _selectors(tuple(query), self.catalogue.complexity))])
         known = _bits(shown.selector.picks(_lead(group)) for group in query)
-        odds = _joined({known: 1}, self._selectors(query, max(1, self.catalogue.complexity - 1)))
+        odds = _joined({known: 1}, _selectors(tuple(query), max(1, self.catalogue.complexity - 1)))
         odds.pop(known, None)
         return _best_bet(query, [(shown.action, 1, odds)])
 
@@ -73,7 +73,7 @@ class FileHunches(Hunches[FileRule, Group]):
         if not about and not folders:
             return self.commonest(query, stage, ())
         clauses = [(clause, _meeting(clause, groups)) for clause, _ in _clauses(groups)]
-        odds, asked = self._selectors(query, self.catalogue.complexity), (1 << len(query)) - 1
+        odds, asked = _selectors(tuple(query), self.catalogue.complexity), (1 << len(query)) - 1
         bets: list[tuple[Action, float, Odds]] = []
         for action, weight in self._prior().items():
             changed = _changed(action, groups)
@@ -93,14 +93,16 @@ class FileHunches(Hunches[FileRule, Group]):
         sizes = Counter(action.family.name for action in self.catalogue.actions)
         return {action: 1 / sizes[action.family.name] for action in self.catalogue.actions}
 
-    def _selectors(self, query: Sequence[Group], clauses: int) -> Odds:
-        single: dict[int, float] = defaultdict(float)
-        for clause, weight in _clauses(query):
-            single[_meeting(clause, query)] += weight
-        odds: Odds = single
-        for _ in range(clauses - 1):
-            odds = _joined(odds, single)
-        return odds
+
+@lru_cache(maxsize=16)
+def _selectors(query: tuple[Group, ...], clauses: int) -> Odds:
+    single: dict[int, float] = defaultdict(float)
+    for clause, weight in _clauses(query):
+        single[_meeting(clause, query)] += weight
+    odds: Odds = single
+    for _ in range(clauses - 1):
+        odds = _joined(odds, single)
+    return odds
 
 
 def _clauses(groups: Sequence[Group]) -> Iterator[tuple[Clause, float]]:

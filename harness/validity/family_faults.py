@@ -44,10 +44,15 @@ def apply_faults(family: Family, domain: Domain) -> Iterator[str]:
     """In a chain, a rule meets whatever earlier rules have made. It must answer, and always alike."""
     if isinstance(family, FileFamily):
         theme = next(iter(THEMES.values()))
-        for variant, group in product(islice(family.variants(theme), 40), _groups(theme, family)):
-            for file in group:
+        for variant, group in product(islice(family.variants(theme), 40), _groups(theme)):
+            paths = Action(family, variant).paths
+            unseen: dict[str, Any] = dict.fromkeys({"size", "status"}.difference(family.looks))
+            shown = tuple(file._replace(**unseen) for file in group)
+            for file, blank in zip(group, shown, strict=True):
                 call = f"apply({variant!r}, {file.path!r})"
-                yield from _faults(call, partial(Action(family, variant).paths, file, group), _bad_paths)
+                yield from _faults(call, partial(paths, blank, shown), _bad_paths)
+                if paths(file, group) != paths(blank, shown):
+                    yield f"{call} turns on the {' or '.join(sorted(unseen))}, which `looks` does not list"
     elif isinstance(family, OperatorFamily) and isinstance(domain, SymbolicDomain):
         values, rng = domain.values, stream("contract")
         usual = values.draw(rng)
@@ -79,11 +84,9 @@ def _bad_value(kind: type, value: object) -> str | None:
     return None if isinstance(value, kind) else f"{value!r}, which is not of type {kind.__name__}"
 
 
-def _groups(theme: Theme, family: FileFamily) -> Iterator[Group]:
+def _groups(theme: Theme) -> Iterator[Group]:
     """Names as they arrive, and as other rules leave them."""
     stem, folder, extension = f"{theme.subjects[0]}_{theme.kinds[0]}", theme.folders[0], theme.extensions[0]
-    size = 420 if "size" in family.looks else None
-    status = theme.statuses[0] if "status" in family.looks else None
     for paths in (
         [f"{folder}/{stem}_2024-03-18_v2.{extension}"],
         [f"{stem}_2023-12-01_v1.{extension}", f"{stem}_2023-12-01_v3.{extension}"],
@@ -92,4 +95,4 @@ def _groups(theme: Theme, family: FileFamily) -> Iterator[Group]:
         [f"{folder}/{stem}.{extension}"],
         ["notes"],
     ):
-        yield tuple(File(path, path, size, status) for path in paths)
+        yield tuple(File(path, path, 990, theme.statuses[0]) for path in paths)

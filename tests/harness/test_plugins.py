@@ -7,9 +7,9 @@ import rulekeep
 from rulekeep import InputError, Plugin
 from rulekeep.plugins import load_registry
 from rulekeep.runs.selection import select
-from support.runs import TINY, run_tiny
+from support.runs import run_tiny
 
-SOURCE = '''
+SOURCE = """
 from dataclasses import replace
 
 import rulekeep
@@ -64,7 +64,7 @@ class Riddles:
 PLUGIN = rulekeep.Plugin(
     families=[Shelve()], domains=[Riddles()], scaffolds={"marked": Marked}, models={"parrot": Parrot}
 )
-'''
+"""
 
 
 @pytest.fixture
@@ -84,14 +84,16 @@ def test_a_family_from_a_file_is_built_solved_and_recorded(tmp_path, file):
 
 
 def test_a_domain_a_scaffold_and_a_model_register_the_same_way(tmp_path, file):
-    run = run_tiny(tmp_path / "run", "plugin/parrot", domain="riddles", scaffold="marked", plugins=file, samples=1)
+    run = run_tiny(
+        tmp_path / "run", "plugin/parrot", domain="riddles", scaffold="marked", plugins=file, samples=1
+    )
     [result] = run.results()
     assert (result.domain, result.delivery, result.status) == ("riddles", "marked", "passed")
 
 
 def test_loading_a_plug_in_changes_no_existing_cell(file):
-    loaded = select(None, TINY | {"domain": "fs", "plugins": [file]})
-    assert loaded.cells == select(None, TINY | {"domain": "fs"}).cells
+    loaded = select(None, {"plugins": [file]})
+    assert loaded.cells == select(None, {}).cells
     assert "--family shelve" in loaded.notes[0]
 
 
@@ -138,6 +140,9 @@ def test_a_rule_declared_in_a_suite_is_used_and_survives_a_resume(tmp_path):
         ("def (", "SyntaxError"),
         ("import rulekeep\nP = rulekeep.Plugin(families=[3])", "is malformed"),
         ("import rulekeep\nP = rulekeep.Plugin(scaffolds={'full': dict})", "two scaffolds named 'full'"),
+        (SOURCE.replace("[Shelve()]", "[Shelve]"), r"Write Shelve\(\)"),
+        (SOURCE.replace('"shelve"', '"a+b"'), "cannot spell"),
+        (SOURCE.replace("summary =", "sumary ="), "no attribute 'summary'"),
         (SOURCE.replace('"shelve"', '"route"'), "two rule families named 'route'"),
     ],
     ids=lambda value: value[-20:],

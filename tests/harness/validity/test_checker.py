@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache, partial
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,10 +14,12 @@ from rulekeep.tasks.fs.files import File, content
 from rulekeep.tasks.generate import build, builtin_library
 from rulekeep.tasks.spec import Spec
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
+from rulekeep.tasks.symbolic.domain import SymbolicDomain
 from rulekeep.tasks.symbolic.steps import OperatorFamily, unary
 from rulekeep.validity.checker import check_rules, derive_stages
 from rulekeep.validity.examine import Examined, examine, play, read_case
 from rulekeep.validity.findings import Findings
+from rulekeep.validity.lens import Lens
 
 LIBRARY = builtin_library()
 
@@ -269,3 +272,19 @@ def test_latent_episodes_are_held_to_the_association_table():
     assert "association table" in cued.key.certificate.relative_to
     unnamed = rewritten(cued, lambda text: text.replace(cued.key.evidence[0].name, "the client next door"))
     assert "nothing in the history" in breaches(unnamed)["determined"]
+
+
+def test_a_domain_with_a_catalogue_of_its_own_is_checked_by_trying_every_rule(monkeypatch):
+    episode, read = sound(domain="numeric"), SymbolicDomain.read
+
+    def read_opaquely(*arguments):
+        reading = read(*arguments)
+        reading.catalogue = SimpleNamespace(
+            fitting=reading.catalogue.fitting, imitate=reading.catalogue.imitate
+        )
+        return reading
+
+    monkeypatch.setattr(SymbolicDomain, "read", read_opaquely)
+    assert type(read_case(episode, LIBRARY).lens) is Lens
+    assert breaches(episode) == {}
+    assert "determined" in breaches(keyed(episode, answer="1000"))
