@@ -14,23 +14,35 @@ import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import rulekeep
 
+
+class Case(NamedTuple):
+    grid: dict
+    episodes: int
+    target: int
+    """Inspect should need at least this many times our CPU."""
+    together: bool = False
+    """All the moves come in one reply."""
+
+
 CASES = {
-    "short": ({"condition": "zero-distance"}, 40, 1 / 5),
-    "long": ({"length": "64k", "distractors": "chores"}, 4, 1 / 10),
+    "short": Case({"condition": "zero-distance"}, 16, 5),
+    "together": Case({"condition": "zero-distance"}, 32, 5, together=True),
+    "long": Case({"length": "52k", "distractors": "chores"}, 2, 10),
 }
-"""Name -> the grid, the episodes to time, and the most that we may take of Inspect's CPU."""
 HELP_TARGET = 3
 CONCURRENCY = 8
 
 
 class ScriptedModel(BaseHTTPRequestHandler):
-    """Chat Completions, streamed or not. It makes the built-in solver's calls, one a turn."""
+    """Chat Completions, streamed or not. It makes the built-in solver's calls."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -41,14 +53,15 @@ class ScriptedModel(BaseHTTPRequestHandler):
         messages = body["messages"]
         asked = max(n for n, message in enumerate(messages) if message["role"] == "user")
         turn = sum(message["role"] == "assistant" for message in messages[asked:])
+        script = self.server.scripts[messages[asked]["content"]]
         calls = [
             {
-                "index": 0,
-                "id": f"turn{turn}",
+                "index": n,
+                "id": f"c{turn}_{n}",
                 "type": "function",
-                "function": {"name": name, "arguments": given},
+                "function": {"name": name, "arguments": text},
             }
-            for name, given in self.server.scripts[messages[asked]["content"]][turn : turn + 1]
+            for n, (_, name, text) in enumerate(script[turn] if turn < len(script) else ())
         ]
         message = {"role": "assistant", **({"tool_calls": calls} if calls else {"content": "Done."})}
         streamed = body.get("stream")
@@ -141,9 +154,9 @@ def with_inspect(folder, url, count):
 
 
 def time_one_side(side, folder, url, count):
-    """In a process of its own. One episode first pays for the imports, and is not counted."""
+    """In a process of its own. One short episode first pays for the imports, and is not counted."""
     play = {"rulekeep": with_rulekeep, "inspect": with_inspect}[side]
-    play(Path(folder), url, 1)
+    play(Path(folder) / "warm-up", url, 1)
     started = time.process_time()
     passed = play(Path(folder), url, int(count))
     seconds = time.process_time() - started
@@ -151,15 +164,23 @@ def time_one_side(side, folder, url, count):
     print(seconds / int(count))
 
 
-def compare(name, grid, count, target, folder):
-    run = rulekeep.run(out=folder / "episodes", samples=count, seed=1, workers=1, report=False, **grid)
-    scripts, messages = {}, []
+def scripts_of(run, together):
+    """Request -> the calls that solved it, turn by turn."""
+    scripts = {}
     for row in run.results():
-        calls = (call for message in run.rollout(row).messages for call in message.tool_calls)
-        scripts[run.request(row.episode)] = [(call.name, call.arguments) for call in calls]
-        messages.append(len(run.episode(row.episode).problem.history))
+        turns = [message.tool_calls for message in run.rollout(row).messages if message.tool_calls]
+        scripts[run.request(row.episode)] = turns if together else [[call] for turn in turns for call in turn]
+    return scripts
+
+
+def compare(name, case, count, folder):
+    solve = partial(rulekeep.run, workers=1, report=False)
+    run = solve(out=folder / "episodes", samples=count, seed=1, **case.grid)
+    warm_up = solve(out=folder / "warm-up/episodes", samples=1, seed=2, condition="zero-distance")
+    scripts = scripts_of(run, case.together)
+    messages = [len(run.episode(row.episode).problem.history) for row in run.results()]
     with ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as model:
-        model.scripts = scripts
+        model.scripts = scripts | scripts_of(warm_up, True)
         threading.Thread(target=model.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{model.server_port}/v1"
         environment = os.environ | {"LOCAL_API_KEY": "unused", "XDG_DATA_HOME": str(folder)}
@@ -176,10 +197,10 @@ def compare(name, grid, count, target, folder):
     print(
         f"{name}: {count} episodes, {statistics.mean(messages):,.0f} messages of history, {turns:.1f} turns. "
         f"CPU for each: rulekeep {ours * 1000:,.1f} ms, Inspect {theirs * 1000:,.1f} ms. "
-        f"Ratio 1/{theirs / ours:.1f} (target 1/{1 / target:.0f}).",
+        f"Ratio 1/{theirs / ours:.1f} (target 1/{case.target}).",
         flush=True,
     )
-    return ours / theirs <= target
+    return theirs / ours >= case.target
 
 
 def cpu_of(*command):
@@ -204,17 +225,17 @@ def compare_start_up(repeats=15):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=[*CASES, "help"])
-    parser.add_argument("--episodes", type=int, help="to time in each case, from 2 up")
+    parser.add_argument("--episodes", type=int, help="to time in each case")
     parser.add_argument("--side", nargs=4, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.side:
         return time_one_side(*options.side)
     print(f"Inspect {version('inspect-ai')}, Python {sys.version.split()[0]}, {os.cpu_count()} cores.")
     met = [compare_start_up()] if options.only in (None, "help") else []
-    for name, (grid, count, target) in CASES.items():
+    for name, case in CASES.items():
         if options.only in (None, name):
             with tempfile.TemporaryDirectory() as folder:
-                met.append(compare(name, grid, max(2, options.episodes or count), target, Path(folder)))
+                met.append(compare(name, case, options.episodes or case.episodes, Path(folder)))
     return 0 if all(met) else "A target was missed."
 
 
