@@ -48,7 +48,9 @@ def examine_history(library: Library, spec: Spec, seed: int, index: int, queries
         episodes = recipe.build(library)
         twins = build_twins(recipe, library) if spec.length or sampled else []
         played = _stand_ins(recipe, library) if spec.form in _STAND_INS else episodes
-        repeated = neighbours_share(recipe, library) if index == 0 else None
+        # Needles come from a short list, so there a repeat can be chance.
+        drawn = isinstance(library.domain(spec.domain), RuleDomain)
+        repeated = neighbours_share(recipe, library) if drawn and index == 0 else None
     except (SearchFailed, TooShort) as error:
         failed = Examined()
         failed.findings.note("builds", str(error))

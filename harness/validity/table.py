@@ -1,6 +1,7 @@
 """An audit, for the terminal."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import get_args
 
 from rich.console import Console
@@ -13,11 +14,12 @@ from rulekeep.validity.findings import Check
 from rulekeep.validity.rates import Rate
 
 _EXAMPLES_SHOWN = 3
+_COLUMNS = 3
 _MARKS = {"within": ("", ""), "unsure": (" ?", "yellow"), "breach": (" !", "bold red")}
 _LEGEND = {
     "-": "- not run: there it is simply the right method, or has nothing to go on.",
-    "?": "? over its bound, but by no more than luck explains. More --samples would settle it.",
-    "~": "~ too few samples for even a perfect score to be told from luck. Raise --samples.",
+    "?": "? over its bound, but within luck. More --samples would settle it.",
+    "~": "~ too few samples to tell even a perfect score from luck. Raise --samples.",
     "!": "! a breach.",
 }
 
@@ -47,8 +49,7 @@ def print_audit(audit: Audit, console: Console) -> None:
 
 def _print_rates(audit: Audit, console: Console) -> None:
     marks = set()
-    for domain in dict.fromkeys(group.domain for group in audit.rates):
-        columns = {group.task: rates for group, rates in audit.rates.items() if group.domain == domain}
+    for domain, columns in _tables(audit):
         rows: list[list[Cell]] = []
         for model in (SOLVER, *SHORTCUTS, *WORD_BASELINES):
             rates = [each.get(model) for each in columns.values()]
@@ -60,6 +61,15 @@ def _print_rates(audit: Audit, console: Console) -> None:
         print_table(console, [f"{domain}: passes", "bound", *columns], rows)
     if legend := [line for mark, line in _LEGEND.items() if mark in marks]:
         say(console, "\n" + "\n".join(legend), "dim")
+
+
+def _tables(audit: Audit) -> Iterator[tuple[str, dict[str, dict[str, Rate]]]]:
+    """Each domain's groups, as many at a time as fit in 80 columns."""
+    for domain in dict.fromkeys(group.domain for group in audit.rates):
+        columns = [(group.task, rates) for group, rates in audit.rates.items() if group.domain == domain]
+        columns.sort(key=lambda column: column[0] == "zero-example")
+        for start in range(0, len(columns), _COLUMNS):
+            yield domain, dict(columns[start : start + _COLUMNS])
 
 
 def _bound(rate: Rate) -> str:

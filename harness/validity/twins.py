@@ -74,12 +74,8 @@ def neighbours_share(recipe: Recipe, library: Library) -> str | None:
     """Seeding by `seed + index`, or ignoring either, would give two of these three the same prompt."""
     places = [(0, 0), (0, 1), (1, 0)]
     near = [Recipe(recipe.spec, recipe.seed + up, recipe.number + on) for up, on in places]
-    # A haystack is all that tells two latent episodes apart when they happen to draw the same needle.
-    changes = {} if recipe.spec.domain == "latent" else {"condition": "zero-distance"}
-    episodes = [each.build(library, **changes)[0] for each in near]
-    if len({episode.id for episode in episodes}) < 3 or len({e.problem.messages for e in episodes}) < 3:
-        return "the next seed, or the next index, repeats an episode"
-    return None
+    prompts = {each.build(library, condition="zero-distance")[0].problem.messages for each in near}
+    return "the next seed, or the next index, repeats an episode" if len(prompts) < len(near) else None
 
 
 def fingerprint(episodes: Sequence[Episode]) -> str:

@@ -16,7 +16,7 @@ def leaks(case: Case) -> Iterator[str]:
     episode, tree, batch = case.episode, case.episode.problem.tree, case.episode.key.batch
     outside = episode.problem.prefix.content + episode.problem.request.content
     for evidence in episode.key.evidence:
-        if evidence.family in evidence.name.split():
+        if episode.spec.cue == "name" and evidence.family in evidence.name:
             yield f"the name {evidence.name!r} gives its family away"
         if tree is not None and evidence.rule in outside:
             yield f"the prompt spells out the rule {evidence.rule!r}"
