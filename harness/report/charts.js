@@ -59,7 +59,7 @@ function lines(chart, shown) {
   const [left, right] = [Math.min(...places), Math.max(...places)];
   const width = right - left || 1;
   const byArm = chart.series[0].arm !== null;
-  const spread = byArm && shown.some((series) => series.points.length > 1 || chart.ticks.length) ? Math.min(0.08, 0.02 * shown.length) : 0;
+  const spread = byArm && shown.some((series) => series.points.length > 1 || chart.ticks.length) ? Math.min(0.12, 0.03 * shown.length) : 0;
   const data = shown.map((series, number) => {
     const base = trace(series, number);
     const x = series.points.map((point) => place(point.x) + spread * width * dodge(number, shown.length));
@@ -70,9 +70,10 @@ function lines(chart, shown) {
         : { mode: "lines+markers", error_y: whiskers(series, base.line.color) };
     return { ...base, x, y: percents(series), ...look };
   });
-  const lowest = Math.min(0, ...chart.series.flatMap((series) => series.points.map((point) => 100 * (point.low ?? 0))));
-  const tops = chart.series.flatMap((series) => series.points.map((point) => 100 * (point.high ?? point.y)));
-  const highest = Math.max(chart.signed ? 20 : 100, ...tops);
+  // Charts of differences share one scale, so that they can be read against each other.
+  const scaled = (chart.signed ? charts.filter((other) => other.signed) : [chart]).flatMap((one) => one.series.flatMap((series) => series.points));
+  const lowest = Math.min(0, ...scaled.map((point) => 100 * (point.low ?? 0)));
+  const highest = Math.max(chart.signed ? 20 : 100, ...scaled.map((point) => 100 * (point.high ?? point.y)));
   const xaxis = {
     title: { text: chart.x_title }, showgrid: false, range: [left - 0.07 * width, right + 0.07 * width],
     tickvals: ticks.map(([x]) => place(x)), ticktext: ticks.map(([, label]) => label),

@@ -21,7 +21,7 @@ _METHOD = (
     "strict score for text. p is from an exact paired test, with Holm's correction for the whole table."
 )
 _HARSHER = "With overflows counted as failures"
-_STRICTER = "An interval that leaves out 0 is not enough: the corrected p must be under 0.05 too."
+_BOTH = "A clear difference needs both: p under 0.05, and an interval that leaves out 0."
 _DRAWS = "Episodes that share their hidden rules count as one draw in the intervals and the test."
 
 
@@ -38,15 +38,17 @@ def _table(title: str, differences: Sequence[Difference]) -> Table:
 
 def _footnote(differences: Sequence[Difference]) -> str:
     notes = [_DRAWS] * any(d.draws < d.episodes for d in differences)
-    notes += [_STRICTER] * any(not (d.clear or d.estimate.low <= 0 <= d.estimate.high) for d in differences)
+    notes += [_BOTH] * any(
+        d.leaning or not (d.clear or d.estimate.low <= 0 <= d.estimate.high) for d in differences
+    )
     if unpaired := max((d.unpaired for d in differences), default=0):
         notes.append(f"Left out, as only one of two arms was scored: up to {counted(unpaired, 'episode')}.")
     return " ".join(notes)
 
 
 def _reading(difference: Difference) -> str:
-    if difference.clear:
-        return "better" if difference.estimate.value > 0 else "worse"
+    if difference.clear or difference.leaning:
+        return "leans " * difference.leaning + ("better" if difference.estimate.value > 0 else "worse")
     return "within 5 points" if difference.alike else "too few to tell"
 
 

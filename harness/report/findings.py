@@ -43,8 +43,8 @@ def findings(scores: Scores, comparison: Comparison, latent: Sequence[str]) -> l
 
 
 def _alone(comparison: Comparison) -> Iterator[str]:
-    tally, *others = [*_scored(comparison).values()] or [None]
-    if tally and tally.accuracy and not others:
+    tallies = list(_scored(comparison).values())
+    if len(tallies) == 1 and (tally := tallies[0]).accuracy:
         scope = "Its accuracy" if tally.complete else "On what was scored, its accuracy"
         yield f"{scope} is {with_interval(tally.accuracy)}."
         if tally.strict and tally.strict.value != tally.accuracy.value:

@@ -61,6 +61,11 @@ class Difference:
         return not self.clear and self.estimate.low >= -MARGIN and self.estimate.high <= MARGIN
 
     @property
+    def leaning(self) -> bool:
+        """The test finds a difference, but a few large losses that the sample missed could undo it."""
+        return self.adjusted_p < ALPHA and not self.clear and not self.alike
+
+    @property
     def winner(self) -> str:
         return self.first if self.estimate.value > 0 else self.second
 
@@ -82,6 +87,12 @@ class Difference:
             )
         if self.alike:
             return f"{self.first} and {self.second}{where} are within {100 * MARGIN:.0f} points ({sample})."
+        if self.leaning:
+            return (
+                f"{self.winner} leans ahead of {self.loser}{where}, but the sample is too small to be sure of "
+                f"the average: {self.first} minus {self.second} is {points(value)} points (95% interval "
+                f"{points_span(self.estimate)}; {p}; {sample}).{self.advice}"
+            )
         p += ", corrected for the other comparisons" * (self.p < ALPHA <= self.adjusted_p)
         return (
             f"The sample is too small to tell {self.first} from {self.second}{where}: the difference is "
@@ -91,7 +102,7 @@ class Difference:
 
     @property
     def advice(self) -> str:
-        words = f" About {self.growth} times the samples would measure it to ±{100 * self.margin:.0f} points."
+        words = f" About {self.growth} times the samples would give ±{100 * self.margin:.0f} points."
         return words * (self.growth > 1)
 
 

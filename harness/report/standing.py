@@ -65,10 +65,10 @@ def _best(comparison: Comparison) -> str:
 def _against(arm: str, compared: Sequence[Difference]) -> Iterator[str]:
     own = {d.second if d.first == arm else d.first: d for d in compared if arm in (d.first, d.second)}
     clear = sorted((d for d in own.values() if d.clear), key=lambda d: abs(d.estimate.value))
-    yield from map(str, clear[:_MOST_NAMED])
+    yield from map(str, [*clear, *(d for d in own.values() if d.leaning)][:_MOST_NAMED])
     if alike := [name for name, d in own.items() if d.alike]:
         yield f"{arm} is within {100 * MARGIN:.0f} points of {_named(alike)}."
-    unclear = {name: d for name, d in own.items() if not d.clear and not d.alike}
+    unclear = {name: d for name, d in own.items() if not (d.clear or d.leaning or d.alike)}
     if len(unclear) == 1:
         yield from map(str, unclear.values())
     elif unclear:

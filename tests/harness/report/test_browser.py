@@ -26,7 +26,7 @@ def browser():
 
 @contextmanager
 def watched(browser, run):
-    """The run's page with every chart drawn. It may ask for nothing, log no error and run no injected code."""
+    """The page with every chart drawn. It may ask for nothing, log no error and run no injected code."""
     address, faults = write_report(run).as_uri(), []
     page = browser.new_page(viewport={"width": 1280, "height": 900})
     page.set_default_timeout(120_000)

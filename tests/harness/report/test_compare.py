@@ -34,7 +34,7 @@ def test_a_clear_difference_names_the_winner_whatever_the_order(tmp_path):
 def test_five_straight_wins_are_too_few_to_tell(tmp_path):
     comparison = compare(save_run(tmp_path, arms(a="PPPPP", b="FFFFF")))
     assert comparison.differences[0].p == pytest.approx(1 / 16)
-    assert "About 3 times the samples would measure it to ±50 points" in said(comparison)
+    assert "About 3 times the samples would give ±50 points" in said(comparison)
     assert "The sample is too small to tell a from b" in said(comparison) and "beats" not in said(comparison)
 
 
@@ -48,6 +48,14 @@ def test_repeats_do_not_make_a_difference_significant(tmp_path, repeat):
     tried = [attempt for n in range(4) for attempt in arms({repeat: n}, a="PPP", b="FFF")]
     [found] = compare(save_run(tmp_path, tried)).differences
     assert (found.draws, found.p, found.clear) == (3, pytest.approx(0.25), False)
+
+
+def test_many_small_wins_only_lean_while_a_rare_large_loss_could_undo_them(tmp_path):
+    tried = arms(a="P" * 8, b="F" * 8) + [a for n in (1, 2) for a in arms({"trial": n}, a="P" * 8, b="P" * 8)]
+    comparison = compare(save_run(tmp_path, tried))
+    [found] = comparison.differences
+    assert found.p == pytest.approx(1 / 128) and found.estimate.low < 0 and not found.clear
+    assert "a leans ahead of b" in said(comparison) and "leans better" in said(comparison)
 
 
 def test_more_comparisons_raise_the_bar_and_a_baseline_lowers_it(tmp_path):
