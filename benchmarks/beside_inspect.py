@@ -107,6 +107,7 @@ def with_inspect(folder, url, count):
     """A plain Inspect task. Ours would add work of our own, such as the replay of each history."""
     import inspect_ai
     from inspect_ai.dataset import Sample
+    from inspect_ai.model import execute_tools, get_model
     from inspect_ai.scorer import Score, accuracy, scorer
     from inspect_ai.solver import solver
 
@@ -122,8 +123,14 @@ def with_inspect(folder, url, count):
     @solver
     def work():
         async def solve(state, generate):
-            state.tools = tools_of(sittings[state.sample_id])
-            return await generate(state)
+            # Faster than `generate`, which works out each tool's definition again on every turn.
+            tools = tools_of(sittings[state.sample_id])
+            while True:
+                state.output = await get_model().generate(state.messages, tools)
+                state.messages.append(state.output.message)
+                if not state.output.message.tool_calls:
+                    return state
+                state.messages += (await execute_tools(state.messages, tools)).messages
 
         return solve
 

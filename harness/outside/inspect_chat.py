@@ -52,11 +52,11 @@ def from_inspect(message: model.ChatMessage) -> Message:
     return Message(message.role, message.text, tuple(calls))
 
 
-def tools_of(sitting: Sitting) -> list[tool.Tool]:
+def tools_of(sitting: Sitting) -> list[tool.ToolDef]:
     return [_tool(spec, sitting) for spec in sitting.episode.problem.tools]
 
 
-def _tool(spec: ToolSpec, sitting: Sitting) -> tool.Tool:
+def _tool(spec: ToolSpec, sitting: Sitting) -> tool.ToolDef:
     async def execute(**kwargs: Any) -> str:
         output, is_error = sitting.call(spec.name, json.dumps(kwargs))
         if is_error:
@@ -66,7 +66,7 @@ def _tool(spec: ToolSpec, sitting: Sitting) -> tool.Tool:
     # Inspect wants a description of each parameter. Its name is the one that tells the model nothing new.
     described = {name: {**kind, "description": name} for name, kind in spec.parameters["properties"].items()}
     parameters = tool.ToolParams.model_validate({**spec.parameters, "properties": described})
-    return tool.ToolDef(execute, spec.name, spec.description, parameters, max_output=0).as_tool()
+    return tool.ToolDef(execute, spec.name, spec.description, parameters, max_output=0)
 
 
 def usages(outputs: Iterable[model.ModelOutput]) -> list[Usage]:
