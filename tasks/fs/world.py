@@ -6,6 +6,7 @@ from functools import lru_cache
 from random import Random
 
 from rulekeep.tasks.domain import Lesson, Patch, Writer
+from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.fs import meanings
 from rulekeep.tasks.fs.bounds import admits
 from rulekeep.tasks.fs.catalogue import ACTION_PATCH, CLAUSE_PATCHES, FileCatalogue, shown_alone
@@ -89,6 +90,9 @@ class FileWorld:
             if family.relatives is None or family.relatives in relatives
         }
         self._asked = asked or list(self._actions)
+        if not any(self._is_useful(action) for family in self._asked for action in self._actions[family]):
+            names = " or ".join(family.name for family in self._asked)
+            raise SearchFailed("determined", f"no rule of {names} changes any of a sample of files")
 
     def _split_subjects(self, rng: Random) -> None:
         """Examples and queries get different words from the same few categories."""
@@ -117,14 +121,14 @@ class FileWorld:
 
     def _draw_action(self, rng: Random, anywhere: bool = False) -> Action:
         actions = self._actions[rng.choice(list(self._actions) if anywhere else self._asked)]
-        # Stripping a prefix that no file of this stock has would be a rule that nothing can show.
-        for action in rng.sample(actions, len(actions)):
-            if action not in self._useful:
-                changed = (g for g in self._sample if any(action.paths(f, g) != (f.path,) for f in g))
-                self._useful[action] = next(changed, None) is not None
-            if self._useful[action]:
-                break
-        return action
+        shuffled = rng.sample(actions, len(actions))
+        return next(filter(self._is_useful, shuffled), shuffled[-1])
+
+    def _is_useful(self, action: Action) -> bool:
+        """Stripping a prefix that no file of this stock has would be a rule that nothing can show."""
+        if action not in self._useful:
+            self._useful[action] = any(action.paths(f, g) != (f.path,) for g in self._sample for f in g)
+        return self._useful[action]
 
     def _draw_selector(self, picks_by: Attribute | None, rng: Random) -> Selector:
         every, outer, inner = rng.choice(_SHAPES[self.catalogue.complexity])
