@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from fractions import Fraction
-from math import ceil, comb, fsum, lcm, sqrt
+from math import ceil, comb, e, fsum, lcm, pi, prod, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -65,15 +65,18 @@ def sign_flip_test(differences: Sequence[float]) -> float:
     steps = _on_grid({abs(difference) for difference in counts if difference})
     if not steps:
         return 1.0
-    from scipy.signal import convolve, upfirdn
-    from scipy.stats import binom
+    # These two import in a fraction of the time of scipy.stats, which every run would pay at its end.
+    from scipy.fft import irfft, next_fast_len, rfftfreq
+    from scipy.special import bdtr
 
-    chances = [1.0]  # Of each total of the steps that come out positive.
-    for size, step in steps.items():
-        count = counts[size] + counts[-size]
-        chances = convolve(chances, upfirdn([1.0], binom.pmf(range(count + 1), count, 0.5), up=step))
-    smaller = min(sum(step * counts[sign * size] for size, step in steps.items()) for sign in (1, -1))
-    return min(1.0, max(0.0, 2 * fsum(chances[: smaller + 1])))
+    up, down = (sum(step * counts[sign * size] for size, step in steps.items()) for sign in (1, -1))
+    if len(steps) == 1:
+        return min(1.0, 2 * float(bdtr(min(up, down), up + down, 0.5)))
+    # The total of the steps that come out positive is a sum of binomials, so their spectra multiply.
+    length = next_fast_len(up + down + 1)
+    shift = e ** (-2j * pi * rfftfreq(length))
+    spectra = (((1 + shift**step) / 2) ** (counts[size] + counts[-size]) for size, step in steps.items())
+    return min(1.0, max(0.0, 2 * fsum(irfft(prod(spectra), length)[: min(up, down) + 1])))
 
 
 def _on_grid(sizes: Collection[int]) -> dict[int, int]:

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 
 from rulekeep.report.stats import growth_needed, holm, pass_hat, score_interval, sign_flip_test
 from rulekeep.report.words import dollars, percent, short_count
@@ -49,6 +49,13 @@ def test_the_test_equals_trying_every_flip_of_signs(steps):
     totals = [abs(sum(flipped)) for flipped in product(*((step, -step) for step in steps))]
     expected = sum(total >= abs(sum(steps)) for total in totals) / len(totals)
     assert sign_flip_test([step / 3 for step in steps]) == pytest.approx(expected)
+
+
+def test_thousands_of_draws_of_two_sizes_agree_with_summing_the_binomials():
+    halves = binom.pmf(range(3001), 3000, 0.5)
+    expected = 2 * sum(halves * binom.cdf([(1450 + 2 * 960 - n) // 2 for n in range(3001)], 2000, 0.5))
+    found = sign_flip_test([0.5] * 1550 + [-0.5] * 1450 + [1] * 1040 + [-1] * 960)
+    assert found == pytest.approx(expected)
 
 
 def test_differences_too_fine_for_the_grid_keep_the_level():
