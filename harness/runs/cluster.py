@@ -77,17 +77,21 @@ class RayExecutor:
         nodes = [node for node in known if node["Alive"] and node["Resources"].get("CPU")]
         if not nodes:
             raise InputError("No node of the Ray cluster offers a CPU. Start one with `ray start --address`.")
-        checks = [
-            ray.remote(_check)
-            .options(
-                num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            )
-            .remote(self._setup, self.gate, pairs, self._fingerprint)
-            for node in nodes
-        ]
+
+        def check_on(node: dict[str, Any]) -> Any:
+            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+            task = ray.remote(_check).options(num_cpus=0, scheduling_strategy=there)
+            return task.remote(self._setup, self.gate, pairs, self._fingerprint)
+
+        checks = list(map(check_on, nodes))
+        ray.wait(checks, num_returns=len(checks))
         for node, check in zip(nodes, checks, strict=True):
             try:
-                images |= _get(check)
+                try:
+                    images |= _get(check)
+                except InputError:
+                    # A check clears away unstarted containers, also those of a node on the same engine.
+                    images |= _get(check_on(node))
             except Exception as error:
                 raise InputError(
                     f"The Ray node at {node['NodeManagerAddress']} cannot run this. {error}"

@@ -5,10 +5,11 @@ process of its own, which ends when its standard input closes.
 """
 
 import os
+import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 QUIET = {
@@ -17,6 +18,8 @@ QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "disabled",
     "RAY_DISABLE_IMPORT_WARNING": "1",
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_worker_register_timeout_seconds": "300",
 }
 
 
@@ -42,6 +45,25 @@ def two_nodes():
             yield Cluster(environment | {"RAY_ADDRESS": address}, process)
 
 
+def _agent_ports():
+    """A node that has to wait for its agents to choose their ports gives up too soon on a busy machine."""
+    names = ("metrics_agent", "metrics_export", "runtime_env_agent")
+    with ExitStack() as held:
+        sockets = {name: held.enter_context(socket.create_server(("127.0.0.1", 0))) for name in names}
+        return {f"{name}_port": one.getsockname()[1] for name, one in sockets.items()}
+
+
+def _without_waiting(start_raylet):
+    """It waits for this port even if it is given. -1 is Ray's word for a service that is not in use."""
+    from ray._raylet import DASHBOARD_AGENT_LISTEN_PORT_NAME, persist_port
+
+    def start(node, *arguments, **settings):
+        persist_port(node._session_dir, node._node_id, DASHBOARD_AGENT_LISTEN_PORT_NAME, -1)
+        return start_raylet(node, *arguments, **settings)
+
+    return start
+
+
 def serve():
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -52,11 +74,12 @@ def serve():
     # statistics off. Tasks and actors do not need it.
     assert callable(Node.start_api_server)
     Node.start_api_server = lambda self, **settings: None
+    Node.start_raylet = _without_waiting(Node.start_raylet)
     node = {"node_ip_address": "127.0.0.1", "num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}}
     cluster = Cluster(enable_token_auth=False)
     try:
-        cluster.add_node(**node, include_dashboard=False, no_monitor=True)
-        second = cluster.add_node(**node)
+        cluster.add_node(**node, **_agent_ports(), include_dashboard=False, no_monitor=True)
+        second = cluster.add_node(**node, **_agent_ports())
         print(cluster.address, file=answers, flush=True)
         for _ in sys.stdin:
             cluster.remove_node(second, allow_graceful=False)

@@ -60,8 +60,9 @@ def rows(folder):
     return [json.loads(line) for line in lines]
 
 
-def verdicts(folder):
-    results = rulekeep.open_run(folder).results()
+def verdicts(folder, model=None):
+    """Those of one model, whatever its label. In a run of several, name one."""
+    results = [r for r in rulekeep.open_run(folder).results() if model in (None, r.model)]
     return {(r.episode, r.scaffold, r.trial): (r.status, r.credit, r.failure) for r in results}
 
 
