@@ -12,7 +12,7 @@ _MARKER_ROUND = re.compile(r"【answer[:\uff1a]([^【】]*)】", re.IGNORECASE)
 _MARKER_CLOSING = re.compile(rf"【/answer】|{_MARKER.pattern}\s*\Z", re.IGNORECASE)
 _LEAD_IN = re.compile(
     r"\A[#*_\s]*(?:\[answer\]:?|(?:(?:so|thus|therefore|and),? )?(?:the )?(?:final )?(?:answer|result)\**"
-    r"(?: is\b:?|:))(?:\*\*(?=\s|\Z))?|\A(?:#+|[>→⇒])\s",
+    r"(?:(?: of .{1,200}?)? is\b:?|:))(?:\*\*(?=\s|\Z))?|\A(?:#+|[>→⇒])\s",
     re.IGNORECASE,
 )
 _REMARK = re.compile(r"\s(?:\((?:[^()]|\([^()]*\))*\)|[✅✓✔∎]\ufe0f?)\Z")

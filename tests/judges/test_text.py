@@ -46,6 +46,7 @@ def verdict_on(reply, answer="5", kind="number", referee=None, rivals=0, **more)
             ],
             ["5 (or 6)", "5 (and 6)", "6 (f(x) = 5)", "The result is not 5", "The result is 5 or 6"],
         ),
+        ("number", "5", ["The result of f(2, 3) is 5."], ["The result of f(5) is 6."]),
         ("string", "abc", ["x3 = abc", "**f(cba) = `abc`**"], ["f(abc) = cba", "abc = cba", "x3 = [abc]"]),
         ("string", "<ab>", ["x3 = <ab>", "「<ab>」"], ["x3 = ab", "<<ab>>"]),
         ("set", "{1, 4}", ["{1\uff0c4}", r"$\lbrace 1,~4 \rbrace$", "x2 = {4, 1}"], ["f({1, 4}) = {1}"]),
