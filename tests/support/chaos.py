@@ -81,7 +81,10 @@ def run_in_chaos(top, episodes, kills, model="compat/local", timeout=5, small_di
             else:
                 with start("run", suite(server), "--out", folder, "--workers", 1) as process:
                     wait_until(_holds(folder, max(len(stored) + 1, episodes * leg // (kills + 5))), process)
-                    full_disk = process.kill() if leg <= kills else _fill(folder, process, small_disk)
+                    if leg <= kills:
+                        process.kill()
+                    else:
+                        full_disk = _fill(folder, process, small_disk)
             asked_again += len({ids[one] for one in set(asked)} & stored)
     return Findings(
         verdicts(top / "clean"),

@@ -13,7 +13,7 @@ from rulekeep.runs import execution, writer
 from rulekeep.runs.plan import make_plan
 from rulekeep.runs.resume import refuse_rebuilt_agents
 from rulekeep.runs.writer import RunWriter
-from support.runs import TINY, rows, run_tiny, says, solver, start, wait_until
+from support.runs import TINY, rows, run_tiny, says
 from support.scripted import Responder
 from support.server import Server
 
@@ -46,30 +46,12 @@ def test_a_second_interrupt_does_not_wait_for_the_model(tmp_path):
     assert (ended.interrupted, ended.left, rows(tmp_path)) == (True, 1, [])
 
 
-def test_a_kill_loses_only_what_was_in_flight_and_leaves_no_lock(tmp_path):
-    stalled, released, answer = threading.Event(), threading.Event(), solver("numeric")
-
-    def respond(request):
-        if len(server.requests) == 3:
-            stalled.set()
-            released.wait(60)
-        return answer.reply(request)
-
-    with Server(respond) as server:
-        flags = ["--domain", "numeric", "--condition", "zero-distance", "--samples", 4, "--concurrency", 1]
-        with start(
-            "run", *flags, "--model", "compat/x", "--base-url", server.url, "--out", tmp_path
-        ) as process:
-            try:
-                wait_until(stalled.is_set, process)
-                with pytest.raises(InputError, match="in use by another rulekeep process"):
-                    rulekeep.run(out=tmp_path)
-            finally:
-                process.kill()
-                released.set()
-        assert len(rows(tmp_path)) == 2
-        assert rulekeep.run(out=tmp_path, report=False).complete
-    assert ([row["status"] for row in rows(tmp_path)], len(server.requests)) == (["passed"] * 4, 5)
+def test_a_folder_that_is_in_use_is_refused_until_it_is_free(tmp_path):
+    run_tiny(tmp_path, samples=1)
+    with RunWriter(tmp_path), pytest.raises(InputError, match="in use by another rulekeep process"):
+        rulekeep.run(out=tmp_path, samples=2)
+    assert len(rows(tmp_path)) == 1
+    assert rulekeep.run(out=tmp_path, samples=2, report=False).complete
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import gc
 import threading
 from collections import Counter
 
@@ -8,6 +9,7 @@ from rulekeep.agents.model import FatalModelError, Usage
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.runs import builders, preparation, runner
 from rulekeep.runs.tally import FAILURES_IN_A_ROW
+from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.messages import ToolCall
 from support.runs import TINY, offering, rows, run_tiny, says, solver, verdicts
@@ -77,6 +79,18 @@ def test_what_is_in_flight_is_bounded(tmp_path, monkeypatch, settings, most):
     assert run.complete
     assert max(running for running, _ in seen) == most
     assert max(live for _, live in seen) == (1 if most == 1 else most + 2)
+
+
+def test_a_finished_episode_leaves_memory(tmp_path):
+    held = []
+
+    def respond(request):
+        if len(model.requests) in (10, 40):
+            held.append(sum(type(one) is Episode and one.seed == 987 for one in gc.get_objects()))
+        return says()
+
+    run_tiny(tmp_path, model := Responder(respond), samples=40, seed=987, concurrency=1)
+    assert len(held) == 2 and all(1 <= count <= 6 for count in held)
 
 
 def test_endless_429s_are_errors_after_bounded_retries_and_are_redone_on_resume(tmp_path):
