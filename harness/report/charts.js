@@ -192,7 +192,7 @@ const nearing = new IntersectionObserver((entries) => {
     nearing.unobserve(entry.target);
     draw(entry.target);
   }
-}, { rootMargin: "500px" });
+}, { rootMargin: "200px" });
 
 figures.forEach((figure) => {
   figure.querySelector(".plot").style.height = `${rowHeight(figure)}px`;

@@ -5,45 +5,56 @@ const FILTERS = ["status", "model", "scaffold", "domain", "task", "condition", "
 const COLUMNS = ["model", "scaffold", "condition", "variant", "length", "depth", "edits", "family", "trial", "failure"];
 const NUMBERS = new Set(["length", "depth", "edits", "trial"]);
 
-const records = await unpack(document.getElementById("records"));
+const rows = await unpack(document.getElementById("records"));
+const fields = rows.pop();
 const form = document.getElementById("filters");
 const dialog = document.getElementById("case");
 const byId = (id) => document.getElementById(id);
 let matching = [];
 let first = 0;
 
-function valuesOf(name) {
-  const values = [...new Set(records.map((record) => record[name] ?? null))];
-  return values.sort((a, b) => String(a).localeCompare(String(b), "en", { numeric: true }));
+const recordAt = (number) => Object.fromEntries(fields.map((name, place) => [name, rows[number][place] ?? null]));
+
+/** What reads one field of any row. */
+function reader(name) {
+  const place = fields.indexOf(name);
+  return (row) => (place < 0 ? null : (row[place] ?? null));
 }
+
+const natural = new Intl.Collator("en", { numeric: true }).compare;
+const valuesOf = Object.fromEntries(
+  [...new Set([...FILTERS, ...COLUMNS])].map((name) => [name, [...new Set(rows.map(reader(name)))].sort(natural)]),
+);
 
 function display(name, value) {
   if (value === null || value === undefined) return "";
   return name === "length" ? shortCount(value) : name === "failure" ? spoken(value) : String(value);
 }
 
-const filters = FILTERS.filter((name) => valuesOf(name).length > 1).map((name) => {
-  const values = valuesOf(name).filter((value) => value !== null);
+const filters = FILTERS.filter((name) => valuesOf[name].length > 1).map((name) => {
+  const values = valuesOf[name].filter((value) => value !== null);
   const options = values.map((value) => element("option", {}, display(name, value)));
   const select = element("select", { "aria-label": name }, element("option", {}, `any ${name}`), options);
   form.append(select);
-  return { name, values, select };
+  return { read: reader(name), values, select };
 });
-const columns = COLUMNS.filter((name) => valuesOf(name).length > 1);
+const columns = COLUMNS.filter((name) => valuesOf[name].length > 1);
 const align = (name) => ({ class: NUMBERS.has(name) ? "" : "words" });
 
 function applyFilters() {
   const chosen = filters.filter(({ select }) => select.classList.toggle("set", select.selectedIndex > 0));
   const sought = form.elements.search.value.trim().toLowerCase();
-  const fits = (record) =>
-    chosen.every(({ name, values, select }) => record[name] === values[select.selectedIndex - 1]) &&
-    [record.episode, record.pair, record.error, record.failure_detail].join(" ").toLowerCase().includes(sought);
-  matching = [...records.keys()].filter((number) => fits(records[number]));
+  const tests = chosen.map(({ read, values, select }) => [read, values[select.selectedIndex - 1]]);
+  const searched = ["episode", "pair", "error", "failure_detail"].map(reader);
+  const fits = (row) =>
+    tests.every(([read, value]) => read(row) === value) &&
+    (!sought || searched.some((read) => read(row)?.toLowerCase().includes(sought)));
+  matching = [...rows.keys()].filter((number) => fits(rows[number]));
   showPage(0);
 }
 
 function listRow(number) {
-  const record = records[number];
+  const record = recordAt(number);
   const link = element("a", { href: `#result-${number}`, onclick: (event) => event.preventDefault() }, record.episode);
   const cells = columns.map((name) => element("td", align(name), display(name, record[name])));
   const leading = [link, statusBadge(record)].map((content) => element("td", align(), content));
@@ -60,12 +71,12 @@ function showPage(start) {
 }
 
 async function openCase(number) {
-  const place = matching.indexOf(number);
+  const [record, place] = [recordAt(number), matching.indexOf(number)];
   const step = (label, to) => element("button", to === undefined ? { disabled: "" } : { onclick: () => openCase(to) }, label);
-  const bar = element("div", { class: "bar" }, element("code", {}, records[number].episode),
+  const bar = element("div", { class: "bar" }, element("code", {}, record.episode),
     step("Previous", matching[place - 1]), step("Next", matching[place + 1]),
     element("button", { onclick: () => dialog.close(), autofocus: "" }, "Close"));
-  dialog.replaceChildren(element("article", {}, bar, caseView(records[number], await findCase(number))));
+  dialog.replaceChildren(element("article", {}, bar, caseView(record, await findCase(number))));
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
   history.replaceState(null, "", `#result-${number}`);
@@ -77,13 +88,12 @@ function csvCell(value) {
   return `"${(/^\s*[=+\-@]/.test(value) ? `'${value}` : value).replaceAll('"', '""')}"`;
 }
 
-function toCsv(rows) {
-  const names = [...new Set(rows.flatMap(Object.keys))];
-  return [names, ...rows.map((row) => names.map((name) => row[name]))].map((line) => `${line.map(csvCell).join(",")}\r\n`).join("");
+function toCsv(records) {
+  return [fields, ...records.map((record) => fields.map((name) => record[name]))].map((line) => `${line.map(csvCell).join(",")}\r\n`).join("");
 }
 
 function saveResults(name, write) {
-  download(name, URL.createObjectURL(new Blob([write(matching.map((number) => records[number]))])));
+  download(name, URL.createObjectURL(new Blob([write(matching.map(recordAt))])));
 }
 
 byId("list").tHead.append(element("tr", {}, ["episode", "status", ...columns].map((name) => element("th", align(name), name))));
@@ -98,4 +108,4 @@ dialog.onclose = () => history.replaceState(null, "", "#episodes");
 applyFilters();
 
 const linked = /^#result-(\d+)$/.exec(location.hash);
-if (linked && records[linked[1]]) openCase(Number(linked[1]));
+if (linked && rows[linked[1]]) openCase(Number(linked[1]));

@@ -89,8 +89,8 @@ class Difference:
             return f"{self.first} and {self.second}{where} are within {100 * MARGIN:.0f} points ({sample})."
         if self.leaning:
             return (
-                f"{self.winner} leans ahead of {self.loser}{where}, but the sample is too small to be sure of "
-                f"the average: {self.first} minus {self.second} is {points(value)} points (95% interval "
+                f"{self.winner} leans ahead of {self.loser}{where}, but the sample is too small to be sure "
+                f"of the average: {self.first} minus {self.second} is {points(value)} points (95% interval "
                 f"{points_span(self.estimate)}; {p}; {sample}).{self.advice}"
             )
         p += ", corrected for the other comparisons" * (self.p < ALPHA <= self.adjusted_p)

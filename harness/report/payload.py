@@ -31,6 +31,7 @@ class Payload:
     """Each text is JSON, gzipped, in base 64. The page unpacks a chunk when one of its cases is opened."""
 
     records: str
+    """A list of values for each result, then the names of the fields. A browser parses that fastest."""
     chunks: list[Chunk]
 
 
@@ -60,14 +61,17 @@ def build_payload(run: Run, budget: int) -> Payload:
     deflater = zlib.compressobj(wbits=_GZIP)
     packed = bytearray(deflater.compress(b"["))
     failed, passed = _Shelf(), _Shelf()
+    names: dict[str, None] = {}
     for number, result in enumerate(counting(run)):
-        packed += deflater.compress(b"," * bool(number) + encode(flatten(run, result)))
+        record = flatten(run, result)
+        names |= dict.fromkeys(record)
+        packed += deflater.compress(encode([record.get(name) for name in names]) + b",")
         shelf, ahead = (passed, failed.size) if result.status == "passed" else (failed, 0)
         if shelf.size + ahead < budget:
             shelf.add(number, _case(run, result))
     failed.seal()
     passed.seal()
-    records = _base64(bytes(packed) + deflater.compress(b"]") + deflater.flush())
+    records = _base64(bytes(packed) + deflater.compress(encode(list(names)) + b"]") + deflater.flush())
     # However many records there are, some cases remain.
     room = max(budget - len(records), budget // 4)
     chunks = [chunk for chunk in failed.chunks + passed.chunks if (room := room - _size(chunk)) >= 0]

@@ -50,7 +50,9 @@ def _lines(left: Listing, right: Listing, notes: Mapping[str, str], batch: str) 
 
 
 def _with_folders(paths: Iterable[str]) -> set[str]:
-    return {entry for path in paths for entry in (path, *parents(path))}
+    found = set(paths)
+    folders = {path.rpartition("/")[0] for path in found} - {""}
+    return found.union(folders, *map(parents, folders))
 
 
 def _origins(start: Listing, goal: Listing, batch: str) -> dict[str, str]:
