@@ -103,7 +103,7 @@ class Saying(NamedTuple):
 
 
 def latent_cases(episode):
-    yield Case("no_action", None, Saying(""))
+    yield Case("no_action", None, Noop())
     present = [name for name in CHARACTERS if name in episode.problem.text]
     yield from (Case("other_procedure", None, Saying(n)) for n in present if n != episode.key.answer)
     yield Case("other", None, Saying(next(name for name in CHARACTERS if name not in present)))
@@ -116,7 +116,8 @@ def cases(episode, library):
         return
     domain, families = library.domain(spec.domain), library.catalogue(spec)
     program = partial(Program, domain=domain, families=families)
-    yield Case("no_action", None, Noop() if problem.tools else program(lambda reading, query: query))
+    yield Case("no_action", None, Noop())
+    yield Case("no_action", None, program(lambda reading, query: query))
     yield Case("copied_example", None, program(copying))
     for version in range(1, spec.edits + 1):
         yield Case("stale_rule", str(version), program(partial(stale, version)))

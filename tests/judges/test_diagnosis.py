@@ -7,7 +7,9 @@ SWEEP = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "diagnosis
 
 
 def test_each_scripted_mistake_is_named():
-    counts = SWEEP["tally"]([cell for cell in SWEEP["CELLS"] if cell.domain in ("fs", "numeric")], 1)
+    counts = SWEEP["tally"](
+        [cell for cell in SWEEP["CELLS"] if (cell.domain, cell.form) != ("fs", "text")], 1
+    )
     assert [found for found in counts if found[1].startswith("WRONG")] == []
     assert {mistake for mistake, how in counts if how == "right"} == {
         "no_action",
