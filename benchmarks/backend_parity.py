@@ -1,12 +1,13 @@
 """Do the virtual and the Docker backend give the same tool results and digests? Needs an engine.
 
-python benchmarks/backend_parity.py [--calls 10000] [--episodes 300] [--shell-episodes 30]
+python benchmarks/backend_parity.py [--calls 10000] [--episodes 300] [--shell-episodes 30] [--workers 1]
 """
 
 import argparse
 import json
 import random
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 
 from rulekeep.agents.builtin.models import builtin_model
@@ -116,6 +117,7 @@ def main():
     parser.add_argument("--calls", type=int, default=10_000)
     parser.add_argument("--episodes", type=int, default=300)
     parser.add_argument("--shell-episodes", type=int, default=30)
+    parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
     tally = Counter()
     for seed, done in enumerate(range(0, options.calls, CALLS_PER_CONTAINER)):
@@ -124,9 +126,10 @@ def main():
             tally += compare_calls(VirtualSandbox(), sandbox, seed, count)
     refused = sum(count for (_, is_error), count in tally.items() if is_error)
     print(f"{tally.total():,} random calls, {refused:,} of them refused: same results and trees", flush=True)
-    for form, count in (("files", options.episodes), ("shell", options.shell_episodes)):
-        calls = sum(compare_episode(index, form) for index in range(count))
-        print(f"{count} {form} episodes, {calls:,} recorded calls: same results and digests", flush=True)
+    with ProcessPoolExecutor(options.workers) as pool:
+        for form, count in (("files", options.episodes), ("shell", options.shell_episodes)):
+            calls = sum(pool.map(compare_episode, range(count), [form] * count))
+            print(f"{count} {form} episodes, {calls:,} recorded calls: same results and digests", flush=True)
 
 
 if __name__ == "__main__":
