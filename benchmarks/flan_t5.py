@@ -1,6 +1,6 @@
 """A plug-in that offers two real models small enough for a CPU: plugin/flan-t5-small and plugin/flan-t5-base.
 
-`hf/` runs only decoders, and decoders of this size cannot answer even a direct question.
+`hf/` runs only decoders, and SmolLM2-135M-Instruct missed even direct questions at 250 tokens.
 """
 
 import threading
