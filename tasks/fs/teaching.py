@@ -7,6 +7,7 @@ examples that any reader needs, and then, one at a time, whichever refutes the m
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
+from math import inf
 from random import Random
 from typing import NamedTuple
 
@@ -226,25 +227,29 @@ class _Fairness:
     def __init__(self, rule: FileRule, shown: Sequence[_Candidate], theme: Theme) -> None:
         self._rule, self._theme = rule, theme
         self._traits = frozenset(trait for each in shown for trait in each.traits)
-        self._gaps = []
-        for clause in rule.selector.clauses:
-            if clause.attribute in ("date", "size"):
-                below, above = (
-                    [
-                        _measure(clause, rule.action.family.leader(file, each.before))
-                        for each in shown
-                        if (clause, truth) in each.decides
-                        for file in each.before
-                        if rule.action.paths(file, each.before) != (file.path,)
-                    ]
-                    for truth in (clause.negated, not clause.negated)
-                )
-                self._gaps.append((clause, max(below), min(above)))
+        self._gaps = [
+            (clause, *_gap(clause, rule, shown))
+            for clause in rule.selector.clauses
+            if clause.attribute in ("date", "size")
+        ]
 
     def __call__(self, group: Group) -> bool:
         if any(low < _measure(clause, file) < high for clause, low, high in self._gaps for file in group):
             return False
         return _traits(self._rule, group, self._rule.apply(group), self._theme) <= self._traits
+
+
+def _gap(clause: Clause, rule: FileRule, shown: Sequence[_Candidate]) -> tuple[float, float]:
+    """The nearest values either side of a threshold, among the files whose fate turns on it."""
+    flipped = rule.selector.replacing(clause, clause.opposite())
+    below, above = [-inf], [inf]
+    for group in (each.before for each in shown):
+        for file in group:
+            leader = rule.action.family.leader(file, group)
+            acted_on = rule.action.paths(file, group) != (file.path,)
+            if acted_on and flipped.picks(leader) != rule.selector.picks(leader):
+                (below if clause.holds(leader) == clause.negated else above).append(_measure(clause, leader))
+    return max(below), min(above)
 
 
 def _measure(clause: Clause, file: File) -> int:

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+import rulekeep
 from rulekeep.sandbox.protocol import Arrival, Call
 from rulekeep.sandbox.tree import Tree, files_under
 from rulekeep.sandbox.virtual import VirtualSandbox
@@ -74,3 +75,8 @@ def test_a_batch_sorted_by_meaning_shares_no_telling_word_with_any_example():
         )
         assert new and seen and new.isdisjoint(seen)
         assert built.key.certificate.rivals >= 4 and "association" in built.key.certificate.relative_to
+
+
+def test_a_sidecar_that_decides_nothing_does_not_narrow_the_gap_round_a_threshold():
+    dials = {"tools": "none", "edits": 1, "revision": "announced", "complexity": 3}
+    assert rulekeep.audit(condition="zero-distance", samples=2, seed=2025, workers=1, **dials).ok
