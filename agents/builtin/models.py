@@ -22,7 +22,8 @@ class Noop:
     """Stops at once."""
 
     def reply(self, request: Request) -> Reply:
-        return Reply(Message("assistant", "I will leave it as it is."), Usage(input=request.tokens))
+        words = "I will leave it as it is." if request.tools else ""
+        return Reply(Message("assistant", words), Usage(input=request.tokens))
 
 
 def _program(
