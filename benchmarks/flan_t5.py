@@ -35,6 +35,4 @@ class FlanT5:
         return Reply(Message("assistant", answer), usage, served=self._repository)
 
 
-plugin = Plugin(
-    models={name: partial(FlanT5, f"google/{name}") for name in _NAMES}
-)
+plugin = Plugin(models={name: partial(FlanT5, f"google/{name}") for name in _NAMES})

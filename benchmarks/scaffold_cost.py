@@ -64,8 +64,8 @@ def main(length):
         rollout = roll_out(problem, Instant(episode), scaffold, sandbox, max_turns=TURNS)
         seconds, largest = time.process_time() - started, max(usage.input for usage in rollout.calls)
         print(
-            f"{name:14} {seconds:7.3f} s CPU {len(rollout.calls):4} calls {rollout.usage.input:11,} input tokens, "
-            f"largest prompt {largest:9,}, {rollout.ending}"
+            f"{name:14} {seconds:7.3f} s CPU {len(rollout.calls):4} calls "
+            f"{rollout.usage.input:11,} input tokens, largest prompt {largest:9,}, {rollout.ending}"
         )
 
 
