@@ -101,7 +101,6 @@ def test_a_solver_that_cannot_finish_is_a_breach(monkeypatch, one_process):
         ({"task": "revision", "edits": 1, "revision": "silent"}, {"last-job", "last-patch", "last-stage"}),
         ({"task": "revision", "edits": 2, "revision": "revert"}, {*SHORTCUTS[2:6]}),
     ],
-    ids=str,
 )
 def test_a_shortcut_is_excused_just_where_it_is_the_right_method(domain, dials, right):
     (episode,) = build(Spec(**{"domain": domain, "condition": "zero-distance"} | dials), 1, 0)
