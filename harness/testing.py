@@ -28,18 +28,9 @@ from rulekeep.validity.workspace import replay_fault
 
 __all__ = ["FamilyContract"]
 
-_DERIVED: Sequence[Check] = (
-    "determined",
-    "fair",
-    "novel",
-    "every stage counts",
-    "every revision counts",
-    "memory is needed",
-    "paired",
-    "replays",
-    "length",
-    "certificate",
-)
+_DERIVED = [
+    check for check in get_args(Check) if check not in ("reproducible", "builds", "solver", "shortcuts")
+]
 
 
 class _Sample(NamedTuple):

@@ -21,7 +21,7 @@ def rate(passed, tried, limit=0.02, repeats=1):
         (7, 100, "unsure"),
         (2, 2, "breach"),
         (3, 10, "breach"),
-        (9, 100, "breach"),
+        (8, 100, "breach"),
         (40, 2000, "within"),
         (41, 2000, "breach"),
     ],
