@@ -32,7 +32,7 @@ eval-latent: install ## Run the quick latent-association suite
 	@$(RUN) latent-quick
 
 compare-scaffolds: OUT := runs/scaffolds-$(shell date +%Y%m%d-%H%M%S)
-compare-scaffolds: install ## Run every scaffold on the same episodes, and compare them
+compare-scaffolds: install ## Run the memory scaffolds on the same episodes, and compare them
 	@$(RUN) scaffolds --out '$(OUT)'
 	@$(BIN)/rulekeep compare '$(OUT)'
 
