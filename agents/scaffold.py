@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Callable
+from hashlib import sha256
 from typing import Annotated, Any, Protocol, TypeAlias
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from rulekeep.agents.secret_names import SECRET_NAME
 from rulekeep.agents.session import Session
 from rulekeep.tasks.record import Record
 
@@ -76,8 +78,15 @@ class ScaffoldSettings(Record):
             if key == "budget":
                 pieces.append(str(value) if value % 1000 else f"{value // 1000}k")
             else:
-                pieces.append(f"{key}={value if isinstance(value, str) else json.dumps(value)}")
+                pieces.append(f"{key}={_shown(key, value)}")
         return self.label or ":".join(pieces)
+
+
+def _shown(key: str, value: object) -> str:
+    """A title is in every row and page, so a setting that may hold a secret or an address is hashed."""
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+    private = key == "command" or SECRET_NAME.search(key) or isinstance(value, dict) or "://" in text
+    return sha256(ascii(text).encode()).hexdigest()[:8] if private else text
 
 
 def _value(text: str) -> object:

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rulekeep.agents.scaffold import ScaffoldSettings
 from rulekeep.outside.redaction import REDACTED, Redactor
 from rulekeep.runs.bundle import CONTENTS, MAX_MEMBER_BYTES, Bundle, Contents, Served
 from rulekeep.runs.manifest import Manifest
@@ -19,6 +20,7 @@ from rulekeep.runs.store import MANIFEST, RESULTS, Run, open_run
 from rulekeep.runs.writer import replacing
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.spec import Source
+from rulekeep.validation import validated
 
 _NEEDLE_FIELDS = ("needle", "only")
 """The dial and the option that name needles. An id such as `vegan-fish` gives one away."""
@@ -95,6 +97,10 @@ def _public_manifest(manifest: Manifest, redactor: Redactor) -> dict[str, Any]:
     for part in ("models", "scaffolds"):
         table[part] = {label: redactor.settings(settings) for label, settings in table[part].items()}
     table["judge"] = redactor.settings(table["judge"])
+    for scaffold in table["suite"].get("scaffolds", ()):
+        # Once its settings are redacted, it would no longer answer to the title that its results bear.
+        if (settings := validated(ScaffoldSettings, scaffold, MANIFEST)).model_extra:
+            scaffold["label"] = settings.title
     # A declared rule is the subject of the run, and its words must stay as they are.
     rules = {"rules": table["suite"]["rules"]} if "rules" in table["suite"] else {}
     table["suite"] = redactor.settings(table["suite"]) | rules
@@ -102,8 +108,8 @@ def _public_manifest(manifest: Manifest, redactor: Redactor) -> dict[str, Any]:
     for spec in specs:
         _shorten_paths(spec)
     if any(spec["needles"] for spec in specs):
-        for settings in (*specs, *table["suite"].get("grid", ())):
-            settings["options"] = _without_needle_names(settings.get("options", {}))
+        for dials in (*specs, *table["suite"].get("grid", ())):
+            dials["options"] = _without_needle_names(dials.get("options", {}))
     return table
 
 

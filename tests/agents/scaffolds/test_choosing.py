@@ -68,3 +68,12 @@ def test_arms_that_cannot_run_say_why():
     assert obstacle(opened("retrieval"), "builtin/solver", "text") is None
     assert "only the full scaffold" in obstacle(opened("window"), "hf/gpt2", "completion")
     assert obstacle(opened("full"), "hf/gpt2", "completion") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("command", "KEY=private{} go"), ("api_key", "private{}"), ("host", "https://private{}.test")],
+)
+def test_a_title_tells_private_settings_apart_and_does_not_show_them(name, value):
+    titles = {ScaffoldSettings(name="mine", seconds=5, **{name: value.format(n)}).title for n in (1, 2)}
+    assert len(titles) == 2 and all("private" not in title and "seconds=5" in title for title in titles)
