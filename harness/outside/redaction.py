@@ -7,17 +7,23 @@ from collections.abc import Iterator
 from typing import Any
 
 from rulekeep.agents.models.presets import PROVIDERS
+from rulekeep.agents.secret_names import SECRET_NAME, SECRET_WORDS
 from rulekeep.runs.manifest import Manifest
 
 REDACTED = "[redacted]"
 
-_SECRET_WORDS = r"(?:key|token|secret|passw(?:or)?d|credentials?|auth(?:orization)?|cookie|headers)"
-_SECRET_NAME = re.compile(
-    rf"(?:^|[-_.]|api){_SECRET_WORDS}(?:$|[-_.]id$)|^(?:user|metadata|env)$", re.IGNORECASE
-)
-_KEY_SHAPES = r"(?:(?<![\w-])|(?<=\\[nt]))(?:sk-[\w-]{20,}|hf_\w{30,}|gh[pos]_\w{30,}|AKIA[A-Z0-9]{16})"
+_KEY_SHAPES = [
+    # A key starts a word, or follows an escape. That is tested after its prefix, which is far faster to find.
+    re.compile(rf"{start}(?:(?<![\w-]{start})|(?<=\\[nt]{start})|(?<=\\u\w{{4}}{start})){rest}".encode())
+    for start, rest in (
+        ("sk-", r"[\w-]{20,}"),
+        ("hf_", r"\w{30,}"),
+        ("gh[pos]_", r"\w{30,}"),
+        ("AKIA", "[A-Z0-9]{16}"),
+    )
+]
 _IN_SETTINGS = re.compile(
-    rf"""(?P<kept>{_SECRET_WORDS}["']?\s*[=:]\s*(?:bearer\s+)?|--[\w-]*{_SECRET_WORDS}\s+|bearer\s+)"""
+    rf"""(?P<kept>{SECRET_WORDS}["']?\s*[=:]\s*(?:bearer\s+)?|--[\w-]*{SECRET_WORDS}\s+|bearer\s+)"""
     r"""(?:"[^"]*"|'[^']*'|[^\s"']+)|\w+://[^\s"']+""",
     re.IGNORECASE,
 )
@@ -34,14 +40,19 @@ class Redactor:
     def __init__(self, manifest: Manifest) -> None:
         known = {json.dumps(value)[1:-1] for value in _secrets(manifest)}
         longest_first = sorted(known, key=len, reverse=True)
-        self._secrets = re.compile("|".join([*map(re.escape, longest_first), _KEY_SHAPES]).encode())
+        self._secrets = [*(re.compile(re.escape(one).encode()) for one in longest_first), *_KEY_SHAPES]
         self.found = 0
 
     def stored(self, content: bytes) -> bytes:
         """JSON text, with every secret replaced."""
-        content, count = self._secrets.subn(REDACTED.encode(), content)
-        self.found += count
+        for secret in self._secrets:
+            content, count = secret.subn(REDACTED.encode(), content)
+            self.found += count
         return content
+
+    def plain(self, value: Any) -> Any:
+        """Text or other JSON data, with every secret replaced."""
+        return json.loads(self.stored(json.dumps(value).encode()))
 
     def settings(self, value: Any, name: str = "") -> Any:
         """Without addresses, secret fields and the folders of paths. Commands lose what looks like either."""
@@ -61,7 +72,7 @@ class Redactor:
 
 
 def _is_secret(name: str, value: object) -> bool:
-    return bool(value and isinstance(value, str | dict | list) and _SECRET_NAME.search(name))
+    return bool(value and isinstance(value, str | dict | list) and SECRET_NAME.search(name))
 
 
 def _secrets(manifest: Manifest) -> Iterator[str]:
@@ -72,6 +83,6 @@ def _secrets(manifest: Manifest) -> Iterator[str]:
     }
     for name, value in os.environ.items():
         shortest = _SHORTEST_KEY if name in keys else _SHORTEST_SECRET
-        if (name in keys or _SECRET_NAME.search(name)) and len(value.strip()) >= shortest:
+        if (name in keys or SECRET_NAME.search(name)) and len(value.strip()) >= shortest:
             yield value.strip()
     yield from (model["base_url"] for model in models if model.get("base_url"))

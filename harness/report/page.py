@@ -25,6 +25,7 @@ from rulekeep.report.length_section import length_section
 from rulekeep.report.payload import build_payload
 from rulekeep.report.scores import Arm, Scores, Source, opened, read_scores
 from rulekeep.report.tally import Tally
+from rulekeep.runs.manifest import Manifest
 from rulekeep.runs.store import Run, is_bundle
 from rulekeep.runs.writer import replacing
 
@@ -38,7 +39,7 @@ def write_report(run: Source, path: str | os.PathLike[str] | None = None) -> Pat
     """Write the page, by default as `report.html` in the run's folder, and return where it is."""
     run = opened(run)
     target = default_path(run) if path is None else Path(path)
-    content = _content(run, read_scores(run))
+    content = _content(run, read_scores(run), Redactor(run.manifest))
     plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
     payload = build_payload(run, SIZE_BUDGET - len(plotly) - 2 * len(content["charts"]))
     page = _environment().from_string(str(_asset("page.html")))
@@ -53,10 +54,11 @@ def default_path(run: Run) -> Path:
     return run.path.with_suffix(".html") if is_bundle(run.path) else run.path / "report.html"
 
 
-def _content(run: Run, scores: Scores) -> dict[str, Any]:
+def _content(run: Run, scores: Scores, redactor: Redactor) -> dict[str, Any]:
     main, scope = main_part(scores)
     comparison = compare_arms({arm.name: part for arm, part in main.by("arm").items()}, main_dials(scores))
     apart, latent = kept_apart(scores), latent_groups(run, scores)
+    errors = Counter(row.error for row in scores.rows if row.error)
     shown = [
         length_section(scores),
         latent_section(latent),
@@ -70,7 +72,9 @@ def _content(run: Run, scores: Scores) -> dict[str, Any]:
         "name": run.manifest.name or run.path.resolve().name,
         "folder": run.path.resolve().name,
         "manifest": run.manifest,
-        "settings": json.dumps(_settings(run), indent=2, ensure_ascii=False),
+        "settings": json.dumps(
+            redactor.plain(_settings(run.manifest, redactor)), indent=2, ensure_ascii=False
+        ),
         "arms": scores.arms,
         "scope": scope,
         "whole": Tally(scores),
@@ -84,14 +88,13 @@ def _content(run: Run, scores: Scores) -> dict[str, Any]:
         "sections": list(filter(None, shown)),
         "charts": _charts(shown),
         "skipped": [describe_skipped(cell) for cell in run.manifest.skipped],
-        "errors": Counter(row.error for row in scores.rows if row.error).most_common(_ERRORS_SHOWN),
+        "errors": redactor.plain(errors.most_common(_ERRORS_SHOWN)),
         "program_note": PROGRAM_NOTE,
     }
 
 
-def _settings(run: Run) -> dict[str, Any]:
+def _settings(manifest: Manifest, redactor: Redactor) -> dict[str, Any]:
     """What shaped the results. A page is made to be passed on, so it holds no address, path or key."""
-    manifest, redactor = run.manifest, Redactor(run.manifest)
 
     def public(settings: dict[str, Any]) -> dict[str, Any]:
         given = redactor.settings(settings).items()

@@ -5,6 +5,7 @@ import gzip
 import zlib
 from dataclasses import dataclass, field
 
+from rulekeep.outside.redaction import Redactor
 from rulekeep.report.case import result_case
 from rulekeep.report.export import flatten
 from rulekeep.report.scores import counting
@@ -17,6 +18,8 @@ _CHUNK = 100
 _CHARACTERS = 400
 _STEPS = 80
 _GZIP = 31
+_QUOTING = ("error", "failure_detail")
+"""The fields of a record that quote a host or a program, and so may quote a key."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Payload:
 class _Shelf:
     """Cases of one priority."""
 
+    redactor: Redactor
     chunks: list[Chunk] = field(default_factory=list)
     waiting: dict[int, object] = field(default_factory=dict)
     size: int = 0
@@ -50,7 +54,8 @@ class _Shelf:
 
     def seal(self) -> None:
         if self.waiting:
-            data = _base64(gzip.compress(encode(self.waiting), compresslevel=6, mtime=0))
+            cases = self.redactor.stored(encode(self.waiting))
+            data = _base64(gzip.compress(cases, compresslevel=6, mtime=0))
             self.chunks.append(Chunk(list(self.waiting), data))
             self.size += _size(self.chunks[-1])
             self.waiting = {}
@@ -60,10 +65,12 @@ def build_payload(run: Run, budget: int) -> Payload:
     """Every record, and as many cases as the budget leaves room for: first those that did not pass."""
     deflater = zlib.compressobj(wbits=_GZIP)
     packed = bytearray(deflater.compress(b"["))
-    failed, passed = _Shelf(), _Shelf()
+    redactor = Redactor(run.manifest)
+    failed, passed = _Shelf(redactor), _Shelf(redactor)
     names: dict[str, None] = {}
     for number, result in enumerate(counting(run)):
         record = flatten(run, result)
+        record |= {name: redactor.plain(record[name]) for name in _QUOTING if record[name]}
         names |= dict.fromkeys(record)
         packed += deflater.compress(encode([record.get(name) for name in names]) + b",")
         shelf, ahead = (passed, failed.size) if result.status == "passed" else (failed, 0)

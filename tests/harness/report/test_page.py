@@ -1,3 +1,5 @@
+import base64
+import gzip
 import html
 import json
 import re
@@ -104,3 +106,15 @@ def test_a_tight_budget_keeps_the_failures_transcripts_first(tmp_path):
     assert [chunk.numbers for chunk in whole.chunks] == [[3], [0, 1, 2]]
     tight = build_payload(run, len(whole.records) + len(whole.chunks[0].data) + 200)
     assert (tight.records, [chunk.numbers for chunk in tight.chunks]) == (whole.records, [[3]])
+
+
+def test_keys_in_settings_errors_and_transcripts_stay_off_the_page(tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", known := "token-from-the-environment")
+    shaped = "sk-" + "a1" * 14
+    quote = f"Refused “{shaped}” and {known}."
+    tried = attempts("E", row={"error": quote, "failure_detail": quote}, reply=quote)
+    run = save_run(tmp_path, tried, scaffolds={"full": {"command": f"agent -k {shaped} {known}"}})
+    payload = build_payload(run, 10**6)
+    packed = (payload.records, payload.chunks[0].data)
+    for text in (Page(run).source, *(gzip.decompress(base64.b64decode(one)).decode() for one in packed)):
+        assert ("Refused" in text, shaped in text, known in text) == (True, False, False)
