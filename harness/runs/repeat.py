@@ -4,12 +4,14 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from rulekeep.agents.scaffold import ScaffoldSettings
+from rulekeep.outside.redaction import REDACTED
 from rulekeep.runs.store import open_run
 from rulekeep.sandbox.errors import InputError
 from rulekeep.suite import Suite
 from rulekeep.validation import validated
 
-_CARRIED = ("queries", "trials", "max_turns", "decoding", "scaffolds", "sandbox")
+_CARRIED = ("trials", "max_turns", "decoding", "scaffolds", "sandbox")
 """A bundle is a stranger's file. It never chooses code to load, an image to pull, or who is sent a key."""
 
 
@@ -25,6 +27,7 @@ def suite_to_repeat(
     if isinstance(limits := manifest.suite.get("container"), dict):
         table["container"] = {name: value for name, value in limits.items() if name != "image"}
     suite = validated(Suite, table | {"name": manifest.name, "episodes": os.path.abspath(path)}, str(path))
+    suite = suite.model_copy(update={"scaffolds": [*map(_without_image, suite.scaffolds)]})
     programs = [one.title for one in suite.scaffolds if one.name.lower() == "command"]
     if programs and not settings.keys() & {"scaffold", "agent_command"}:
         raise InputError(
@@ -40,3 +43,19 @@ def suite_to_repeat(
         images = ", ".join(f"{name} ({digest})" for name, digest in manifest.images.items())
         notes.append(f"The bundle ran in {images}. Add --image to use another than the default.")
     return suite, tuple(notes)
+
+
+def refuse_redacted(path: str | os.PathLike[str], suite: Suite) -> None:
+    """For the suite with the user's flags laid over it, since they may replace what is missing."""
+    for scaffold in suite.scaffolds:
+        for name, value in scaffold.options.items():
+            if REDACTED in str(value):
+                fix = "Add --agent-command 'TEXT'" if name == "command" else "Name another with --scaffold"
+                raise InputError(
+                    f"The scaffold {scaffold.title} in {path} cannot run as it is: its setting {name!r} "
+                    f"holds {REDACTED} in place of a secret or an address. {fix}."
+                )
+
+
+def _without_image(scaffold: ScaffoldSettings) -> ScaffoldSettings:
+    return ScaffoldSettings.model_validate(scaffold.model_dump(exclude_unset=True, exclude={"image"}))

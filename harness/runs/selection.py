@@ -13,7 +13,7 @@ from rulekeep.runs.cells import describe, idle_dials, resolve_cells, too_short
 from rulekeep.runs.estimate import Shape, shape_of
 from rulekeep.runs.manifest import Skipped
 from rulekeep.runs.packing import Files
-from rulekeep.runs.repeat import suite_to_repeat
+from rulekeep.runs.repeat import refuse_redacted, suite_to_repeat
 from rulekeep.runs.store import is_bundle, open_run
 from rulekeep.sandbox.errors import InputError
 from rulekeep.suite import Suite, read_suite
@@ -56,6 +56,14 @@ class StoredEpisodes:
                 f"{self._run.path} has no results for samples with {suite.queries} queries each."
             )
         return {cell: spec for cell, spec in self._run.manifest.cells.items() if samples[cell]}, samples
+
+    def notes(self, used: int) -> tuple[str, ...]:
+        if used == len(self._ids):
+            return ()
+        return (
+            f"Using {used:,} of {len(self._ids):,} stored episodes. Each cell ends at --samples, "
+            "or at the first sample that lacks a result for one of the --queries.",
+        )
 
     def shape(self, cell: str) -> Shape:
         return shape_of(self._run.episode(self._ids[cell, 0, 0]))
@@ -114,14 +122,18 @@ def select(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
     plugins = list(plugins) if isinstance(plugins, list | tuple) else [plugins]
     settings["plugins"] = [plugin for plugin in plugins if not isinstance(plugin, Plugin)]
     remarks: tuple[str, ...] = ()
-    if isinstance(suite, str | os.PathLike) and is_bundle(suite):
-        suite, remarks = suite_to_repeat(suite, settings)
+    bundle = suite if isinstance(suite, str | os.PathLike) and is_bundle(suite) else None
+    if bundle:
+        suite, remarks = suite_to_repeat(bundle, settings)
     base = suite if isinstance(suite, Suite) else Suite() if suite is None else read_suite(suite)
     suite = override(base, settings)
+    if bundle:
+        refuse_redacted(bundle, suite)
     registry = load_registry([*suite.plugins, *(p for p in plugins if isinstance(p, Plugin))], suite.rules)
     if suite.episodes:
         source = StoredEpisodes(suite.episodes)
         cells, samples = source.cells(suite)
+        remarks += source.notes(sum(samples.values()) * suite.queries)
         return Selection(suite, registry, source.seed, cells, samples, source.fitted, (), remarks, source)
     cells, samples = resolve_cells(suite, registry)
     seed = next(one for one in (suite.seed, seed, secrets.randbits(_SEED_BITS)) if one is not None)
