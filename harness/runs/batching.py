@@ -3,6 +3,8 @@
 import json
 import time
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -15,7 +17,7 @@ from rulekeep.agents.models.providers import wrapped
 from rulekeep.runs.attempt import StandIn
 from rulekeep.runs.estimate import spend
 from rulekeep.runs.gate import Gate, Postponed
-from rulekeep.runs.ledger import Spend, total
+from rulekeep.runs.ledger import Spend, enter_in_ledger, total
 from rulekeep.runs.manifest import Job
 from rulekeep.runs.plan import Plan
 from rulekeep.runs.runner import Runner
@@ -38,6 +40,7 @@ class Receipt(Record):
     """None until the provider has accepted the batch."""
     requests: dict[str, int]
     reserved: Spend
+    """What the ledger holds for the batch: its worst, and once it is collected, its true cost."""
 
     @property
     def jobs(self) -> list[Job]:
@@ -80,6 +83,9 @@ class Batching:
 
     def postpone(self, job: Job, postponed: Postponed) -> None:
         self._spool[job.model][job] = postponed
+        # The gate still holds room for it. The ledger must not, since a kill now leaves nothing to pay.
+        with suppress(OSError):
+            enter_in_ledger(self._writer.path, job.model, Spend().minus(postponed.worst))
         held = sum(one.request.tokens for spool in self._spool.values() for one in spool.values())
         if held >= self._plan.options.tokens_in_flight:
             self.send()
@@ -87,6 +93,11 @@ class Batching:
     def send(self) -> None:
         while self._spool:
             model, spool = self._spool.popitem()
+            try:
+                enter_in_ledger(self._writer.path, model, total([one.worst for one in spool.values()]))
+            except OSError as error:
+                self._tally.give_up(model, error)
+                continue
             try:
                 if not self._tally.interrupted:
                     self._send(model, spool)
@@ -158,6 +169,7 @@ class Batching:
             return
         by_key = client.collect(batch)
         outcomes = {job: by_key[key] for job, key in zip(receipt.jobs, receipt.requests, strict=True)}
+        self._settle(path, receipt, outcomes.values())
         with self._tally.unstopped():
             self._outcomes = outcomes
             # Errors come last, since enough of them would end the pass.
@@ -165,10 +177,14 @@ class Batching:
             self._outcomes = {}
         if all(job in self._tally.done or not isinstance(one, Reply) for job, one in outcomes.items()):
             path.unlink()
-            usages = [
-                one.usage for one in outcomes.values() if isinstance(one, Reply | Overflow) and one.usage
-            ]
-            actual = total([spend(self._settings[receipt.model], usage, batch=True) for usage in usages])
+
+    def _settle(self, path: Path, receipt: Receipt, outcomes: Iterable[Outcome]) -> None:
+        """Before the replies are judged, since a judge needs the budget that the batch did not use."""
+        usages = [one.usage for one in outcomes if isinstance(one, Reply | Overflow) and one.usage]
+        actual = total([spend(self._settings[receipt.model], usage, batch=True) for usage in usages])
+        # The receipt changes first, so that a resume never settles twice. If it cannot, the worst stands.
+        with suppress(OSError):
+            self._save(receipt.model_copy(update={"reserved": actual}), path.name)
             self._gate.adjust(receipt.model, actual.minus(receipt.reserved))
 
     def _sleep(self, seconds: float) -> None:
@@ -182,8 +198,8 @@ class Batching:
             self._clients[model] = open_batches(self._settings[model])
         return self._clients[model]
 
-    def _save(self, receipt: Receipt) -> Path:
-        name = f"{FOLDER}/{time.time_ns()}-{uuid4().hex[:8]}.json"
+    def _save(self, receipt: Receipt, file: str = "") -> Path:
+        name = f"{FOLDER}/" + (file or f"{time.time_ns()}-{uuid4().hex[:8]}.json")
         self._writer.save(name, receipt.model_dump_json(indent=1).encode())
         return self._writer.path / name
 

@@ -4,9 +4,11 @@ import signal
 import pytest
 
 import rulekeep
+from rulekeep.runs.batching import Batching
 from rulekeep.runs.execution import execute
 from rulekeep.runs.ledger import spent_in
-from support.runs import TINY, fallible, rows, run_tiny, verdicts
+from rulekeep.runs.runner import Runner
+from support.runs import TINY, fallible, offering, rows, run_tiny, says, verdicts
 from support.server import PROTOCOLS, Server
 
 BATCHED = {"batch": True, "poll_seconds": 0, "samples": 4}
@@ -76,3 +78,47 @@ def test_a_budget_is_refilled_as_batches_turn_out_cheaper_than_their_worst(tmp_p
 def test_a_run_with_nothing_to_batch_is_refused(server):
     with pytest.raises(rulekeep.InputError, match="single-turn"):
         rulekeep.plan(model=server.settings(PROTOCOLS[0]), **TINY | BATCHED | {"domain": "fs"})
+
+
+def test_the_judge_gets_the_budget_that_a_batch_did_not_use(tmp_path, server):
+    class Judge:
+        calls = 0
+
+        def reply(self, request):
+            self.calls += 1
+            return says("yes")
+
+    judge = Judge()
+    settings = {"judge_model": {"name": "plugin/j", "max_output": 20_000}, "judge_always": True}
+    settings |= {"plugins": [offering(j=judge)], "max_output": 20_000, "max_tokens": 95_000, "concurrency": 1}
+    run = run_tiny(tmp_path, server.settings(PROTOCOLS[0]), **BATCHED, **settings)
+    assert run.complete and judge.calls == 4
+
+
+def test_a_batch_that_is_collected_twice_is_settled_once(tmp_path, server, monkeypatch):
+    def killed_on_collection(runner, jobs, run=Runner.run):
+        if server.batches.created:
+            raise KeyboardInterrupt
+        run(runner, jobs)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Runner, "run", killed_on_collection)
+        cut_short(tmp_path, server)
+    settled = spent_in(tmp_path).cost
+    run = rulekeep.run(out=tmp_path, report=False)
+    cost = pytest.approx(sum(result.cost for result in run.results()))
+    assert run.complete and settled == cost and spent_in(tmp_path).cost == cost
+
+
+def test_a_kill_before_a_batch_is_sent_leaves_no_spend(tmp_path, server, monkeypatch):
+    def killed(batching):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Batching, "send", killed)
+    cut_short(tmp_path, server)
+    assert (tmp_path / "spend.jsonl").exists() and spent_in(tmp_path).tokens == 0
+
+
+def cut_short(folder, server):
+    plan = rulekeep.plan(model=server.settings(PROTOCOLS[0]), **TINY | BATCHED)
+    assert execute(plan, folder).left == 4
