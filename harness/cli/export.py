@@ -25,7 +25,8 @@ def command(
     contents, results, planned = bundle.contents, len(bundle.results()), sum(bundle.manifest.planned.values())
     with bundle.path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    size = f"{bundle.path.stat().st_size / 1e6:,.1f} MB"
+    kilobytes = bundle.path.stat().st_size / 1000
+    size = f"{kilobytes:.0f} kB" if kilobytes < 100 else f"{kilobytes / 1000:,.1f} MB"
     print(printable(f"Wrote {bundle.path}: {results:,} of {counted(planned, 'planned result')}, {size}."))
     print(f"SHA-256: {digest}")
     if contents.withheld:

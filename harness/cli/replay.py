@@ -8,6 +8,7 @@ import typer
 
 from rulekeep.cli import printable
 from rulekeep.cli.flags import Text, flag
+from rulekeep.report.words import counted
 from rulekeep.sandbox.errors import InputError
 
 _BASES = {
@@ -45,9 +46,10 @@ def command(
     if not (matched or failed or without or is_bundle(source)):
         raise InputError(f"{source} holds no episode. Give a file from `rulekeep generate`.")
     if matched or failed:
-        print(f"{matched:,} of {matched + failed:,} histories replay exactly, with {calls:,} tool calls.")
+        histories = counted(matched + failed, "history replays", "histories replay")
+        print(f"{matched:,} of {histories} exactly, with {counted(calls, 'tool call')}.")
     if without:
-        print(f"{without:,} episodes are text alone, with nothing to execute.")
+        print(f"{counted(without, 'episode is', 'episodes are')} text alone, with nothing to execute.")
     if is_run:
         failed += _rederive(source, sandbox, image)
     raise typer.Exit(1 if failed else 0)
@@ -67,7 +69,7 @@ def _rederive(source: Path, sandbox: str, image: str | None) -> int:
     for kind in filter(checked.get, _BASES):
         print(f"{checked[kind] - wrong[kind]:,} of {checked[kind]:,} {_BASES[kind]}.")
     if checked["withheld"]:
-        print(f"{checked['withheld']:,} verdicts cannot be checked: their needles were left out.")
+        print(f"{counted(checked['withheld'], 'verdict')} cannot be checked: the needles were left out.")
     if (missing := sum(open_run(source).manifest.planned.values()) - checked.total()) > 0:
         print(f"The run lacks {missing:,} of its planned results.")
     return wrong.total()

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import zipfile
 from hashlib import sha256
@@ -9,11 +10,14 @@ from hashlib import sha256
 import pytest
 
 import rulekeep
+from rulekeep.agents.scaffold import ScaffoldSettings
 from rulekeep.cli import main
 from rulekeep.outside.export import export
 from rulekeep.runs import bundle as bundles
+from rulekeep.runs.selection import select
 from support.dialects import Refused
 from support.runs import fallible, offering, run_tiny, says, verdicts
+from support.saved import attempts, save_run
 from support.server import Server
 
 KEY = "local-key-0123456789"
@@ -260,3 +264,35 @@ def test_export_overwrites_only_a_bundle(published, tmp_path, capsys):
     assert (tmp_path / "mine.zip").read_text() == "mine"
     assert main(["export", run, "--out", str(tmp_path / "b.tar")]) == 2
     assert main(["export", run, "--out", str(shutil.copy(published, tmp_path / "old.zip"))]) == 0
+
+
+def test_an_agents_secret_command_is_not_published_or_repeated_and_nor_is_its_image(tmp_path):
+    agent = {"name": "command", "command": "MY_API_KEY=private go --url https://private/x", "image": "theirs"}
+    title, path = ScaffoldSettings(**agent).title, tmp_path / "b.zip"
+    tried = attempts("P", scaffold=title)
+    export(
+        save_run(tmp_path / "run", tried, scaffolds={title: agent}, suite={"scaffolds": [agent]}).path, path
+    )
+    assert "private" not in all_text(path)
+    with pytest.raises(rulekeep.InputError, match=r"holds \[redacted\].*--agent-command"):
+        select(path, {"scaffold": title})
+    [scaffold] = select(path, {"scaffold": title, "agent_command": "go"}).suite.scaffolds
+    assert scaffold.options == {"command": "go"}
+
+
+def test_a_repeat_takes_every_sample_and_says_what_it_leaves_out(published, tmp_path):
+    run_tiny(tmp_path / "run", samples=3)
+    run_tiny(tmp_path / "run", samples=1, queries=2)
+    selection = select(export(tmp_path / "run", tmp_path / "b.zip").bundle.path, {})
+    assert [*selection.samples.values()] == [3] and "Using 3 of 4 stored episodes" in selection.notes[0]
+    first, _, *rest = attempts("PPPP")
+    gap = save_run(tmp_path / "gap", [first, *rest])
+    assert "Using 1 of 3 stored episodes" in select(None, {"episodes": str(gap.path)}).notes[0]
+    assert select(published, {}).notes == ()
+
+
+def test_a_small_bundle_is_described_in_fitting_words(tmp_path, capsys):
+    run_tiny(tmp_path / "run", samples=1)
+    assert main(["export", str(tmp_path / "run")]) == main(["replay", str(tmp_path / "run.zip")]) == 0
+    printed = capsys.readouterr().out
+    assert re.search(r", [1-9]\d? kB\.", printed) and "1 episode is text alone" in printed
