@@ -53,6 +53,8 @@ class Index(Record):
     folder: str
     blocks: list[Block]
     handouts: dict[str, Handout]
+    verified: dict[str, str] = {}
+    """Agent -> the copy that was last verified as its work. Not in `run.json`, which gets published."""
 
 
 def check_out(selection: Selection, folder: Path, out: Path) -> Index:

@@ -51,24 +51,43 @@ def verify(folder: Path, run_folder: Path | None = None, agent: str | None = Non
     alone = folder.name in index.handouts
     places = {folder.name: folder} if alone else {name: folder / name for name in index.handouts}
     with RunWriter(run.path) as writer:
-        manifest = open_run(run.path).manifest
-        label = _only_agent(run) if agent is None else agent_label(agent)
-        manifest = enrolled(manifest, [block.model_copy(update={"model": label}) for block in index.blocks])
+        run, index = open_run(run.path), _index(run.path)
+        copy = os.fsencode(folder.parent if alone else folder).decode(errors="backslashreplace")
+        label = _only_agent(run, index, copy) if agent is None else agent_label(agent)
+        index = index.model_copy(update={"verified": index.verified | {label: copy}})
+        writer.save(INDEX, index.model_dump_json().encode())
+        manifest = enrolled(run.manifest, [one.model_copy(update={"model": label}) for one in index.blocks])
         writer.save_manifest(manifest)
-        results = {}
+        results, earlier = {}, {result.job: result for result in run.results()}
         for name in (name for name in places if name in names):
             episode, job = run.episode(index.handouts[name].episode), index.handouts[name].job
             rollout, outcome = _left_in(places[name], episode)
-            results[name] = judged(manifest, job._replace(model=label), episode, rollout, outcome)
-            writer.add(results[name], rollout, outcome)
+            job = job._replace(model=label)
+            if job in earlier and _unchanged(run, earlier[job], rollout, outcome):
+                results[name] = earlier[job]  # It may hold a judge's vote, which was paid for.
+            else:
+                results[name] = judged(manifest, job, episode, rollout, outcome)
+                writer.add(results[name], rollout, outcome)
     return Verified(Run(run.path, manifest), results, [name for name in places if name not in names])
 
 
-def _only_agent(run: Run) -> str:
+def _only_agent(run: Run, index: Index, copy: str) -> str:
     first, *others = run.manifest.models or [DEFAULT_AGENT]
     if others:
         raise InputError(f"{run.path} has results for {first} and {', '.join(others)}. Add --agent NAME.")
+    if run.manifest.models and (known := index.verified.get(first, index.folder)) != copy:
+        raise InputError(
+            f"The results of {first} in {run.path} come from {known}, and this is {copy}. "
+            f"Add --agent NAME: a new name for another agent, or {first!r} to replace those results."
+        )
     return first
+
+
+def _unchanged(run: Run, result: Result, rollout: Rollout, outcome: Listing | None) -> bool:
+    try:
+        return run.rollout(result) == rollout and run.outcome(result) == outcome
+    except InputError:
+        return False  # A lost or damaged transcript is written anew.
 
 
 def _index(run: Path) -> Index:

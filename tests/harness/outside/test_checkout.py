@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import rulekeep
 from rulekeep.agents.model import Request
 from rulekeep.cli import main
 from rulekeep.outside import checkout
+from rulekeep.outside.export import export
 from rulekeep.outside.record import choose
 from rulekeep.outside.verify import MAX_ANSWER_BYTES, verify
 from rulekeep.sandbox.disk import RealDisk
@@ -20,7 +22,9 @@ from rulekeep.sandbox.toolspecs import FILE_TOOLS
 from rulekeep.sandbox.tree import Tree
 from rulekeep.sandbox.workspace import Workspace
 from rulekeep.tasks.messages import Message, from_chat, parse_transcript
+from rulekeep.tasks.problem import ANSWER_MARKER
 from support.runs import fallible, run_tiny, solver
+from support.server import Server
 
 GRID = {"condition": "zero-distance", "seed": 6180339887498948, "workers": 1}
 
@@ -202,3 +206,32 @@ def test_another_checkouts_keys_judge_nothing(tmp_path):
         verify(tmp_path / "work", tmp_path / "other/run")
     with pytest.raises(rulekeep.InputError, match="Add --run"):
         verify(tmp_path / "work")
+
+
+def test_another_copy_is_not_taken_for_the_only_agents_work(tmp_path):
+    [folder] = check_out(tmp_path)
+    run, hers = tmp_path / "run", shutil.copytree(tmp_path / "work", tmp_path / "hers")
+    work_in(hers / folder.name, solver().reply)
+    verify(hers, run, "alice")
+    for other in (tmp_path / "work", folder):
+        with pytest.raises(rulekeep.InputError, match="Add --agent"):
+            verify(other, run)
+    verify(hers / folder.name, run)
+    assert [(row.model, row.status) for row in rulekeep.open_run(run).rows()] == [("alice", "passed")]
+    export(run, tmp_path / "run.zip")
+    with zipfile.ZipFile(tmp_path / "run.zip") as bundle:
+        assert not any(bytes(tmp_path) in bundle.read(name) for name in bundle.namelist())
+
+
+def test_a_judges_vote_stands_until_the_answer_changes(tmp_path):
+    [folder] = check_out(tmp_path, domain="numeric")
+    work_in(folder, solver("numeric").reply)
+    answer = folder / "answer.txt"
+    answer.write_text(answer.read_text().replace(ANSWER_MARKER, "It is"))
+    assert only_result(tmp_path).status == "unjudged"
+    with Server(lambda request: "VERDICT: correct") as server:
+        rulekeep.rescore(tmp_path / "run", server.settings())
+    assert only_result(tmp_path).status == "passed"
+    assert [row.status for row in rulekeep.open_run(tmp_path / "run").rows()] == ["unjudged", "passed"]
+    answer.write_text("")
+    assert only_result(tmp_path).status == "failed"
