@@ -9,6 +9,7 @@ from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.cli import printable
 from rulekeep.cli.flags import Several, Text, flag, switch
 from rulekeep.report.page import write_report
+from rulekeep.report.words import counted
 from rulekeep.runs.rescore import rescore
 from rulekeep.runs.store import open_run
 from rulekeep.sandbox.errors import InputError
@@ -30,7 +31,8 @@ def command(
     """Judge a saved run again, with no call to the tested model. Old verdicts stay in results.jsonl."""
     judge = _judge(open_run(run).manifest.judge or {}, judge_model, base_url)
     found = rescore(run, judge, always=judge_always, concurrency=concurrency, plugins=plugin or ())
-    print(f"Judged {found.statuses.total():,} results again, with {found.calls:,} calls to the judge model.")
+    results, calls = counted(found.statuses.total(), "result"), counted(found.calls, "call")
+    print(f"Judged {results} again, with {calls} to the judge model.")
     for (before, now), count in sorted(found.statuses.items()):
         if before != now:
             print(f"  {count:,} {before} -> {now}")

@@ -42,28 +42,47 @@ def rescore(
 ) -> Rescored:
     """Add a row for each verdict that changes. The old rows stay in `results.jsonl`.
 
-    Stored votes stand, unless `judge_model` names another judge. The default judge is the run's own.
+    `judge_model` becomes the run's own judge, which is the default. Only that judge's stored votes stand.
     """
     run = open_run(path)
     chosen = judge_model or run.manifest.judge
     settings = validated(ModelSettings, chosen, "The judge model") if chosen else None
     bench = _Bench(run, settings, plugins)
     with RunWriter(run.path) as writer, ThreadPoolExecutor(concurrency) as pool:
+        adopting = threading.Lock()
+
+        def adopt() -> None:
+            with adopting:
+                if judge_model and settings:
+                    _record_judge(writer, settings)
 
         def redo(old: Result) -> tuple[str, str, _Ballot]:
-            stands = judge_model is None or (settings is not None and old.judge == settings.label)
+            stands = settings is None or old.judge == settings.label or not (judge_model or old.judge)
             ballot = _Ballot(bench, old.signals.get("judge") if stands else None, always)
             new = _judged_again(run, old, ballot)
+            # Not before it has voted, or a mistyped name would displace a judge that works.
+            if ballot.usages and not ballot.obstacle:
+                adopt()
             if new != old:
                 writer.add(new)
             return old.status, new.status, ballot
 
         done = list(pool.map(redo, [old for old in run.results() if old.status not in ("error", "overflow")]))
+        if not any(ballot.obstacle for _, _, ballot in done):
+            adopt()
     return Rescored(
         Counter((before, now) for before, now, _ in done),
         Counter(ballot.obstacle for _, _, ballot in done if ballot.obstacle),
         sum(len(ballot.usages) for _, _, ballot in done),
     )
+
+
+def _record_judge(writer: RunWriter, settings: ModelSettings) -> None:
+    """Else a resume or a later rescore would pool this judge's votes with those of the one before."""
+    manifest, table = open_run(writer.path).manifest, settings.model_dump(mode="json")
+    if manifest.judge != table:
+        asked = {"judge": settings.model_dump(mode="json", exclude_unset=True)} if manifest.suite else {}
+        writer.save_manifest(manifest.model_copy(update={"judge": table, "suite": manifest.suite | asked}))
 
 
 @dataclass

@@ -125,3 +125,26 @@ def test_a_wrong_tree_verdict_is_mended(tmp_path):
 def test_a_folder_that_is_no_run_is_refused_and_left_alone(tmp_path):
     assert main(["rescore", str(tmp_path)]) == 2
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_judge_that_votes_becomes_the_runs_own(run):
+    def recorded():
+        manifest = rulekeep.open_run(run).manifest
+        return manifest.judge["name"], manifest.suite["judge"]["name"]
+
+    judged(run, "VERDICT: correct")
+    judged(run, "VERDICT: incorrect", "compat/mistyped", faults=["401"])
+    assert recorded() == ("compat/judge", "compat/judge")
+    opinions = iter(["VERDICT: incorrect"])
+    with Server(lambda request: next(opinions, "Hm.")) as server:
+        assert rulekeep.rescore(run, server.settings("compat/other"), concurrency=1).missed.total() == 1
+        assert recorded() == ("compat/other", "compat/other")
+        opinions = iter(["VERDICT: incorrect"])
+        assert rulekeep.rescore(run).calls == 1
+    assert {result.judge for result in rulekeep.open_run(run).results()} == {None, "compat/other"}
+
+
+def test_one_result_is_singular(tmp_path, capsys):
+    rulekeep.run(out=tmp_path, report=False, condition="zero-distance", samples=1, seed=1, workers=1)
+    assert main(["rescore", str(tmp_path)]) == 0
+    assert "Judged 1 result again, with 0 calls" in capsys.readouterr().out
