@@ -15,7 +15,9 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from rulekeep.agents.rollout import Ending
 from rulekeep.judges.verdict import Verdict
 from rulekeep.outside.inspect_chat import from_inspect, to_inspect, tools_of, usages
+from rulekeep.outside.inspect_claims import Claimant, claim
 from rulekeep.outside.record import (
+    agent_label,
     blocks_of,
     choose,
     joined_run,
@@ -43,16 +45,15 @@ _STOPS: dict[str, Ending] = {"max_tokens": "output_limit", "content_filter": "re
 class Hall:
     """A task's episodes and open attempts. Keys stay here, where a solver is never handed them."""
 
-    def __init__(self, selection: Selection, out: Path | None) -> None:
-        self.selection, self._out = selection, out
+    def __init__(self, selection: Selection, out: Path | None, scaffold: str) -> None:
+        self.selection, self._out, self._scaffold = selection, out, scaffold
         self._manifest = manifest_of(selection, "virtual")
         jobs = (job for job in in_order(blocks_of(selection, "", WAY)) if not job.trial)
         self.episodes = {episode.id: (job, episode) for job, episode in prepared(jobs, selection)}
         self.sittings: dict[str, Sitting] = {}
         if out:
-            with RunWriter(
-                out
-            ) as writer:  # A folder that will not do is refused before any call is paid for.
+            # A folder that will not do is refused before any call is paid for.
+            with RunWriter(out) as writer:
                 joined_run(writer, selection, [])
 
     def judge(self, state: TaskState) -> Result:
@@ -62,11 +63,13 @@ class Hall:
         rollout.messages = [from_inspect(message) for message in state.messages if message.source != "input"]
         rollout.calls = usages(event.output for event in transcript().events if isinstance(event, ModelEvent))
         rollout.served = state.output.model or None
-        job = job._replace(model=str(state.model), trial=state.epoch - 1)
+        job = job._replace(model=str(state.model), scaffold=self._scaffold, trial=state.epoch - 1)
         result = judged(self._manifest, job, episode, rollout, outcome)
         if self._out:
             # A task is not told when it ends, so it cannot keep the folder's lock between samples.
-            with RunWriter(self._out) as writer:
+            # It waits for it, since this sample is paid for.
+            with RunWriter(self._out, wait=True) as writer:
+                claim(writer, job.model, job.scaffold)
                 joined_run(writer, self.selection, self._blocks(job))
                 writer.add_episodes([episode])
                 writer.add(result, rollout, outcome)
@@ -74,18 +77,18 @@ class Hall:
 
     def _blocks(self, job: Job) -> list[Block]:
         trials = max(self.selection.suite.trials, job.trial + 1)
-        return [
-            one.model_copy(update={"trials": trials}) for one in blocks_of(self.selection, job.model, WAY)
-        ]
+        blocks = blocks_of(self.selection, job.model, job.scaffold)
+        return [block.model_copy(update={"trials": trials}) for block in blocks]
 
 
-def make_task(suite: str | None, out: str | None, grid: dict[str, Any]) -> Task:
+def make_task(suite: str | None, out: str | None, agent: str | None, grid: dict[str, Any]) -> Task:
+    scaffold = WAY if agent is None else f"{WAY}:{agent_label(str(agent))}"
     folder = Path(str(out)).expanduser() if out else None
     earlier = seed_in(folder)
     selection = choose(suite, grid, _DRAWN_SEED if earlier is None else earlier)
     if selection.suite.sandbox != "virtual" or any(spec.form == "shell" for spec in selection.cells.values()):
         raise InputError("Under Inspect the file tools run in memory. For containers, use `rulekeep run`.")
-    hall = Hall(selection, folder)
+    hall = Hall(selection, folder, scaffold)
 
     async def close(state: TaskState) -> None:
         if sitting := hall.sittings.pop(state.uuid, None):
@@ -96,6 +99,7 @@ def make_task(suite: str | None, out: str | None, grid: dict[str, Any]) -> Task:
         setup=workspace(hall),
         solver=loop(hall),
         cleanup=close,
+        early_stopping=Claimant(folder, scaffold) if folder else None,
         scorer=verdict(hall),
         epochs=selection.suite.trials,
         version=GENERATOR_VERSION,

@@ -30,11 +30,11 @@ _MOST_BLOCKS = 256
 class RunWriter:
     """Holds the folder's lock until it is closed. The system drops the lock of a killed process."""
 
-    def __init__(self, path: str | os.PathLike[str], in_flight: int = 8) -> None:
-        """It sets aside enough disk for the results of `in_flight` attempts."""
+    def __init__(self, path: str | os.PathLike[str], in_flight: int = 8, *, wait: bool = False) -> None:
+        """It sets aside enough disk for the results of `in_flight` attempts. `wait` queues for the lock."""
         self.path = Path(path)
         self._appending = threading.Lock()
-        self._lock = _lock(self.path)
+        self._lock = _lock(self.path, wait)
         try:
             end_last_line(self.path / RESULTS)
             end_last_line(self.path / LEDGER)
@@ -155,7 +155,7 @@ def refuse_other_files(folder: Path) -> None:
         raise InputError(f"{folder} holds other files and no run. Give --out a new or empty folder.")
 
 
-def _lock(folder: Path) -> int:
+def _lock(folder: Path, wait: bool) -> int:
     try:
         refuse_other_files(folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -163,7 +163,7 @@ def _lock(folder: Path) -> int:
     except OSError as error:
         raise _unwritable(folder, error) from error
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except BlockingIOError:
         os.close(descriptor)
         raise InputError(

@@ -1,5 +1,6 @@
 """`inspect eval` beside `rulekeep run`, on one scripted model behind one HTTP server."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 import rulekeep
 from rulekeep.agents.model import Reply
 from rulekeep.cli import main
+from rulekeep.runs.writer import RunWriter
 from rulekeep.tasks.messages import Message, ToolCall
 from support.dialects import Refused
 from support.runs import fallible, solver
@@ -32,7 +34,7 @@ def verdicts(folder):
     return {row.episode: row.model_dump(include=fields) for row in rulekeep.open_run(folder).results()}
 
 
-def evaluate(tmp_path, server, monkeypatch, grid, **options):
+def evaluate(tmp_path, server, monkeypatch, grid, status="success", **options):
     import inspect_ai
 
     from rulekeep.outside.inspect_entry import episodes
@@ -48,7 +50,7 @@ def evaluate(tmp_path, server, monkeypatch, grid, **options):
         ctl_server=False,
         **options,
     )
-    assert log.status == "success", log.error
+    assert log.status == status, log.error
     return log
 
 
@@ -129,3 +131,50 @@ def test_a_shell_is_refused():
 
     with pytest.raises(rulekeep.InputError, match="rulekeep run"):
         episodes(tools="shell", condition="zero-distance", samples=1)
+
+
+ONE = {"domain": "numeric", "condition": "zero-distance", "samples": 1, "seed": 5, "workers": 1}
+
+
+def test_a_paid_sample_waits_for_the_lock(tmp_path, monkeypatch):
+    flock, others = fcntl.flock, []
+
+    def reply(request):
+        others.append(RunWriter(tmp_path / "theirs"))
+        return "No idea."
+
+    def released_once_awaited(descriptor, operation):
+        if others and operation == fcntl.LOCK_EX:
+            others.pop().close()
+        flock(descriptor, operation)
+
+    monkeypatch.setattr(fcntl, "flock", released_once_awaited)
+    with Server(reply) as server:
+        evaluate(tmp_path, server, monkeypatch, ONE)
+    assert (others, len(verdicts(tmp_path / "theirs"))) == ([], 1)
+
+
+def test_another_eval_needs_its_own_label_and_a_retry_does_not(tmp_path, monkeypatch):
+    import inspect_ai
+
+    grid, replies = ONE | {"samples": 2}, iter([True, False])
+
+    def reply(request):
+        if next(replies, True):
+            return "No idea."
+        raise Refused("Not now.", 401, "authentication_error", "invalid_api_key")
+
+    with Server(reply) as server:
+        broken = evaluate(tmp_path, server, monkeypatch, grid, "error", max_samples=1)
+        assert len(verdicts(tmp_path / "theirs")) == 1
+        calls = len(server.requests)
+        refused = evaluate(tmp_path, server, monkeypatch, grid, "error")
+        assert "agent=LABEL" in refused.error.message
+        assert len(server.requests) == calls
+        [log] = inspect_ai.eval_retry(
+            broken, log_dir=str(tmp_path / "logs"), display="none", ctl_server=False
+        )
+        assert log.status == "success", log.error
+        evaluate(tmp_path, server, monkeypatch, grid | {"agent": "mine"})
+    scaffolds = [row.scaffold for row in rulekeep.open_run(tmp_path / "theirs").rows()]
+    assert scaffolds == ["inspect"] * 2 + ["inspect:mine"] * 2
