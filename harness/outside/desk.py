@@ -31,11 +31,12 @@ _TOOLS: dict[str | None, tuple[ToolSpec, ...]] = {"files": FILE_TOOLS, "shell": 
 @dataclass
 class Seat:
     sitting: Sitting
+    max_turns: int
     began: float = field(default_factory=time.monotonic)
     heard: float = field(default_factory=time.monotonic)
 
     def call(self, name: str, arguments: str) -> ToolResult:
-        if self.sitting.calls >= CALLS_PER_TURN * self.sitting.episode.problem.max_turns:
+        if self.sitting.calls >= CALLS_PER_TURN * self.max_turns:
             self.sitting.stop("turn_limit")
         return self.sitting.call(name, arguments)
 
@@ -82,7 +83,8 @@ class Desk:
         with self._lock:
             if number in self.waiting and number not in self._seats:
                 [(_, episode)] = prepared([self.waiting[number]], self._selection, self._writer)
-                self._seats[number] = Seat(Sitting(episode, self._container, self._label))
+                max_turns = self._selection.suite.max_turns or episode.problem.max_turns
+                self._seats[number] = Seat(Sitting(episode, self._container, self._label), max_turns)
             if seat := self._seats.get(number):
                 seat.heard = time.monotonic()
             return seat

@@ -104,6 +104,7 @@ def joined_run(
         for name, was, now in (
             ("seed", old.seed, manifest.seed),
             ("grid", old.cells.keys(), manifest.cells.keys()),
+            ("fitted length", old.fitted, manifest.fitted),
             ("sandbox", old.sandbox, manifest.sandbox),
             ("plug-in", old.plugins, manifest.plugins),
         ):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -12,7 +13,7 @@ import pytest
 import rulekeep
 from rulekeep.agents.model import Request
 from rulekeep.cli import main
-from rulekeep.outside.desk import Desk
+from rulekeep.outside.desk import CALLS_PER_TURN, Desk
 from rulekeep.outside.record import choose
 from rulekeep.runs.writer import RunWriter
 from rulekeep.sandbox.protocol import ToolSpec
@@ -224,3 +225,19 @@ def test_a_shell_episode_is_solved_in_a_container(tmp_path):
     assert statuses(tmp_path) == [("passed", "finished")]
     assert desk.run.manifest.images
     assert main(["replay", str(tmp_path), "--sandbox", "docker"]) == 0
+
+
+def test_a_run_does_not_go_on_with_other_fitted_lengths(tmp_path):
+    selection = choose(None, GRID | {"samples": 1})
+    with RunWriter(tmp_path) as writer:
+        Desk(selection, writer, "sdk", print)
+        with pytest.raises(rulekeep.InputError, match="another fitted length"):
+            Desk(replace(selection, fitted=dict.fromkeys(selection.cells, 6000)), writer, "sdk", print)
+
+
+def test_the_suites_turn_limit_bounds_the_calls(tmp_path):
+    with in_process(tmp_path, max_turns=1) as (desk, _):
+        calls = [desk.seat(1).call("list_directory", '{"path": "."}') for _ in range(CALLS_PER_TURN + 1)]
+        desk.finish(1, "")
+    assert [call.is_error for call in calls] == [False] * CALLS_PER_TURN + [True]
+    assert statuses(tmp_path) == [("failed", "turn_limit")]
