@@ -13,7 +13,8 @@ try() {
     venv/bin/python -c 'import agents, rulekeep.agents.loop; agents.Runner'
     venv/bin/rulekeep run --domain fs,numeric --length 8k --samples 2 --seed 1 \
         --model builtin/solver --scaffold full --out "$1"
-    [ "$(grep -c '"status": *"passed"' "$1/results.jsonl")" = 4 ] && [ -s "$1/report.html" ]
+    [ "$(grep -c '"status": *"passed"' "$1/results.jsonl")" = 4 ]
+    [ -s "$1/report.html" ]
     venv/bin/rulekeep run latent-quick --dry-run
 }
 
