@@ -49,6 +49,15 @@ def look_ups(batch: str, files: Sequence[File], size: bool, status: bool) -> lis
     return acts
 
 
+def _places(files: Sequence[File]) -> dict[str, str]:
+    """Path -> origin. A mistake can send two files to one path, and then the later move is refused."""
+    places: dict[str, str] = {}
+    for file in sorted(files, key=lambda file: (file.path != file.origin, file.origin)):
+        if places.setdefault(file.path, file.origin) != file.origin:
+            places.setdefault(file.origin, file.origin)
+    return places
+
+
 class ToolWriter:
     def __init__(self, catalogue: FileCatalogue, shell: bool, latent: bool, rng: Random) -> None:
         self._catalogue, self._shell, self._latent = catalogue, shell, latent
@@ -119,7 +128,7 @@ class ToolWriter:
         hashes = {origin: content_hash(data) for origin, data in contents.items()}
 
         def answer(groups: Sequence[Group]) -> str:
-            return digest({file.path: hashes[file.origin] for group in groups for file in group})
+            return digest({path: hashes[origin] for path, origin in _places(all_files(groups)).items()})
 
         def tree(groups: Sequence[Group]) -> Tree:
             inside = {f"{batch}/{file.path}": contents[file.origin] for group in groups for file in group}
