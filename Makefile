@@ -36,8 +36,9 @@ compare-scaffolds: install ## Run the memory scaffolds on the same episodes, and
 	@$(RUN) scaffolds --out '$(OUT)'
 	@$(BIN)/rulekeep compare '$(OUT)'
 
+# Many tests start a process, and each would compile the package again if bytecode were not kept.
 test: $(VENV)/with-test ## Run the tests; those that need Docker, a browser or weights are skipped
-	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 # mypy and import-linter need the five folders laid out as the one package that they install as.
 lint: $(VENV)/with-lint ## Run ruff, strict mypy and the import contracts
@@ -47,7 +48,7 @@ lint: $(VENV)/with-lint ## Run ruff, strict mypy and the import contracts
 	@cp -Rp harness build/lint/rulekeep && cp -Rp $(filter-out harness,$(SOURCES)) build/lint/rulekeep/
 	@touch build/lint/rulekeep/agents/__init__.py
 	cd build/lint && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
-	cd build/lint && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/lint && $(abspath $(BIN))/lint-imports --no-cache ../../pyproject.toml
 
 image: ## Build a sandbox image without a registry
 	sandbox/container/build-image.sh

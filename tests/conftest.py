@@ -14,7 +14,8 @@ settings.load_profile("seeded")
 
 @cache
 def lacks_extra(*modules):
-    missing = [module for module in modules if find_spec(module) is None]
+    # A folder such as tests/agents is found too, as a namespace package with no origin.
+    missing = [module for module in modules if not getattr(find_spec(module), "origin", None)]
     return f"needs the optional package {', '.join(missing)}" if missing else None
 
 
