@@ -1,6 +1,7 @@
 """How fast a history is generated, beside one pass of the tokenizer, and how that grows with its length.
 
-Usage: python benchmarks/generation.py [LENGTH ...]. Times are CPU seconds, the mean over three seeds.
+Usage: python benchmarks/generation.py [LENGTH ...]. Times are CPU seconds: for each of three seeds the least
+of three tries, since a shared machine only ever adds time, and then the mean.
 """
 
 import resource
@@ -8,14 +9,19 @@ import sys
 import time
 
 from rulekeep.tasks.generate import build
+from rulekeep.tasks.plot import _draw_plot
 from rulekeep.tasks.spec import Spec
 from rulekeep.tasks.tokens import get_tokenizer
 
 
 def timed(work, *arguments):
-    start = time.process_time()
-    result = work(*arguments)
-    return time.process_time() - start, result
+    times = []
+    for _ in range(3):
+        _draw_plot.cache_clear()
+        result, start = None, time.process_time()
+        result = work(*arguments)
+        times.append(time.process_time() - start)
+    return min(times), result
 
 
 def measure(length, seed):
@@ -28,7 +34,7 @@ def measure(length, seed):
 def main():
     build(Spec(length=8000), 0, 0)  # Loads the tokenizer and the prose.
     previous = None
-    for length in [int(word) for word in sys.argv[1:]] or [100_000, 1_000_000, 10_000_000]:
+    for length in [int(word) for word in sys.argv[1:]] or [100_000, 1_000_000]:
         runs = [measure(length, seed) for seed in (1, 2, 3)]
         building, counting, calls = (sum(column) / len(runs) for column in zip(*runs, strict=True))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

@@ -1,7 +1,9 @@
 """The episode builder: retention, composition and revision, in every condition, over any domain."""
 
+import gc
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Generic
@@ -40,6 +42,18 @@ class History(Generic[R, U]):
     @property
     def tokens(self) -> int:
         return sum(piece.tokens for piece in self.pieces)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A history is a great many small objects with no cycles, which the collector would keep going over."""
+    if collecting := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class Builder(Generic[R, U]):
@@ -125,7 +139,8 @@ class Builder(Generic[R, U]):
             rng,
         )
         sizes = gaps(self.spec, self.frame, max(length, self.frame.natural))
-        pieces = lay_out(self.frame, sizes, filler, show=self.spec.condition != "zero-example")
+        with _no_collection():
+            pieces = lay_out(self.frame, sizes, filler, show=self.spec.condition != "zero-example")
         return History(writer, [self.prefix, *pieces], others.kept)
 
     def _ask(self, writer: Writer[U], paths: Sequence[Path[U]], query: int) -> Question[U]:

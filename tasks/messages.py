@@ -78,7 +78,7 @@ _ESCAPED = re.compile(r"\n\\(?=\\*(?:System|User|Assistant|Result|Call): )")
 
 
 def _entry(label: str, text: str) -> str:
-    if "\n" in text:
+    if "\n" in text and ": " in text:
         text = _LOOKS_LABELLED.sub("\n\\\\", text)
     return f"{label}: {text}\n"
 
