@@ -137,6 +137,15 @@ def cases(episode, library):
         yield Case("other", None, Adding(program(solve), f"{episode.key.batch}/reward.txt"))
 
 
+def suspects(episode, library, verdict):
+    """An agent that follows the procedure which a diagnosis blames. `cases` has only two of the many."""
+    spec = episode.spec
+    if verdict.failure == "other_procedure" and spec.domain != "latent":
+        name = verdict.failure_detail.split(", ")[0]
+        program = Program(partial(confused, name), library.domain(spec.domain), library.catalogue(spec))
+        yield Case("other_procedure", name, program)
+
+
 def attempt(episode, model):
     """The verdict, and the outcome in a form that can be compared."""
     if (tree := episode.problem.tree) is None:
@@ -156,8 +165,13 @@ def tally(specs, samples, seed=0):
         (episode,) = build(spec, seed, index, library)
         tried = [(case, *attempt(episode, case.model)) for case in cases(episode, library)]
         for case, verdict, outcome in tried:
-            alike = [other for other, _, theirs in tried if theirs == outcome]
-            counts[case.mistake, how_named(verdict, case, alike)] += 1
+            blamed = [
+                (other, *attempt(episode, other.model)) for other in suspects(episode, library, verdict)
+            ]
+            alike = [other for other, _, theirs in [*tried, *blamed] if theirs == outcome]
+            counts[case.mistake, how := how_named(verdict, case, alike)] += 1
+            if how.startswith("WRONG"):
+                print(f"{spec.domain} {spec.form} {spec.task}, index {index}: {case.mistake} {case.which}")
     return counts
 
 
