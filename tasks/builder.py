@@ -29,6 +29,8 @@ from rulekeep.tasks.tokens import get_tokenizer
 
 LEEWAY = 24
 """How many tokens a later query's request may differ from the first's. Every history leaves room for it."""
+QUERY_TRIES = 3000
+"""A long chain's operands vary in length, so few queries may come that near to an unusual first one."""
 MOST_OUTPUT = 64_000
 
 
@@ -149,7 +151,7 @@ class Builder(Generic[R, U]):
 
     def _query(self, writer: Writer[U], query: int) -> tuple[Sequence[Path[U]], Question[U]]:
         rng = stream(self.plot.label, "query", query)
-        for _ in range(200):
+        for _ in range(QUERY_TRIES):
             paths = self.plot.examiner.draw(rng) if query else self.plot.first_query
             question = self._ask(writer, paths, query)
             if abs(self._measure(question.block) + LEEWAY - self.frame.request) <= LEEWAY:
