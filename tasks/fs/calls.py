@@ -61,7 +61,7 @@ def rearrange(batch: str, before: Sequence[File], after: Sequence[File]) -> Iter
 def to_call(act: Act, shell: bool, call_id: str) -> ToolCall:
     if shell:
         return ToolCall(call_id, "shell", json.dumps({"command": _command(act)}, ensure_ascii=False))
-    # What `json.dumps` would write, in a fifth of the time. A long history holds many thousands.
+    # What `json.dumps` would write, without its overhead. A long history holds many thousands.
     pairs = [f'"{key}": {_quote(v) if isinstance(v, str) else v}' for key, v in act.arguments.items()]
     return ToolCall(call_id, act.tool, f"{{{', '.join(pairs)}}}")
 

@@ -36,7 +36,7 @@ class Meaning(Route):
 class _Grouping(NamedTuple):
     part: str
     words: tuple[str, ...]
-    """Those that the part can be. None for the extension."""
+    """Those that the part can be. Empty for the extension."""
     in_place: bool
 
 
