@@ -128,6 +128,22 @@ class World(Protocol[R, U]):
     def writer(self, form: Form, rng: Random) -> Writer[U]: ...
 
 
+@runtime_checkable
+class Shaped(Protocol[R]):
+    """A world whose rules differ in a way that the query shows, such as their number of arguments."""
+
+    def draw_like(self, rule: R, rng: Random, anywhere: bool) -> R:
+        """As `World.draw_rule`, but one that could stand in a query where `rule` does."""
+
+
+def draw_like(world: World[R, U], rule: R, rng: Random, anywhere: bool) -> R:
+    """A rule to take the place of `rule`: its next version, or a rival."""
+    if isinstance(world, Shaped):
+        like: R = world.draw_like(rule, rng, anywhere)
+        return like
+    return world.draw_rule(rng, anywhere)
+
+
 class Operands(ABC, Generic[R, U]):
     """A base for worlds whose queries give a stage a further operand, which must suit the value it meets."""
 

@@ -6,14 +6,13 @@ options are what rival rules make of the same query.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import islice
 from operator import ne
 from random import Random
-from typing import Generic, Literal, Protocol, runtime_checkable
+from typing import Generic, Literal
 
 from rulekeep.tasks.chains import draw_input
-from rulekeep.tasks.domain import Question
+from rulekeep.tasks.domain import Question, draw_like
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.key import Option
 from rulekeep.tasks.problem import BALANCED_OPTIONS
@@ -27,14 +26,6 @@ _CANDIDATES = 32
 """How many answers of one kind are compared, to find those nearest the right one in length."""
 _NEAR = 0.04
 """A length within this share of the right answer's ends the search. Under 25 characters it must be equal."""
-
-
-@runtime_checkable
-class Shaped(Protocol[R]):
-    """A world whose rules differ in a way that the query shows, such as their number of arguments."""
-
-    def draw_like(self, rule: R, rng: Random, anywhere: bool) -> R:
-        """As `World.draw_rule`, but one that could stand in a query where `rule` does."""
 
 
 def draw_options(
@@ -165,11 +156,9 @@ class _Maker(Generic[R, U]):
     def _rival_outcomes(self, stage: int) -> Iterator[list[U]]:
         """What the chain gives with another rule at `stage`, where that keeps values small and clear."""
         right, *later = [version.rule for version in self._stages[stage:]]
-        draw = self._world.draw_rule
-        if isinstance(self._world, Shaped):
-            draw = partial(self._world.draw_like, right)
         for attempt in range(_TRIES):
-            if outcome := self._followed([draw(self._rng, attempt >= _TRIES // 4), *later], stage):
+            rival = draw_like(self._world, right, self._rng, anywhere=attempt >= _TRIES // 4)
+            if outcome := self._followed([rival, *later], stage):
                 yield outcome
 
     def _followed(self, rules: Sequence[R], first_stage: int) -> list[U] | None:

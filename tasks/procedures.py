@@ -7,7 +7,7 @@ from itertools import islice
 from random import Random
 from typing import Generic, Literal, TypeAlias
 
-from rulekeep.tasks.domain import Lesson, Patch, World
+from rulekeep.tasks.domain import Lesson, Patch, World, draw_like
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.rules import Catalogue, Notice, R, Showing, U, after_patch
 from rulekeep.tasks.spec import Revision
@@ -111,7 +111,7 @@ def _attempt(
         rule, part = drawn
         lesson = world.teach(rule, rng, Patch(current.rule, part))
         return None if lesson is None else Version(rule, lesson, world.catalogue, change, part, current)
-    rule = rng.choice(earlier[:-1]) if change == "revert" else world.draw_rule(rng, anywhere)
+    rule = rng.choice(earlier[:-1]) if change == "revert" else draw_like(world, current.rule, rng, anywhere)
     version = teach(world, rule, rng) if rule != current.rule else None
     return version and replace(version, change=change, previous=current)
 

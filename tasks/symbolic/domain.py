@@ -45,8 +45,8 @@ class SymbolicDomain(Generic[V]):
     def world(self, spec: Spec, families: Sequence[Family], rng: Random) -> OperatorWorld[V]:
         catalogue, shape = self._catalogue(spec, families), _asked_shape(spec)
         if spec.task != "composition":
-            # Every version and look-alike can then answer the query, and not be told by its answer's length.
-            shape = pool(catalogue, spec.families, shape).draw(rng).shape
+            # Every version and look-alike can then answer the query.
+            shape = Shape(pool(catalogue, spec.families, shape).draw(rng).shape.arity)
         return OperatorWorld(catalogue, spec.families, shape, chained=spec.depth > 1)
 
     def read(

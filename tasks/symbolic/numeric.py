@@ -9,9 +9,9 @@ from rulekeep.tasks.symbolic.values import Condition, Values
 
 LIMIT = 1000
 _MODULI = (53, 61, 71, 83, 97, 101, 151, 211, 307, 401, 503, 601, 701, 809, 907)
-_THRESHOLDS = (300, 400, 500, 600, 700)
+_THRESHOLDS = (300, 500, 700)
 _ORDERS = ("321", "231", "312", "213", "132")
-_FACTORS = (1, 2, 3, 4, 5, 10, -1, -2, -3)
+_FACTORS = (*range(1, 11), *range(-1, -11, -1))
 
 
 def _reordered(a: int, order: str) -> int:
@@ -113,56 +113,56 @@ class Piecewise(OperatorFamily[int]):
     )
 
     def steps(self) -> Iterator[Step[int]]:
+        # Each constant is in both branches. Steps that shared a branch would agree on half of all queries.
         yield from unary(
-            "a / 2 if a is even, else {p}a + {c}",
-            lambda a, p, c: p * a + c if a % 2 else a // 2,
+            "a / 2 + {c} if a is even, else {p}a + {c}",
+            lambda a, p, c: (p * a if a % 2 else a // 2) + c,
             split=lambda a, **_: a % 2 == 0,
-            p=(1, 2, 3, 5),
-            c=(1, 3, 5),
+            p=(2, 3),
+            c=range(1, 11),
         )
         yield from unary(
-            "a + {c} if a is even, else {p}a",
-            lambda a, p, c: p * a if a % 2 else a + c,
+            "a + {c} if a is even, else {p}a - {c}",
+            lambda a, p, c: p * a - c if a % 2 else a + c,
             split=lambda a, **_: a % 2 == 0,
-            p=(2, 3, 7),
-            c=range(2, 14, 2),
+            p=(2, 3),
+            c=range(2, 22, 2),
         )
         yield from unary(
-            "a + {c} if a < {t}, else a - {d}",
-            lambda a, t, c, d: a + c if a < t else a - d,
-            split=lambda a, t, **_: a < t,
-            edges=lambda t, **_: (t - 1, t),
+            "a + {c} if a < {t}, else a - {c}",
+            lambda a, t, c: a + c if a < t else a - c,
+            split=lambda a, t, c: a < t,
+            edges=lambda t, c: (t - 1, t),
             t=_THRESHOLDS,
-            c=(7, 25, 40),
-            d=(3, 15),
+            c=range(25, 75, 5),
         )
         yield from binary(
-            "{p}a + b if a is even, else a + {q}b",
-            lambda a, b, p, q: a + q * b if a % 2 else p * a + b,
+            "{p}a + b + {c} if a is even, else a + {p}b + {c}",
+            lambda a, b, p, c: (a + p * b if a % 2 else p * a + b) + c,
             split=lambda a, b, **_: a % 2 == 0,
-            p=(1, 2, 3),
-            q=(2, 3, 4),
+            p=(2, 3, 4),
+            c=range(1, 6),
         )
         yield from binary(
-            "a + {q}b if b is even, else {p}a - b",
-            lambda a, b, p, q: p * a - b if b % 2 else a + q * b,
+            "{p}a + {q}b if b is even, else {p}a - {q}b",
+            lambda a, b, p, q: p * a - q * b if b % 2 else p * a + q * b,
             split=lambda a, b, **_: b % 2 == 0,
             p=(1, 2, 3),
-            q=(1, 2, 3),
+            q=range(4, 9),
         )
         yield from binary(
             "{p} times the larger of a and b, minus the smaller",
             lambda a, b, p: p * max(a, b) - min(a, b),
             split=lambda a, b, p: a < b,
-            p=range(1, 6),
+            p=range(1, 10),
         )
         yield from binary(
-            "a + {q}b if a < {t}, else a - b",
-            lambda a, b, t, q: a + q * b if a < t else a - b,
-            split=lambda a, b, t, q: a < t,
-            edges=lambda t, q: (t - 1, t),
+            "a + b + {c} if a < {t}, else a - b + {c}",
+            lambda a, b, t, c: (a + b if a < t else a - b) + c,
+            split=lambda a, b, t, c: a < t,
+            edges=lambda t, c: (t - 1, t),
             t=_THRESHOLDS,
-            q=(1, 2),
+            c=range(10, 70, 10),
         )
 
 

@@ -13,7 +13,7 @@ Members: TypeAlias = frozenset[int]
 
 LIMIT = 100
 _EVERY = frozenset(range(LIMIT))
-_SHIFTS = (1, 2, 3, 4, 5, 10, 20, -1, -2, -3, -4, -5, -10)
+_SHIFTS = (*range(1, 13), 20, *range(-1, -11, -1))
 
 
 def _shifted(a: Members, k: int) -> Members:
@@ -42,7 +42,7 @@ class Union(OperatorFamily[Members]):
 
     def steps(self) -> Iterator[Step[Members]]:
         yield from _combinations("a union b", lambda a, b: a | b)
-        yield from unary("a with {c} added", lambda a, c: a | {c}, c=range(5, LIMIT, 10))
+        yield from unary("a with {c} added", lambda a, c: a | {c}, c=range(1, LIMIT, 2))
         yield from unary(
             "a with a new member, {k} above its largest",
             lambda a, k: a | _shifted(_ranked(a, -1, None), k),
@@ -129,12 +129,12 @@ class Relabelling(OperatorFamily[Members]):
     )
 
     def steps(self) -> Iterator[Step[Members]]:
-        yield from unary("each of a {k:+}", _shifted, k=[k for k in range(-12, 26) if k])
+        yield from unary("each of a {k:+}", _shifted, k=[k for k in range(-20, 31) if k])
         yield from unary("each of a times {p}", lambda a, p: frozenset(p * x for x in a), p=(2, 3))
         yield from unary("{c} minus each of a", lambda a, c: frozenset(c - x for x in a), c=(99, 100))
         yield from unary("swap the digits of each", lambda a: frozenset(x % 10 * 10 + x // 10 for x in a))
-        yield from unary("each even member of a {k:+}", _some_shifted, k=(2, 4, 10), remainder=[0])
-        yield from unary("each odd member of a {k:+}", _some_shifted, k=(2, 4, 10), remainder=[1])
+        yield from unary("each even member of a {k:+}", _some_shifted, k=(2, 4, 6, 10, 20), remainder=[0])
+        yield from unary("each odd member of a {k:+}", _some_shifted, k=(2, 4, 6, 10, 20), remainder=[1])
         yield from binary("each of a plus the size of b", lambda a, b: _shifted(a, len(b)))
         yield from binary("each of a minus the size of b", lambda a, b: _shifted(a, -len(b)))
         yield from binary("each of a plus the smallest of b", lambda a, b: _shifted(a, min(b, default=0)))

@@ -11,8 +11,8 @@ from rulekeep.tasks.symbolic.steps import OperatorFamily, Step, binary, unary
 from rulekeep.tasks.symbolic.values import Condition, Values
 
 # No quote, star, underscore or full stop: a judge would take those for markup round the answer.
-_PAIRS = ("[]", "<>", "{}", "||", "//")
-_SEPARATORS = "-+/|"
+_PAIRS = ("[]", "<>", "{}", "||", "//", "@@")
+_SEPARATORS = "-+/|@"
 _VOWELS = tuple("aeiou")
 
 
@@ -72,7 +72,7 @@ class Rotation(OperatorFamily[str]):
         yield from unary(
             "move each letter of a {k:+} along the alphabet",
             lambda a, k: a.translate(_alphabet(k)),
-            k=(1, -1, 2, -2, 3, -3),
+            k=[sign * k for k in range(1, 10) for sign in (1, -1)],
         )
         yield from binary("rotate a left by the length of b", lambda a, b: _rotated(a, len(b)))
         yield from binary("rotate a right by the length of b", lambda a, b: _rotated(a, -len(b)))
@@ -133,8 +133,8 @@ class Concatenation(OperatorFamily[str]):
         yield from unary("the last {k} of a, then a", lambda a, k: a[-k:] + a, k=few)
         yield from unary("a reversed, then the first {k} of a", lambda a, k: a[::-1] + a[:k], k=(1, 2))
         yield from unary("a reversed, then the last {k} of a", lambda a, k: a[::-1] + a[-k:], k=(1, 2))
-        yield from unary("a, then the letter {c}", lambda a, c: a + c, c="kqxz")
-        yield from unary("the letter {c}, then a", lambda a, c: c + a, c="kqxz")
+        yield from unary("a, then the letter {c}", lambda a, c: a + c, c="bdgjkqvwxz")
+        yield from unary("the letter {c}, then a", lambda a, c: c + a, c="bdgjkqvwxz")
         yield from binary("a, then b", lambda a, b: a + b)
         yield from binary("b, then a", lambda a, b: b + a)
         yield from binary("b, then a, then b", lambda a, b: b + a + b)

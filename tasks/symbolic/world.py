@@ -10,7 +10,7 @@ from rulekeep.tasks.rules import Rule
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.tasks.symbolic.lessons import choose_examples
 from rulekeep.tasks.symbolic.operators import Bound, Extra, Operator, Term
-from rulekeep.tasks.symbolic.pools import Shape, pool
+from rulekeep.tasks.symbolic.pools import Shape, pool, shape_of
 from rulekeep.tasks.symbolic.steps import V
 from rulekeep.tasks.symbolic.writer import OperatorWriter
 
@@ -48,7 +48,8 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
         return self._draw(self.shape, rng, anywhere)
 
     def draw_like(self, rule: Operator[V], rng: Random, anywhere: bool) -> Operator[V]:
-        shape = self.shape._replace(arity=rule.main.arity)
+        """Its answers are about as long, too. A look-alike's need not be, or they would be a hint."""
+        shape = shape_of(self.catalogue, rule)
         # A chain may have gone outside the families asked for, to a step of an arity that they lack.
         return self._draw(shape, rng, anywhere or not pool(self.catalogue, self.families, shape).entries)
 
@@ -64,7 +65,7 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
         if place:
             changed = rule.with_extra_step(place - 1, rng.choice(self.catalogue.values.extras))
         else:
-            siblings = pool(self.catalogue, (rule.family,), self.shape._replace(arity=rule.main.arity))
+            siblings = pool(self.catalogue, (rule.family,), shape_of(self.catalogue, rule))
             changed = siblings.draw(rng).operator.with_extras(*rule.extras)
         return None if changed == rule else (changed, rule.parts()[place])
 
