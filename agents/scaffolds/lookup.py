@@ -1,8 +1,11 @@
 """Two scaffolds that keep the history out of view, and give the model tools to look things up in it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import PositiveInt
@@ -13,8 +16,9 @@ from rulekeep.agents.loop import work
 from rulekeep.agents.scaffold import DEFAULT_BUDGET, Budget
 from rulekeep.agents.session import Session
 from rulekeep.agents.tool import ToolError
+from rulekeep.sandbox.errors import SandboxError
 from rulekeep.sandbox.outputs import NO_MATCH
-from rulekeep.tasks.messages import transcript
+from rulekeep.tasks.messages import Message, transcript
 from rulekeep.tasks.record import Record
 
 DEFAULT_LOOKUPS = 100
@@ -47,13 +51,14 @@ class Files(Record):
 
     def run(self, session: Session) -> None:
         session.rollout.delivery = "history files"
-        folder = Folder(session, self.budget)
-        session.offer(folder.grep_history, folder.read_history, free_turns=self.lookups)
-        memory = (
-            f"The conversation so far is not in view. It is saved outside the workspace, {folder.contents}. "
-            "Look up what you need with grep_history and read_history."
-        )
-        work(session, memory=memory, history=(), budget=self.budget)
+        with _saved(session.problem.history) as files:
+            folder = Folder(files, session, self.budget)
+            session.offer(folder.grep_history, folder.read_history, free_turns=self.lookups)
+            memory = (
+                "The conversation so far is not in view. It is saved outside the workspace, "
+                f"{folder.contents}. Look up what you need with grep_history and read_history."
+            )
+            work(session, memory=memory, history=(), budget=self.budget)
 
 
 class Index:
@@ -95,12 +100,40 @@ class Index:
         return BM25Plus([words for _, words in self._excerpts])
 
 
+@contextmanager
+def _saved(history: Sequence[Message]) -> Iterator[dict[str, Path]]:
+    """The path that the model is told -> where that job is on disk, until the attempt ends."""
+    with ExitStack() as stack:
+        files = {}
+        with _disk():
+            root = Path(
+                stack.enter_context(TemporaryDirectory(prefix="rulekeep-", ignore_cleanup_errors=True))
+            )
+            for number, job in enumerate(jobs(history), start=1):
+                file = files[f"history/{number:05}.txt"] = root / f"{number:05}.txt"
+                file.write_bytes(transcript(job).encode(errors="surrogatepass"))
+        yield files
+
+
+@contextmanager
+def _disk() -> Iterator[None]:
+    """A full or failing disk is not the model's doing, so the attempt becomes an error, to be redone."""
+    try:
+        yield
+    except OSError as error:
+        raise SandboxError(f"Cannot keep the history files under TMPDIR: {error.strerror}.") from error
+
+
+def _read(file: Path) -> str:
+    with _disk():
+        return file.read_bytes().decode(errors="surrogatepass")
+
+
 class Folder:
-    def __init__(self, session: Session, budget: int) -> None:
+    def __init__(self, files: Mapping[str, Path], session: Session, budget: int) -> None:
+        self._files = files
         self._count = session.count
         self._page_tokens = _page_tokens(session, budget)
-        numbered = enumerate(jobs(session.problem.history), start=1)
-        self._files = {f"history/{number:05}.txt": transcript(job) for number, job in numbered}
 
     @property
     def contents(self) -> str:
@@ -113,7 +146,7 @@ class Folder:
         wanted = re.compile(re.escape(text), re.IGNORECASE)
         found = "".join(
             f"{path}: {line[max(match.start() - MATCH_CHARS, 0) : match.end() + MATCH_CHARS]}\n"
-            for path, content in self._files.items()
+            for path, content in zip(self._files, map(_read, self._files.values()), strict=True)
             if wanted.search(content)
             for line in content.splitlines()
             if (match := wanted.search(line))
@@ -122,10 +155,10 @@ class Folder:
 
     def read_history(self, path: str, page: PositiveInt = 1) -> str:
         """Read one history file."""
-        content = self._files.get(f"history/{path.rpartition('/')[2]}")
-        if content is None:
+        file = self._files.get(f"history/{path.rpartition('/')[2]}")
+        if file is None:
             raise ToolError(f"no such file. The history is saved {self.contents}.")
-        return self._page(content, page)
+        return self._page(_read(file), page)
 
     def _page(self, text: str, page: int) -> str:
         return _turn_to(page, list(pages(text, self._page_tokens, self._count)))

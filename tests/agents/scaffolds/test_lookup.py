@@ -1,3 +1,5 @@
+import tempfile
+
 import pytest
 
 from rulekeep.agents.scaffolds.lookup import Files, Retrieval
@@ -52,6 +54,25 @@ def test_grep_names_the_file_to_read():
         "history/00001.txt: User: Run vexil on old/.\n"
     )
     assert EVIDENCE in result_of(Files(), call("read_history", path="history/00001.txt")).content
+
+
+def test_the_history_is_on_disk_for_as_long_as_the_attempt_lasts(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    on_disk = []
+
+    class Peeking(Scripted):
+        def reply(self, request):
+            on_disk.extend(file.read_text() for file in tmp_path.glob("*/00001.txt"))
+            return super().reply(request)
+
+    roll_out(PROBLEM, Peeking(), Files())
+    assert EVIDENCE in on_disk[0] and not any(tmp_path.iterdir())
+
+
+def test_a_disk_that_cannot_take_the_history_is_an_error_before_any_call(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    rollout = roll_out(PROBLEM, Scripted(), Files())
+    assert (rollout.ending, rollout.calls) == ("error", []) and "TMPDIR" in rollout.error
 
 
 @pytest.mark.parametrize(
