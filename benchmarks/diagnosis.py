@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 from rulekeep.agents.builtin.models import Noop
@@ -23,6 +23,8 @@ from rulekeep.tasks.generate import build, builtin_library
 from rulekeep.tasks.latent.words import CHARACTERS
 from rulekeep.tasks.messages import Message, ToolCall
 from rulekeep.tasks.problem import ANSWER_MARKER
+from rulekeep.tasks.procedures import MOST_FITTING
+from rulekeep.tasks.rules import after_patch
 from rulekeep.tasks.spec import Spec
 
 FORMS = [("fs", "files"), ("fs", "text"), ("numeric", "text"), ("string", "text"), ("set", "text")]
@@ -40,6 +42,8 @@ class Case(NamedTuple):
     mistake: str
     which: str | None
     model: Any
+    exact: bool = True
+    """False if the agent has to guess the rule that it means to follow, and so may follow no one's."""
 
 
 def stale(version, reading, query):
@@ -55,9 +59,19 @@ def skipping(skipped, reading, query):
     return query
 
 
-def confused(name, reading, query):
-    rule = best_guess(reading, showings_of(reading, name), query)
+def confused(name, reading, query, version=None):
+    rule = best_guess(reading, showings_of(reading, name)[:version], query)
     return [rule.apply(unit) for unit in query]
+
+
+def followable(reading, name):
+    """Whether its examples leave one rule. A look-alike is never asked for, so they need not."""
+    showings = showings_of(reading, name)
+    start = max(number for number, showing in enumerate(showings) if showing.notice != "patch")
+    rules = list(islice(reading.catalogue.fitting(showings[start].examples), MOST_FITTING))
+    for patch in showings[start + 1 :]:
+        rules = after_patch(reading.catalogue, rules, patch)
+    return len(rules) == 1
 
 
 def copying(reading, query):
@@ -125,7 +139,7 @@ def cases(episode, library):
         yield Case("skipped_stage", str(stage), program(partial(skipping, stage)))
     reading = domain.read(problem.messages, problem.tools, families)
     for name in [name for name in dict.fromkeys(reading.shown) if name not in reading.names][:2]:
-        yield Case("other_procedure", name, program(partial(confused, name)))
+        yield Case("other_procedure", name, program(partial(confused, name)), followable(reading, name))
     if spec.domain == "fs":
         yield Case("partial", None, program(lazy))
     if spec.domain == "set":
@@ -138,12 +152,15 @@ def cases(episode, library):
 
 
 def suspects(episode, library, verdict):
-    """An agent that follows the procedure which a diagnosis blames. `cases` has only two of the many."""
-    spec = episode.spec
+    """Agents that follow each version of the procedure which is blamed. `cases` has only two of the many."""
+    spec, problem = episode.spec, episode.problem
     if verdict.failure == "other_procedure" and spec.domain != "latent":
         name = verdict.failure_detail.split(", ")[0]
-        program = Program(partial(confused, name), library.domain(spec.domain), library.catalogue(spec))
-        yield Case("other_procedure", name, program)
+        domain, families = library.domain(spec.domain), library.catalogue(spec)
+        shown = domain.read(problem.messages, problem.tools, families).shown
+        for version in range(1, shown.count(name) + 1):
+            strategy = partial(confused, name, version=version)
+            yield Case("other_procedure", name, Program(strategy, domain, families))
 
 
 def attempt(episode, model):
@@ -183,6 +200,8 @@ def how_named(verdict, case, alike):
         return "right"
     if any(names(verdict, other) for other in alike):
         return f"same outcome as {verdict.failure}"
+    if not case.exact and verdict.failure == "other":
+        return "followed a rule that no procedure has"
     return f"WRONG: {verdict.failure}"
 
 
@@ -194,6 +213,6 @@ def names(verdict, case):
 if __name__ == "__main__":
     found = tally(CELLS, int(sys.argv[1]) if sys.argv[1:] else 20)
     for (mistake, how), count in sorted(found.items()):
-        print(f"{mistake:18} {how:36} {count:6}")
+        print(f"{mistake:18} {how:40} {count:6}")
     print(f"{found.total()} attempts")
     sys.exit(any(how.startswith("WRONG") for _, how in found))
