@@ -21,11 +21,19 @@ LIMIT = 0.02
 def cells(domains, tasks, depths):
     dials = {"retention": [{}], "revision": [{"edits": 3}], "composition": [{"depth": d} for d in depths]}
     return [
-        Spec(domain=domain, task=task, condition="zero-distance", form="text", **more)
+        Spec(domain=domain, task=task, condition="zero-distance", **more)
         for task in tasks
         for more in dials[task]
         for domain in domains
     ]
+
+
+def answer(key):
+    """For files, the paths within the batch. The text form's answer says more, so it is no more alike."""
+    if key.goal_tree is None:
+        return key.answer
+    inside = (path for path, content in key.goal_tree.items() if content and path.startswith(key.batch))
+    return frozenset(path.removeprefix(key.batch) for path in inside)
 
 
 def main():
@@ -41,7 +49,7 @@ def main():
     worst = 0
     for spec in cells(args.domain.split(","), args.task.split(","), [*map(int, args.depth.split(","))]):
         answers = Counter(
-            episode.key.answer
+            answer(episode.key)
             for index in range(ceil(args.keys / args.queries))
             for episode in build(spec, args.seed, index, queries=args.queries)
         )

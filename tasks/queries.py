@@ -93,6 +93,8 @@ class Examiner(Generic[R, U]):
         wanting, pool = needed.copy(), list[Path[U]]()
         refusals, exposed = Counter[str](), set[int]()
         for unit in self._candidates(rng):
+            if unit is not None and len(pool) >= size and not self._might_expose(unit, wanting):
+                continue
             path = "every stage counts" if unit is None else self._certify(unit, wanting)
             if isinstance(path, str):
                 refusals[path] += 1
@@ -117,6 +119,14 @@ class Examiner(Generic[R, U]):
             if number == FRESH_DRAWS:
                 yield from rng.sample(self._witnesses, len(self._witnesses))
             yield draw_input(self.world, rules, rng)
+
+    def _might_expose(self, unit: U, wanting: Counter[int]) -> bool:
+        """Far cheaper than a proof: a unit cannot witness a stage that leaves it as it was."""
+        for number, stage in enumerate(self.stages[: max(wanting) + 1]):
+            before, unit = unit, stage.rule.apply(unit, number)
+            if number in wanting and unit != before:
+                return True
+        return max(wanting) >= len(self.stages)
 
     def _belongs(self, path: Path[U], pool: Sequence[Path[U]], wanting: Counter[int]) -> bool:
         useful = len(pool) < self.world.query_size or not path.exposes.isdisjoint(wanting)
