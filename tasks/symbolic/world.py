@@ -15,6 +15,7 @@ from rulekeep.tasks.symbolic.steps import V
 from rulekeep.tasks.symbolic.writer import OperatorWriter
 
 OPERAND_TRIES = 8
+_FEWEST_ALIKE = 6
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
     def draw_like(self, rule: Operator[V], rng: Random, anywhere: bool) -> Operator[V]:
         """Its answers are about as long, too. A look-alike's need not be, or they would be a hint."""
         shape = shape_of(self.catalogue, rule)
+        # Midway through a chain, the few steps of one shape may all leave a value too small or too large.
+        if self.chained or len(pool(self.catalogue, (), shape).entries) < _FEWEST_ALIKE:
+            shape = Shape(shape.arity)
         # A chain may have gone outside the families asked for, to a step of an arity that they lack.
         return self._draw(shape, rng, anywhere or not pool(self.catalogue, self.families, shape).entries)
 
