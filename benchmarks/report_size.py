@@ -86,8 +86,7 @@ def main() -> int:
             wall, used, cases = map(median, zip(*(opening(browser, report) for _ in range(3)), strict=True))
     print(f"{cases:,} transcripts are on the page")
     print(f"List and first charts ready after {wall:.1f} s, and {used:.1f} s of CPU (median of 3)")
-    # On a busy machine the clock says more about the other work than about the page.
-    return int(size > MOST_BYTES or used > MOST_SECONDS)
+    return int(size > MOST_BYTES or wall > MOST_SECONDS)
 
 
 if __name__ == "__main__":
