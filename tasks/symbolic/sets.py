@@ -163,7 +163,7 @@ class Sets(Values[Members]):
     )
     about_extras = (
         "The condition is that the size of a, or its smallest member, is even or odd. "
-        "The step adds a constant to each member, subtracts one, or puts in a fixed member."
+        "The step shifts each member up or down by a constant, or puts in a fixed member."
     )
 
     def draw(self, rng: Random) -> Members:
