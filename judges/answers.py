@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterator
 from decimal import Decimal
 from functools import lru_cache
 
+from rulekeep.judges.typesetting import COMMANDS, as_shown
+
 _THINKING = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL | re.IGNORECASE)
 _THINKING_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _MARKER = re.compile(r"【[\s*_]{0,6}answer[\s*_]{0,6}】", re.IGNORECASE)
@@ -12,25 +14,24 @@ _MARKER_ROUND = re.compile(r"【answer[:\uff1a]([^【】]*)】", re.IGNORECASE)
 _MARKER_CLOSING = re.compile(rf"【/answer】|{_MARKER.pattern}\s*\Z", re.IGNORECASE)
 _LEAD_IN = re.compile(
     r"\A[#*_\s]*(?:\[answer\]:?|(?:(?:so|thus|therefore|and),? )?(?:the )?(?:final )?(?:answer|result)\**"
-    r"(?:(?: of .{1,200}?)? is\b:?|:))(?:\*\*(?=\s|\Z))?|\A(?:#+|[>→⇒])\s",
+    r"(?:(?: of .{1,200}?)? is\b:?|:|\Z))(?:\*\*(?=\s|\Z))?|\A(?:#+|[>→⇒])\s",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"\s(?:\((?:[^()]|\([^()]*\))*\)|[✅✓✔∎]\ufe0f?)\Z")
-_HEDGE = re.compile(r"\b(?:or|maybe|perhaps|possibly|alternatively|otherwise|unless)\b|\(and\b|\?", re.I)
+_REASON = re.compile(r"(?<=\S)\s(?:since|because)\s")
+_REMARK = re.compile(rf"\s(?:\((?:[^()]|\([^()]*\))*\)|[✅✓✔∎]\ufe0f?)\Z|,?{_REASON.pattern}.*")
+_HEDGE = re.compile(
+    r"\b(?:or|maybe|perhaps|possibly|alternatively|otherwise|unless|(?:could|may|might) (?:\w+ )?be)\b"
+    r"|\((?:and|actually)\b",
+    re.IGNORECASE,
+)
+_ARGUMENTS = re.compile(r"(?<=\w)\([^()]*\)")
 _FENCE = re.compile(r"```\w*|\$\$|\\\[|\\\]|-{3,}|</?answer>")
 _LOOSE_ITEM = re.compile(r"\n\n(?=(?!1\D)\d+[.)] )")
 _BULLET = re.compile(r"(?:[-*>•]|\d+[.)])\s+")
-_ESCAPE = re.compile(r"\\([_{}#&%$*\[\]])")
-_LATEX_SPACE = re.compile(r"\\[,;:! ]|(?<=,)~|\\(?:q?quad|left|right|displaystyle)\b")
-_PLAIN = str.maketrans(
-    {0x200B: None, 0xFEFF: None, **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}
-)
-"""Drops invisible characters, and narrows the full-width ones that often follow a full-width marker."""
 
-_COMMANDS = ("boxed", "text", "textbf", "texttt", "mathbf", "mathrm", "mathtt")
 _WRAPPERS = {
     **{mark: mark for mark in ("*", "_", "`", "$", '"', "'")},
-    **{f"\\{command}{{": "}" for command in _COMMANDS},
+    **{f"\\{command}{{": "}" for command in COMMANDS},
     **{f"<{tag}>": f"</{tag}>" for tag in ("b", "strong", "code", "answer")},
     "「": "」",
     "\\(": "\\)",
@@ -55,6 +56,8 @@ def after_marker(reply: str) -> str | None:
     if not earlier:
         return None
     before, still_open = earlier[-1][-200:], ""
+    if before.endswith("**") and before.rpartition("\n")[2].count("**") % 2 == 0:
+        before = ""  # They close a heading.
     for _ in range(_MAX_LAYERS):
         before = re.sub(r"(?<=\\[\[(]) +$", "", before)
         opener = next((mark for mark in _WRAPPERS if before.endswith(mark)), None)
@@ -99,6 +102,7 @@ def readings(answer: str, kind: str) -> Iterator[Hashable]:
             yield value
         for inner in (
             _peeled(text, wrappers),
+            as_shown(text),  # `\[ab\]` is `ab` as displayed maths, or `[ab]` with its brackets escaped.
             _LEAD_IN.sub("", text),
             _right_side(text),
             _before_remark(text),
@@ -121,8 +125,7 @@ def _peeled(text: str, wrappers: dict[str, str]) -> str:
             return text[len(opener) : -len(closer)]
     if text.endswith((".", "。")):
         return text[:-1]
-    text = _LATEX_SPACE.sub("", text).replace("\\lbrace", "{").replace("\\rbrace", "}")
-    return _ESCAPE.sub(r"\1", text).translate(_PLAIN)
+    return as_shown(text)
 
 
 def _bare(text: str) -> str:
@@ -135,15 +138,18 @@ def _bare(text: str) -> str:
 
 
 def _right_side(text: str) -> str:
-    """`29` of `f(4, 7) = 29`, unless the left side hedges or denies."""
+    """`29` of `f(4, 7) = 29`, unless the left side hedges or denies, or the sum is an answer's reason."""
     left, equals, right = text.rpartition("=")
-    return right if equals and not re.search(r"\b(?:or|not)\b|[!<>]$", left) else text
+    words = _ARGUMENTS.sub("", left)  # A string's second argument can be "or".
+    doubtful = _HEDGE.search(words) or _REASON.search(words) or re.search(r"\bnot\b|≠|[!<>]$", words)
+    return right if equals and not doubtful else text
 
 
 def _before_remark(text: str) -> str:
-    """`29` of `29 (twice 4, plus 21)`, unless the remark hedges."""
+    """`29` of `29 (twice 4, plus 21)` or of `29, since a is even`, unless the remark hedges."""
     remark = _REMARK.search(text)
-    return text[: remark.start()] if remark and not _HEDGE.search(remark[0]) else text
+    hedged = remark and (_HEDGE.search(remark[0]) or "?" in remark[0])
+    return text[: remark.start()] if remark and not hedged else text
 
 
 def _number(text: str) -> Decimal | None:
@@ -159,8 +165,12 @@ def _set(text: str) -> frozenset[str] | None:
         return frozenset()
     if text.startswith("{") and text.endswith("}"):
         text = text[1:-1]
-    members = [_bare(member) for member in text.split(",")]
+    members = [_unpadded(_bare(member)) for member in text.split(",")]
     return frozenset(members) if all(re.fullmatch(r"-?\w[\w.-]*", member) for member in members) else None
+
+
+def _unpadded(member: str) -> str:
+    return (member.lstrip("0") or "0") if member.isdigit() else member
 
 
 def _paths(text: str) -> tuple[frozenset[str], ...]:

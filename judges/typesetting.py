@@ -1,0 +1,31 @@
+"""What a reader sees once the LaTeX, Markdown escapes and HTML entities in an answer are typeset."""
+
+import re
+
+COMMANDS = ("boxed", "text", "textbf", "texttt", "mathbf", "mathrm", "mathtt")
+"""LaTeX commands that change only the look of their argument."""
+
+_STYLED = re.compile(rf"\\(?:{'|'.join(COMMANDS)})\{{((?:\\.|[^{{}}\\])*)\}}")
+_SPACING = re.compile(r"\\[,;:! ]|(?<=,)~|\\(?:q?quad|left|right|[Bb]igg?[lr]?|displaystyle)\b")
+_NAMES = {
+    "{": ("lbrace",),
+    "}": ("rbrace",),
+    "[": ("lbrack",),
+    "]": ("rbrack",),
+    "<": ("langle", "lt", "textless"),
+    ">": ("rangle", "gt", "textgreater"),
+    "|": ("vert", "lvert", "rvert", "mid", "textbar"),
+}
+_MARKS = {name: mark for mark, names in _NAMES.items() for name in names}
+_NAMED = re.compile(rf"\\({'|'.join(_MARKS)})\b ?|&(lt|gt);")
+_ESCAPE = re.compile(r"\\([-_{}#&%$*\[\]|<>@+/])")
+_PLAIN = str.maketrans(
+    {0x200B: None, 0xFEFF: None, **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}
+)
+"""Drops invisible characters, and narrows the full-width ones that often follow a full-width marker."""
+
+
+def as_shown(text: str) -> str:
+    # Names come first, or `\langle\text{ab}` would become `\langleab`. Their marks stay escaped until last.
+    text = _NAMED.sub(lambda found: "\\" + _MARKS[found[1] or found[2]], _SPACING.sub("", text))
+    return _ESCAPE.sub(r"\1", _STYLED.sub(r"\1", text)).translate(_PLAIN)
