@@ -82,10 +82,12 @@ class Series:
 
 def effective_length(base: float, scores: Mapping[int, float]) -> int | None:
     """The largest tested length that scores above 85% of the base."""
+    return max((length for length, score in scores.items() if keeps_up(score, base)), default=None)
+
+
+def keeps_up(score: float, base: float) -> bool:
     # Rounded, so that a score of exactly 85% is not let through by floating-point error.
-    return max(
-        (n for n, score in scores.items() if round(score - EFFECTIVE_SHARE * base, 9) > 0), default=None
-    )
+    return round(score - EFFECTIVE_SHARE * base, 9) > 0
 
 
 def latent_series(results: Iterable[Result], cells: Mapping[str, Spec]) -> list[Series]:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from rulekeep.report.charts import Chart, Point, Section, Table, arm_series, curve, drawn, panels
 from rulekeep.report.labels import describe, true_length
-from rulekeep.report.latent import effective_length
+from rulekeep.report.latent import keeps_up
 from rulekeep.report.scores import Scores
-from rulekeep.report.tally import accuracy, drop
+from rulekeep.report.tally import accuracy, drop, verdict
 from rulekeep.report.words import counted, effective_in_words, percent, points, points_span, short_count
 
 _LEAD = (
@@ -16,7 +16,8 @@ _LEAD = (
 )
 _EFFECTIVE = (
     "The longest tested length that scores above 85% of the base: the accuracy at zero distance, or else at "
-    "the shortest length. It rests on point estimates, so read it beside the intervals above."
+    "the shortest length, on the same questions. It rests on point estimates, so read it beside the "
+    "intervals above."
 )
 
 
@@ -85,14 +86,20 @@ def _effective_lengths(tasks: Mapping[str, Scores]) -> Table:
         for arm, part in scores.by("arm").items():
             _, base, rest = baseline(part)
             if (start := accuracy(base.rows)) and rest.rows:
-                cells[arm.name][title] = _effective_length(start.value, part.where(condition="full"))
+                cells[arm.name][title] = _effective_length(start.value, base, part.where(condition="full"))
     arms = list(cells)
     rows = [[title, *(cells[arm].get(title, "-") for arm in arms)] for title in tasks if arms]
     return Table("Effective length", ["task", *arms], rows, note=_EFFECTIVE)
 
 
-def _effective_length(base: float, scores: Scores) -> str:
-    found = {true_length(n, part): accuracy(part.rows) for n, part in scores.by("length").items()}
-    means = {length: estimate.value for length, estimate in found.items() if estimate}
-    reach = effective_in_words(effective_length(base, means), means) if base and means else "none"
-    return f"{reach} (base {percent(base, 0)})" if means else "-"
+def _effective_length(start: float, base: Scores, scores: Scores) -> str:
+    """Each length is held to the base on the questions that both have, since a cell may be missing."""
+    kept: dict[int, bool] = {}
+    for length, part in scores.by("length").items():
+        shared = set.intersection(*({r.pair for r in s.rows if verdict(r) is not None} for s in (base, part)))
+        before, after = (accuracy(row for row in s.rows if row.pair in shared) for s in (base, part))
+        if before and after:
+            kept[true_length(length, part)] = keeps_up(after.value, before.value)
+    longest = max((length for length in kept if kept[length]), default=None)
+    reach = effective_in_words(longest, kept) if start else "none"
+    return f"{reach} (base {percent(start, 0)})" if kept else "-"

@@ -61,6 +61,12 @@ def print_splits(console: Console, scores: Scores, name: str) -> list[str]:
             rows: Iterator[Sequence[Cell]] = zip(*layout.lead, *(layout.cells[a] for a in arms), strict=True)
             print_table(console, heads, rows, [0, *range(len(layout.lead), len(heads))])
         say(console, f"Each cell: accuracy, 95% interval{', scored/planned' * (not layout.shared)}.", "dim")
+        if "length" not in left and scores.uneven("length"):
+            say(
+                console,
+                "Not every cell ran at every length, so the lengths pool different settings.",
+                "yellow",
+            )
     return left
 
 

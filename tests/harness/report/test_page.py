@@ -9,8 +9,9 @@ import pytest
 
 from rulekeep import write_report
 from rulekeep.report.payload import build_payload
+from rulekeep.report.table import print_summary
 from rulekeep.tasks.spec import Spec
-from support.saved import TEXT, attempts, every_section, save_run
+from support.saved import TEXT, attempts, every_section, printed, save_run
 
 
 class Page:
@@ -118,3 +119,15 @@ def test_keys_in_settings_errors_and_transcripts_stay_off_the_page(tmp_path, mon
     packed = (payload.records, payload.chunks[0].data)
     for text in (Page(run).source, *(gzip.decompress(base64.b64decode(one)).decode() for one in packed)):
         assert ("Refused" in text, shaped in text, known in text) == (True, False, False)
+
+
+def test_a_cell_that_is_missing_at_the_base_does_not_shorten_the_effective_length(tmp_path):
+    cells = [(2, 2000, "PPP"), (2, 8000, "PPP"), (20, 8000, "FFF")]
+    tried = [
+        attempt
+        for depth, length, marks in cells
+        for attempt in attempts(marks, spec=Spec(task="composition", depth=depth, length=length))
+    ]
+    run = save_run(tmp_path, tried)
+    assert "8k or more (base 100%)" in Page(run).text
+    assert "the lengths pool different settings" in printed(print_summary, run)
