@@ -29,6 +29,8 @@ from rulekeep.tasks.textfile import read_text
 from rulekeep.validation import validated
 
 FOLDER = "batches"
+UNSENT = "unsent"
+"""The id that a user gives a batch which the provider never received."""
 
 
 class Receipt(Record):
@@ -70,6 +72,10 @@ class Batching:
         self._spool: dict[str, dict[Job, Postponed]] = defaultdict(dict)
         self._outcomes: dict[Job, Outcome] = {}
         self._receipts = {path: _read(path) for path in sorted((writer.path / FOLDER).glob("[!.]*.json"))}
+        for path in [path for path, receipt in self._receipts.items() if receipt.id == UNSENT]:
+            receipt = self._receipts.pop(path)
+            path.unlink()  # First, so that a resume never refunds twice.
+            gate.adjust(receipt.model, Spend().minus(receipt.reserved))
         self.sent = {job for receipt in self._receipts.values() for job in receipt.jobs}
         """Paid for already, so never sent again, with or without `--batch`."""
 
@@ -115,7 +121,7 @@ class Batching:
             if receipt.id is None:
                 self._tally.note(
                     f"The provider never confirmed the batch in {path}, so its episodes are held back. If it "
-                    "lists that batch, write the id in the file; if not, delete the file. Then resume."
+                    f'lists that batch, write its id in the file; if not, the id "{UNSENT}". Then resume.'
                 )
             elif all(job.arm in self._plan.workloads for job in receipt.jobs):
                 try:

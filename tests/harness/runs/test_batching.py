@@ -60,8 +60,10 @@ def test_a_batch_that_was_never_confirmed_is_held_back_until_the_user_decides(tm
             assert run.left == 4 and "never confirmed" in run.problems[0] and len(server.requests) == 1
         [receipt] = (tmp_path / "batches").iterdir()
         assert json.loads(receipt.read_text())["id"] is None
-        receipt.unlink()
-        assert run_tiny(tmp_path, server.settings(PROTOCOLS[0]), **BATCHED).complete
+        receipt.write_text(receipt.read_text().replace("null", '"unsent"'))
+        run = run_tiny(tmp_path, server.settings(PROTOCOLS[0]), **BATCHED)
+    assert run.complete and not receipt.exists()
+    assert spent_in(tmp_path).cost == pytest.approx(sum(result.cost for result in run.results()))
 
 
 def test_a_refused_batch_costs_nothing(tmp_path):
