@@ -104,14 +104,20 @@ def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Ma
     previous = run.manifest if run else None
     base = stored_suite(previous) if previous and suite is None else suite
     selection = select(base, given, previous.seed if previous else None)
+    names_more = suite is not None or given.keys() & (DIALS | ARMS) - {"samples"}
+    carried = None if names_more else previous
     with Builders(selection.registry, options.workers) as builders:
         shapes = _shapes(selection, builders)
-        selection = _fit(selection, _workloads(selection, shapes, options), previous).buildable(builders)
+        to_fit = _workloads(selection, shapes, options)
+        if carried:
+            to_fit = {arm: to_fit[arm] for arm in to_fit.keys() & carried.planned.keys()}
+        selection = _fit(selection, to_fit, previous).buildable(builders)
     workloads = _workloads(selection, shapes, options)
     selection = replace(selection, notes=(*selection.notes, *_arm_notes(selection, workloads, options)))
     blocks = _blocks(selection, workloads)
-    if previous and suite is None and not given.keys() & (DIALS | ARMS) - {"samples"}:
-        blocks = _carried_on(previous, blocks, given.keys())
+    if carried:
+        refuse_changes(carried, _manifest(selection, blocks))
+        blocks = _carried_on(carried, blocks, given.keys())
     arms = {(block.cell, block.model, block.scaffold) for block in blocks}
     workloads = {arm: load for arm, load in workloads.items() if arm in arms}
     _check(selection, workloads, options)
@@ -206,8 +212,6 @@ def _carried_on(previous: Manifest, possible: list[Block], given: Set[str]) -> l
     """With no new cell or arm named, a resume pairs no arm with a cell that it was never asked for."""
     by_arm = {(block.cell, block.model, block.scaffold): block for block in possible}
     counts = {"samples", "queries", "trials"} & given
-    if not {block.cell for block in possible} <= previous.cells.keys():
-        return possible  # Something has changed the cells, and `refuse_changes` will say what.
     blocks = []
     for block in previous.blocks:
         if (now := by_arm.get((block.cell, block.model, block.scaffold))) is None:

@@ -136,7 +136,7 @@ def _sources(old: Manifest, new: Manifest) -> Iterator[Change]:
 def _hashes(manifest: Manifest, dial: str) -> dict[str, set[str | None]]:
     hashes: dict[str, set[str | None]] = {}
     for spec in manifest.cells.values():
-        if spec.length:
+        if spec.length or dial == "needles":  # At zero distance there is no haystack.
             source = getattr(spec, dial)
             hashes.setdefault(spec.domain, set()).add(source and f"sha256:{source.sha256[:12]}")
     return hashes

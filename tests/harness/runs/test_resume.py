@@ -13,6 +13,9 @@ from rulekeep.runs import execution, writer
 from rulekeep.runs.plan import make_plan
 from rulekeep.runs.resume import refuse_rebuilt_agents
 from rulekeep.runs.writer import RunWriter
+from rulekeep.tasks.generate import builtin_library, minimum_length, resolve
+from rulekeep.tasks.spec import Spec
+from support.needles import group, needle_file
 from support.runs import TINY, rows, run_tiny, says
 from support.scripted import Responder
 from support.server import Server
@@ -122,6 +125,34 @@ def test_a_resume_adds_what_it_names_and_nothing_else(tmp_path):
     assert resume(samples=3) == {("builtin/solver", "numeric"): 2, ("builtin/noop", "string"): 2}
     assert resume(model="builtin/noop") == {("builtin/noop", "numeric"): 3}
     assert resume(samples=1, trials=2).total() == 3
+
+
+def test_a_skipped_cell_that_fewer_samples_would_fit_is_not_taken_up(tmp_path):
+    deep, library = Spec(domain="numeric", task="composition", depth=5, length=9000), builtin_library()
+    minima = [minimum_length(resolve(deep), 1, index, library) for index in range(6)]
+    assert minima[0] < max(minima)
+    quiet = {"out": tmp_path, "report": False, "workers": 1}
+    first = rulekeep.run(domain="numeric", depth=[2, 5], length=minima[0], samples=6, seed=1, **quiet)
+    assert len(first.manifest.skipped) == 1
+    rulekeep.run(model="builtin/noop", length=3000, depth=2, samples=1, **quiet)
+    assert not rulekeep.plan(out=tmp_path, samples=1, workers=1).left
+
+
+def test_a_model_with_a_smaller_window_does_not_refit_cells_that_it_never_ran(tmp_path):
+    quiet = {"out": tmp_path, "report": False, "workers": 1}
+    with Server() as server:
+        big, small = (server.settings(f"compat/{n}", window=n, max_output=100) for n in (100_000, 5000))
+        rulekeep.run(model=big, domain="numeric", length=8000, fit=True, samples=1, seed=1, **quiet)
+        assert not rulekeep.run(model=small, length=2000, max_tokens=1, **quiet).complete
+        assert rulekeep.run(**quiet).complete and len(rows(tmp_path)) == 2
+
+
+def test_a_changed_needle_file_is_refused_at_zero_distance_too(tmp_path):
+    needles, quiet = needle_file(tmp_path).path, {"out": tmp_path / "run", "report": False, "workers": 1}
+    rulekeep.run(domain="latent", condition="zero-distance", needles=needles, samples=1, **quiet)
+    needle_file(tmp_path, group(needle="Note that {CHAR} practises the {1} daily."))
+    with pytest.raises(InputError, match="needles was"):
+        rulekeep.run(**quiet)
 
 
 def test_a_row_that_a_kill_cut_short_is_redone(tmp_path):
