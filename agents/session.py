@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from rulekeep.agents.model import FatalModelError, Model, ModelError, Overflow, Reply, Request, Scorer
+from rulekeep.agents.model import FatalModelError, Model, ModelError, Overflow, Reply, Request, Scorer, Usage
 from rulekeep.agents.rollout import Ending, Rollout
 from rulekeep.agents.tool import Tool
 from rulekeep.sandbox.errors import InputError, SandboxBroken, SandboxError
@@ -85,7 +85,7 @@ class Session:
         except Overflow as error:
             if error.usage is not None:
                 self.rollout.calls.append(error.usage)
-            if self.rollout.messages:
+            if self.rollout.messages and not self._cut_from_the_start(error.usage):
                 raise Stopped("outgrew_window") from error
             raise
         self._record(reply)
@@ -122,6 +122,10 @@ class Session:
         finally:
             self.rollout.memory += side.rollout.messages
             self.rollout.calls += side.rollout.calls
+
+    def _cut_from_the_start(self, cut: Usage | None) -> bool:
+        """A small cut goes unseen, until a longer prompt comes back with the same count."""
+        return cut is not None and math.isclose(cut.input, self.rollout.calls[0].input, rel_tol=0.01)
 
     def _record(self, reply: Reply) -> None:
         self.rollout.messages.append(reply.message)

@@ -28,6 +28,8 @@ _TOO_MANY = "The host refuses so long a native history. Send it as one transcrip
 _FIT = "Use --fit, or a shorter --length."
 
 _SIGNS = (
+    # DashScope gives its limit on tokens a minute the code of a spent quota, and this link.
+    _Sign(r"error-code#token-limit", "throttled"),
     _Sign(
         r"insufficient_quota|billing_not_active|billing_error|credit.balance|spend_limit_(exceeded|reached)"
         r"|specified (\w+ )?API usage limits|insufficient.balance|exceeded_current_quota"

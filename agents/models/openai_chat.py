@@ -15,6 +15,7 @@ from rulekeep.agents.models.wire import (
     body_json,
     items_json,
     join_neighbours,
+    json_object,
     output_limit,
     split_thinking,
     to_json,
@@ -26,7 +27,9 @@ _REASONING_TEXTS = ("reasoning_content", "reasoning", "encrypted_content")
 _REASONING = (*_REASONING_TEXTS, "reasoning_details")
 _INLINE = "inline"
 """The key, in a message's reasoning, of the `<think>` text that opened its content."""
+_WINDOW_FULL = "model_context_window_exceeded"
 _STOPS: dict[str, Literal["length", "refusal"]] = {
+    _WINDOW_FULL: "length",
     "length": "length",
     "model_length": "length",
     "content_filter": "refusal",
@@ -116,9 +119,13 @@ class ChatWire:
             raise HostFailure(f"the host gave up on the reply: {finish}")
         inline, text = split_thinking(chat.get("content") or chat.get("refusal") or "")
         reasoning = {field: value for field in _REASONING if (value := chat.get(field))}
+        if self._settings.thinking and _STOPS.get(finish) == "length" and not (inline or reasoning):
+            inline, text = text, ""  # The chat template opened the tag, and the limit came before its end.
         if inline:
             reasoning[_INLINE] = inline
         calls = tuple(_call(call) for call in chat.get("tool_calls") or ())
+        if finish == _WINDOW_FULL and not (text or reasoning or calls):
+            raise HostFailure("the prompt exceeds the context window")
         return Reply(
             Message("assistant", text, calls, reasoning=reasoning or None),
             chat_usage(response.get("usage") or {}),
@@ -171,13 +178,21 @@ def _add_delta(message: Json, delta: Json) -> None:
 def _add_call_part(calls: list[Json], part: Json) -> None:
     index, id_, function = part.get("index"), part.get("id"), part.get("function") or {}
     call = next((call for call in reversed(calls) if call["index"] == index), None)
-    # Some hosts give every call the same index, so a new id and name also open a new call.
-    if call is None or (function.get("name") and id_ and call["id"] and id_ != call["id"]):
+    if call is None or _opens_another(call, id_, function):
         call = {"index": index, "id": None, "function": {"name": "", "arguments": ""}}
         calls.append(call)
     call["id"] = call["id"] or id_
     call["function"]["name"] = function.get("name") or call["function"]["name"]
     call["function"]["arguments"] += _arguments(function)
+
+
+def _opens_another(call: Json, id_: str | None, function: Json) -> bool:
+    """Some hosts give every call the same index, and some repeat a call's name in each of its parts."""
+    if not function.get("name"):
+        return False
+    if id_ and call["id"]:
+        return bool(id_ != call["id"])
+    return _arguments(function).startswith("{") and json_object(call["function"]["arguments"]) is not None
 
 
 def _add_detail(details: list[Json], part: Json) -> None:

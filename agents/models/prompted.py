@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from rulekeep.agents.model import Model, Reply, Request
 from rulekeep.agents.models.memo import HistoryMemo
-from rulekeep.agents.models.wire import json_object
+from rulekeep.agents.models.wire import json_object, not_to_replay
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.messages import Message, ToolCall
 
@@ -22,6 +22,7 @@ _HOW = (
 )
 _TAG = re.compile(f"{_CALL}|{_RESULT}")
 _FENCE = re.compile(r"\s*(?:```(?:json)?\s*)?")
+_ANOTHER = re.compile(r'[\s,]*(?=\{\s*"name")')
 _NAME = re.compile(r'"name"\s*:\s*"([\w-]+)"')
 _RESULTS = re.compile(f"{_RESULT}\n(.*?)\n{_RESULT_END}(?:\n\n|\\Z)", re.DOTALL)
 
@@ -45,6 +46,8 @@ class PromptedTools:
         messages[0] = _with_offer(messages[0], request.tools)
         reply = self._model.reply(replace(request, messages=messages, tools=(), past=past, reused=True))
         message, ran_on = _with_calls(reply.message, f"p{len(messages)}")
+        if ran_on and message.reasoning:
+            message = message._replace(reasoning=not_to_replay(message.reasoning))
         # A native API would have stopped before the made-up results, and so never reached the limit.
         whole = reply.stop == "end" or (reply.stop == "length" and ran_on)
         return replace(reply, message=message, stop="tools" if message.tool_calls and whole else reply.stop)
@@ -78,8 +81,9 @@ def _with_calls(message: Message, id_prefix: str) -> tuple[Message, bool]:
     calls: list[ToolCall] = []
     while (tag := _TAG.search(text, position)) and tag[0] == _CALL:
         prose.append(text[position : tag.start()])
-        body, position = _call_body(text, tag.end())
-        calls.append(ToolCall(f"{id_prefix}_{len(calls)}", *_name_and_arguments(body)))
+        bodies, position = _call_bodies(text, tag.end())
+        for body in bodies:
+            calls.append(ToolCall(f"{id_prefix}_{len(calls)}", *_name_and_arguments(body)))
     if not calls:
         return message, False
     prose.append(text[position : tag.start() if tag else None])
@@ -87,20 +91,27 @@ def _with_calls(message: Message, id_prefix: str) -> tuple[Message, bool]:
     return message._replace(content=content, tool_calls=tuple(calls)), tag is not None
 
 
-def _call_body(text: str, start: int) -> tuple[str, int]:
-    """The text of the call that opens at `start`, and where it ends. The closing tag may be missing."""
+def _call_bodies(text: str, start: int) -> tuple[list[str], int]:
+    """The text of each call in the tag that opens at `start`, and where it ends. It may not be closed."""
     fence = _FENCE.match(text, start)
     start = fence.end() if fence else start
-    try:
-        # A string argument may itself hold a tag, so let the JSON say where it ends.
-        value_end = json.JSONDecoder().raw_decode(text, start)[1]
-    except (ValueError, RecursionError):
-        value_end = start
+    bodies = []
+    while (value_end := _value_end(text, start)) > start and (more := _ANOTHER.match(text, value_end)):
+        bodies.append(text[start:value_end])
+        start = more.end()
     following = _TAG.search(text, value_end)
     limit = following.start() if following else len(text)
     closing = text.find(_CALL_END, value_end, limit)
     end, resume = (limit, limit) if closing < 0 else (closing, closing + len(_CALL_END))
-    return text[start : value_end if value_end > start else end].strip(), resume
+    return [*bodies, text[start : value_end if value_end > start else end].strip()], resume
+
+
+def _value_end(text: str, start: int) -> int:
+    """A string argument may itself hold a tag, so the JSON says where it ends. `start` if it is malformed."""
+    try:
+        return json.JSONDecoder().raw_decode(text, start)[1]
+    except (ValueError, RecursionError):
+        return start
 
 
 def _name_and_arguments(body: str) -> tuple[str, str]:

@@ -88,6 +88,11 @@ def split_thinking(text: str) -> tuple[str, str]:
     return (found[0], text[found.end() :]) if found else ("", text)
 
 
+def not_to_replay(reasoning: Mapping[str, Any]) -> Json:
+    """For a reply that was cut down. Two protocols send back a copy of the whole with its reasoning."""
+    return {f"unsent_{key}" if key in ("blocks", "items") else key: value for key, value in reasoning.items()}
+
+
 def shared_length(sequences: Sequence[Sequence[object]]) -> int:
     """The length of the longest prefix that all the sequences have."""
     columns = enumerate(zip(*sequences, strict=False))

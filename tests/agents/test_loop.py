@@ -14,7 +14,7 @@ from rulekeep.sandbox.tree import Tree
 from rulekeep.sandbox.virtual import VirtualSandbox
 from rulekeep.tasks.messages import Message, transcript
 from rulekeep.tasks.problem import Problem
-from support.scripted import EVIDENCE, Scripted, call, drafts, size
+from support.scripted import EVIDENCE, Scripted, as_reply, call, drafts, size
 
 PROBLEM, _ = drafts()
 
@@ -115,3 +115,9 @@ def test_a_missing_empty_or_undefined_score_is_an_error_and_not_a_choice(second)
 def test_a_chat_model_cannot_score_options():
     with pytest.raises(InputError, match="log-probabilities"):
         roll_out(COMPLETION, Scripted(), Full())
+
+
+@pytest.mark.parametrize(("first", "ending"), [(8192, "overflow"), (7000, "outgrew_window")])
+def test_a_cut_that_shows_late_is_not_the_agents_doing_if_the_count_never_grew(first, ending):
+    model = Scripted(replace(as_reply(read()), usage=Usage(first)), Overflow("cut", Usage(8192)))
+    assert roll_out(PROBLEM, model, Full()).ending == ending

@@ -21,6 +21,11 @@ from rulekeep.agents.models.failures import HostFailure, retry_after
             {"code": "rate_limit_exceeded", "message": "Request too large for m on tokens per min"},
             "rejected",
         ),
+        (
+            429,
+            {"code": "insufficient_quota", "message": "See model-studio/error-code#token-limit"},
+            "throttled",
+        ),
         (429, "Input is too long for now", "throttled"),
         (400, "You have reached your specified workspace API usage limits.", "fatal"),
         (400, "Your credit balance is too low", "fatal"),

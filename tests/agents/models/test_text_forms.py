@@ -96,6 +96,7 @@ def test_a_builtin_scorer_stays_one():
             2,
         ),
         (f"<tool_call>{CALL}\n<tool_call>{CALL}", "", 2),
+        (f"<tool_call>\n{CALL}\n{CALL},{CALL}\n</tool_call>", "", 3),
         (f"<tool_call>\n```json\n{CALL}\n```\n</tool_call>", "", 1),
         ('<tool_call>{"name": "f", "parameters": {"a": 1}}</tool_call>', "", 1),
         ('<tool_call>{"name": "f", "arguments": "{\\"a\\": 1}"}</tool_call>', "", 1),
@@ -127,6 +128,14 @@ def test_a_malformed_call_is_still_a_call_and_is_shown_as_it_was_written():
 def test_a_reply_that_was_cut_short_stays_so_unless_only_made_up_results_were_cut(rest, stop):
     cut = Reply(Message("assistant", f"<tool_call>{CALL}{rest}"), stop="length")
     assert PromptedTools(SimpleNamespace(reply=Recorder(cut))).reply(tool_request()).stop == stop
+
+
+@pytest.mark.parametrize("name", PROTOCOLS)
+def test_made_up_results_do_not_go_back_with_the_reasoning(name):
+    with Server(Recorder(f"<tool_call>{CALL}</tool_call><tool_response>INVENTED"), thinking=True) as server:
+        model = open_model(server.settings(name, tool_calls="prompted"))
+        model.reply(after(tool_request(), reply := model.reply(tool_request())))
+    assert reply.message.reasoning and "INVENTED" not in json.dumps(server.requests[1].body)
 
 
 def test_tools_are_offered_where_there_is_no_prefix():

@@ -118,3 +118,23 @@ def test_a_history_is_encoded_once_and_old_ones_are_let_go(monkeypatch):
     for letter in "aabacab":
         remembered(list(histories[letter]))
     assert "".join(encoded) == "abcb"
+
+
+def test_whole_calls_with_one_index_and_no_ids_stay_apart():
+    functions = [{"name": "f", "arguments": text} for text in ('{"x": 1}', '{"x":', " 2}", "")]
+    reply = streamed(*({"tool_calls": [{"index": 0, "id": "", "function": one}]} for one in functions))
+    assert [call.arguments for call in reply.message.tool_calls] == ['{"x": 1}', '{"x": 2}']
+
+
+def test_a_full_window_is_an_overflow_unless_the_reply_filled_it():
+    assert streamed({"content": "So"}, finish="model_context_window_exceeded").stop == "length"
+    with pytest.raises(HostFailure) as raised:
+        streamed({"content": ""}, finish="model_context_window_exceeded")
+    assert raised.value.kind == "overflow"
+
+
+@pytest.mark.parametrize(("thinking", "visible"), [("on", ""), ("off", "Maybe 【Answer】 1")])
+def test_reasoning_that_the_template_opened_and_the_limit_cut_is_no_answer(thinking, visible):
+    wire = WIRES["chat"](ModelSettings(name="compat/x", thinking=thinking, base_url="http://127.0.0.1:1/v1"))
+    cut = {"choices": [{"message": {"content": "Maybe 【Answer】 1"}, "finish_reason": "length"}]}
+    assert wire.decode(cut).message.content == visible
