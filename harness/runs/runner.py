@@ -15,6 +15,7 @@ from rulekeep.runs.attempt import Attempt, StandIn, Ticket, explain
 from rulekeep.runs.cells import describe
 from rulekeep.runs.executor import Executor, Lost
 from rulekeep.runs.gate import OverBudget, Postponed, Unrecorded
+from rulekeep.runs.headroom import Headroom, Room
 from rulekeep.runs.ledger import Spend
 from rulekeep.runs.manifest import Job
 from rulekeep.runs.packing import Files
@@ -72,7 +73,7 @@ class Runner:
         self._building: deque[tuple[_History, Future[tuple[Any, Files]]]] = deque()
         self._ready: list[_Turn] = []
         self._running: dict[Future[Attempt], tuple[int, _Turn]] = {}
-        self._needed: dict[tuple[str, str, str], Spend] = {}
+        self._headroom = Headroom(plan.workloads)
 
     def run(self, jobs: Iterable[Job]) -> None:
         """Return when all jobs have ended or, after a stop, when those in flight have."""
@@ -148,20 +149,19 @@ class Runner:
             if self._running and sending > self._options.tokens_in_flight:
                 return
             number, stand_in = next(self._numbers), self._detour.stand_in(turn.job)
-            needed = Spend() if stand_in and stand_in.prepaid else self._room_for(turn.job)
-            if not self._gate.admit(number, needed):
-                if not self._running:
-                    self._tally.out_of_budget(self._gate.spent(), needed)
-                return
+            prepaid = stand_in and stand_in.prepaid
+            room = Room(Spend(), Spend()) if prepaid else self._headroom.room_for(turn.job)
+            if not self._gate.admit(number, room.ample):
+                if self._running:
+                    return
+                if not self._gate.admit(number, room.least):
+                    self._tally.out_of_budget(self._gate.spent(), room.least)
+                    return
             length = self._plan.selection.cells[turn.job.cell].length
             ticket = Ticket(turn.job, number, length, turn.reused, stand_in)
             future = self._executor.attempt(turn.history.episodes, ticket)
             self._running[future] = number, heapq.heappop(self._ready)
             future.add_done_callback(self._events.put)
-
-    def _room_for(self, job: Job) -> Spend:
-        """The most that an attempt at this cell by this arm has needed, or else the estimate."""
-        return self._needed.get(job.arm) or self._plan.workloads[job.arm].needed()
 
     def _wait(self) -> None:
         with suppress(Empty):
@@ -189,7 +189,7 @@ class Runner:
             if self._store(lambda: self._writer.add(attempt.result, attempt.rollout, attempt.outcome)):
                 self._tally.add(turn.job, attempt.result, attempt.fatal)
             if needed.tokens and attempt.result.status in ("passed", "failed"):
-                self._needed[turn.job.arm] = needed.at_least(self._needed.get(turn.job.arm, needed))
+                self._headroom.learn(turn.job, needed)
         self._close(turn)
 
     def _close(self, turn: _Turn) -> None:

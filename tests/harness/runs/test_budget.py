@@ -62,6 +62,17 @@ def test_an_attempt_that_the_budget_cuts_short_is_never_scored(tmp_path, scaffol
     assert 40_000 < spent_in(tmp_path).tokens <= 50_000
 
 
+def test_a_budget_is_not_shared_among_more_attempts_than_it_can_finish(tmp_path):
+    def slow(request):
+        turns = sum(message.role == "assistant" for message in request.messages[request.past :])
+        step = as_reply(call("list_directory", path=".")) if turns < 19 else says()
+        return replace(step, usage=Usage(request.tokens, 10))
+
+    run = run_tiny(tmp_path, Responder(slow), domain="fs", samples=8, max_tokens=200_000)
+    kept = sum(row["input_tokens"] + row["output_tokens"] for row in rows(tmp_path))
+    assert not run.complete and 100_000 < kept == spent_in(tmp_path).tokens
+
+
 def test_a_reply_is_kept_when_the_budget_cannot_pay_its_judge(tmp_path):
     referee = Responder(lambda request: says("VERDICT: correct"))
     judge = ModelSettings(name="plugin/judge", max_output=1_000_000)
