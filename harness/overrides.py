@@ -90,11 +90,15 @@ def _judge(suite: Suite, given: Table, models: list[ModelSettings]) -> ModelSett
     if judge is None:
         return None
     table = _model_table(suite.judge if suite.judge and judge == suite.judge.label else judge)
-    beside = any(model.provider == _provider(table) for model in models) or _provider(table) == "compat"
+    # As in `_models`, the address is a local server's if there is one. Its key goes with it.
+    providers = {model.provider for model in models}
+    beside = _provider(table) == "compat" or (_provider(table) in providers and "compat" not in providers)
     if "judge_base_url" in given:
         table["base_url"] = given["judge_base_url"]
     elif beside and "base_url" in given and not table.get("base_url"):
         table["base_url"] = given["base_url"]
+        if "api_key_env" in given and not table.get("api_key_env"):
+            table["api_key_env"] = given["api_key_env"]
     table |= {name: given[name] for name in ("max_retries", "timeout") if name in given}
     return validated(ModelSettings, table, "judge")
 

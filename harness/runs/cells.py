@@ -37,11 +37,21 @@ def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec]) -> list[str]:
     """The dials that were set and bear on no cell."""
     tasks = {spec.task for spec in cells.values()}
     needs = {"depth": "composition", "edits": "revision", "revision": "revision"}
-    return [
+    notes = [
         f"--{dial} has no effect, since it applies only to --task {task}."
         for dial, task in needs.items()
         if task not in tasks and any(getattr(grid, dial) for grid in grids)
     ]
+    specs, domains = cells.values(), {spec.domain for spec in cells.values()}
+    lost = {
+        "task": any(task not in tasks for grid in grids for task in grid.task or ()),
+        "theme": any(grid.theme for grid in grids) and not any(spec.theme for spec in specs),
+        "needles": any(grid.needles for grid in grids) and not any(spec.needles for spec in specs),
+        "complexity": any(grid.complexity for grid in grids) and domains == {"latent"},
+        "distractors": any(grid.distractors for grid in grids) and domains == {"latent"},
+    }
+    where = " or ".join(sorted(domains))
+    return notes + [f"--{dial} has no effect in the {where} domain." for dial, idle in lost.items() if idle]
 
 
 def too_short(

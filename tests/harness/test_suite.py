@@ -4,6 +4,7 @@ from rulekeep import InputError
 from rulekeep.overrides import override
 from rulekeep.runs.selection import select
 from rulekeep.suite import MAX_SUITE_BYTES, Suite, named_suites, read_suite
+from support.needles import needle_file
 
 SUITE = """
 samples = 4
@@ -115,8 +116,24 @@ def test_each_flag_reaches_its_dial(settings, field, values):
     assert [getattr(spec, field) for spec in select(None, settings).cells.values()] == values
 
 
-def test_a_dial_that_bears_on_no_cell_is_pointed_out():
-    assert "--depth has no effect" in select(None, {"task": "retention", "depth": 9}).notes[0]
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"task": "retention", "depth": 9},
+        {"domain": "numeric", "theme": "legal"},
+        {"domain": "latent", "task": "revision"},
+        {"domain": "latent", "complexity": 2},
+        {"domain": "latent", "distractors": "lookalikes"},
+    ],
+)
+def test_a_dial_that_bears_on_no_cell_is_pointed_out(settings):
+    [note] = select(None, settings).notes
+    assert note.startswith(f"--{list(settings)[-1]} has no effect")
+
+
+def test_needles_are_not_taken_for_the_table_of_latent_cues(tmp_path):
+    settings = {"cue": "latent", "needles": needle_file(tmp_path).path}
+    assert select(None, settings).notes == ("--needles has no effect in the fs domain.",)
 
 
 def test_a_huge_grid_is_refused_before_it_is_spelt_out():
@@ -129,6 +146,13 @@ def test_a_local_servers_address_is_not_given_a_vendors_key():
     settings = {"model": "compat/a,anthropic/b", "judge_model": "openai/c", "base_url": address}
     suite = override(Suite(), settings)
     assert [model.base_url for model in (*suite.models, suite.judge)] == [address, None, None]
+    assert override(Suite(), settings | {"model": "compat/a,openai/b"}).judge.base_url is None
+
+
+def test_a_judge_behind_the_models_gateway_uses_the_gateways_key():
+    gateway = {"base_url": "http://127.0.0.1:8000/v1", "api_key_env": "GATEWAY_KEY"}
+    judge = override(Suite(), {"model": "openai/a", "judge_model": "openai/b", **gateway}).judge
+    assert judge.model_dump(include=set(gateway)) == gateway
 
 
 def test_paths_in_a_file_start_at_its_folder(write, tmp_path):
