@@ -36,7 +36,7 @@ class Verified(NamedTuple):
 def verify(folder: Path, run_folder: Path | None = None, agent: str | None = None) -> Verified:
     """`folder` is a checkout, one episode's folder in it, or the run. Each `agent` is an arm of the run."""
     if run_folder is None and (folder / INDEX).is_file():
-        run_folder, folder = folder, Path(_index(folder).folder)
+        run_folder, folder = folder, _last_verified(_index(folder), agent)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the --to folder of `rulekeep checkout`.")
     folder = folder.resolve()
@@ -69,6 +69,12 @@ def verify(folder: Path, run_folder: Path | None = None, agent: str | None = Non
                 results[name] = judged(manifest, job, episode, rollout, outcome)
                 writer.add(results[name], rollout, outcome)
     return Verified(Run(run.path, manifest), results, [name for name in places if name not in names])
+
+
+def _last_verified(index: Index, agent: str | None) -> Path:
+    """Agents may each have worked in a copy of the checkout."""
+    label = next(iter(index.verified), "") if agent is None else agent_label(agent)
+    return Path(index.verified.get(label, index.folder))
 
 
 def _only_agent(run: Run, index: Index, copy: str) -> str:

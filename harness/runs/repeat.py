@@ -22,7 +22,11 @@ def suite_to_repeat(
     manifest = open_run(path).manifest
     if all(spec.needles for spec in manifest.cells.values()):
         raise InputError(f"{path} leaves out its needles. Get them from its author, and use --needles.")
-    table: dict[str, Any] = {"queries": min((block.queries for block in manifest.blocks), default=1)}
+    # An outside agent's run has blocks, and no suite.
+    table: dict[str, Any] = {
+        name: min((getattr(block, name) for block in manifest.blocks), default=1)
+        for name in ("queries", "trials")
+    }
     table |= {name: manifest.suite[name] for name in _CARRIED if name in manifest.suite}
     if isinstance(limits := manifest.suite.get("container"), dict):
         table["container"] = {name: value for name, value in limits.items() if name != "image"}

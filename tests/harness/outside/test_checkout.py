@@ -235,3 +235,17 @@ def test_a_judges_vote_stands_until_the_answer_changes(tmp_path):
     assert [row.status for row in rulekeep.open_run(tmp_path / "run").rows()] == ["unjudged", "passed"]
     answer.write_text("")
     assert only_result(tmp_path).status == "failed"
+
+
+def test_given_the_run_each_agent_is_judged_in_its_own_copy(tmp_path):
+    [folder] = check_out(tmp_path, domain="numeric")
+    for agent in "ab":
+        work_in(shutil.copytree(tmp_path / "work", tmp_path / agent) / folder.name, solver("numeric").reply)
+        verify(tmp_path / agent, tmp_path / "run", agent)
+    assert verify(tmp_path / "run", agent="b").results[folder.name].status == "passed"
+
+
+def test_a_repeat_of_an_outside_agents_bundle_has_its_trials(tmp_path):
+    check_out(tmp_path, domain="numeric", trials=3)
+    export(verify(tmp_path / "run").run.path, tmp_path / "bundle.zip")
+    assert rulekeep.plan(tmp_path / "bundle.zip", workers=1).left.total() == 3
