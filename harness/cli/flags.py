@@ -104,7 +104,9 @@ def grid_flags(
 ) -> Settings:
     settings = given(locals() | {"option": None, "plugin": None})
     settings |= {"plugins": plugin} if plugin else {}
-    return settings | ({"options": dict(map(_option, option))} if option else {})
+    for key, values in map(_option, option or ()):
+        settings.setdefault("options", {}).setdefault(key, []).extend(values)
+    return settings
 
 
 def _option(text: str) -> tuple[str, list[Any]]:

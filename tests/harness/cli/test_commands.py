@@ -165,3 +165,9 @@ def test_list_names_what_a_run_can_name(capsys):
     assert main(["list"]) == 0
     output = capsys.readouterr().out
     assert all(name in output for name in ("fs-small", "numeric", "route", "ANTHROPIC_API_KEY", "window"))
+
+
+def test_an_option_that_is_given_twice_keeps_both_values():
+    flags = ["--domain=latent", "--length=250", "--samples=1", "--option=hops=1", "--option=hops=2"]
+    assert main(["run", *flags, "--workers=1", "--out=run"]) == 0
+    assert {result.dials["hops"] for result in rulekeep.open_run("run").results()} == {1, 2}
