@@ -1,7 +1,7 @@
 """`rulekeep hard`: the hard subset, chosen from a user's own runs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -39,7 +39,7 @@ def command(
     # Ids begin with their kind, so ties broken by name would all go to one kind.
     hardest = sorted(scores, key=lambda needle: (scores[needle][0], label_hash(needle)))[:count]
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(_suite(hardest, cells), encoding="utf-8")
+    out.write_text(_suite(hardest, cells, opened[0].manifest.suite.get("decoding") or {}), encoding="utf-8")
     for needle in hardest:
         print(f"{scores[needle][0]:6.1%} of {scores[needle][1]:<6} {printable(needle)}")
     if tied := sum(scores[needle][0] == scores[hardest[-1]][0] for needle in scores.keys() - hardest):
@@ -53,8 +53,8 @@ def _is_latent(spec: Spec) -> bool:
     return (spec.domain, spec.condition, spec.options.get("variant")) == ("latent", "full", None)
 
 
-def _suite(needles: Sequence[str], cells: Sequence[Spec]) -> str:
-    """The runs' lengths, and the first cell's needles, haystack and rivals."""
+def _suite(needles: Sequence[str], cells: Sequence[Spec], decoding: Mapping[str, object]) -> str:
+    """The runs' lengths, and the first run's needles, haystack, rivals and decoding."""
     first, defaults = cells[0], LatentOptions.model_validate({})
     settings = {
         "description": f"The {len(needles)} needle-question pairs that earlier runs did worst on.",
@@ -66,6 +66,7 @@ def _suite(needles: Sequence[str], cells: Sequence[Spec]) -> str:
         "models": ["builtin/overlap"],
         "options.rivals": first.options.get("rivals", defaults.rivals),
         "options.only": [list(needles)],
+        **{f"decoding.{name}": value for name, value in decoding.items()},
     }
     # These values are written alike in JSON and TOML.
     lines = [

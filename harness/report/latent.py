@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -51,7 +52,7 @@ class Subset:
     rough: bool
     """Each pair has so few placements that taking its best length overstates the base."""
     normalised: dict[int, float]
-    """Each score as a share of the base. Tables shade those under `SHADED_SHARE`."""
+    """Each score as a share of the base of its pairs. Tables shade those under `SHADED_SHARE`."""
     effective: int | None
     """None if there is no base, or if even the shortest length falls short of it."""
 
@@ -91,13 +92,16 @@ def keeps_up(score: float, base: float) -> bool:
 
 
 def latent_series(results: Iterable[Result], cells: Mapping[str, Spec]) -> list[Series]:
-    """From the results that count, in one pass. Controls, other domains and unscored rows are left out."""
+    """From the results that count, in one pass. Controls, other domains and unscored rows are left out.
+
+    `cells` are as they were built, which under `--fit` may be shorter than was asked.
+    """
     shapes = {cell: spec.model_copy(update={"length": None}).fingerprint() for cell, spec in cells.items()}
     answers: dict[tuple[str, str, str], list[_Answer]] = defaultdict(list)
     settings: dict[str, dict[str, Any]] = {}
     for result in filter(_in_tables, results):
         shape = shapes[result.cell]
-        answers[result.model, result.scaffold, shape].append(_answer(result))
+        answers[result.model, result.scaffold, shape].append(_answer(result, cells[result.cell]))
         if shape not in settings:
             settings[shape] = _settings(cells[result.cell], result)
     return [
@@ -126,19 +130,19 @@ def _in_tables(result: Result) -> bool:
     return result.domain == "latent" and result.condition == "full" and result.status in ("passed", "failed")
 
 
-def _answer(result: Result) -> _Answer:
+def _answer(result: Result, spec: Spec) -> _Answer:
     dials: Mapping[str, Any] = result.dials
     marks = frozenset(name for name, holds in {**result.metrics, "strict": result.strict}.items() if holds)
     return _Answer(
         *(result.index, result.query, dials["needle"], dials["hops"], dials["order"]),
-        *(result.length or 0, dials["needle_depth"], result.status == "passed", marks),
+        *(spec.length or 0, dials["needle_depth"], result.status == "passed", marks),
     )
 
 
 def _settings(spec: Spec, result: Result) -> dict[str, Any]:
     narrowing = {
         **spec.options,
-        "only": f"{len(only)} pairs" if isinstance(only := spec.options.get("only"), list) else None,
+        "only": _listed(only) if isinstance(only := spec.options.get("only"), list) else None,
         "family": "+".join(spec.families) or None,
         "needles": spec.needles and spec.needles.sha256[:8],
         "position": spec.position,
@@ -146,6 +150,12 @@ def _settings(spec: Spec, result: Result) -> dict[str, Any]:
     }
     always = {name: result.dials[name] for name in ("variant", "sweep", "rivals", "haystack")}
     return always | {name: value for name, value in narrowing.items() if value is not None}
+
+
+def _listed(needles: Sequence[object]) -> str:
+    """Two lists of one size must not read the same."""
+    digest = sha256(repr(needles).encode()).hexdigest()[:6]
+    return str(needles[0]) if len(needles) == 1 else f"{len(needles)} pairs ({digest})"
 
 
 def _series(model: str, scaffold: str, settings: dict[str, Any], answers: Sequence[_Answer]) -> Series:
@@ -167,18 +177,32 @@ def _series(model: str, scaffold: str, settings: dict[str, Any], answers: Sequen
 
 def _subset(answers: Sequence[_Answer]) -> Subset:
     by_length = _grouped(answers, lambda answer: answer.length)
-    means = {length: _mean(part) for length, part in by_length.items()}
     short = [answer for answer in answers if answer.length in BASE_LENGTHS]
-    pairs = [_grouped(part, lambda a: a.length) for part in _grouped(short, lambda a: a.needle).values()]
-    base = fmean(max(map(_mean, pair.values())) for pair in pairs) if pairs else None
+    pairs = {
+        needle: _grouped(part, lambda answer: answer.length).values()
+        for needle, part in _grouped(short, lambda answer: answer.needle).items()
+    }
+    bases = {needle: max(map(_mean, parts)) for needle, parts in pairs.items()}
+    # A length that ran fewer samples has fewer pairs, and is held to the base of those.
+    normalised = {
+        length: _mean(known) / base
+        for length, part in by_length.items()
+        if (known := [answer for answer in part if answer.needle in bases])
+        and (base := fmean(bases[needle] for needle in {answer.needle for answer in known}))
+    }
     return Subset(
         scores={length: _estimate(part) for length, part in by_length.items()},
         scored={length: len(part) for length, part in by_length.items()},
-        base=base,
-        rough=any(len(pair) > 1 and min(map(len, pair.values())) < STEADY_PLACEMENTS for pair in pairs),
-        normalised={length: mean / base for length, mean in means.items()} if base else {},
-        effective=effective_length(base, means) if base else None,
+        base=fmean(bases.values()) if bases else None,
+        rough=any(len(ps) > 1 and min(map(_placements, ps)) < STEADY_PLACEMENTS for ps in pairs.values()),
+        normalised=normalised,
+        effective=effective_length(1, normalised),
     )
+
+
+def _placements(answers: Sequence[_Answer]) -> int:
+    """Trials repeat a placement."""
+    return len({(answer.draw, answer.query) for answer in answers})
 
 
 def _depth_curve(answers: Sequence[_Answer], sweep: str) -> list[DepthPoint]:

@@ -24,7 +24,9 @@ def latent_groups(run: Run, scores: Scores) -> dict[str, Group]:
     """Under titles that name the variant, and whatever else tells the groups apart."""
     if "latent" not in scores.values("domain"):
         return {}
-    found = latent.latent_series(counting(run), run.manifest.cells)
+    found = latent.latent_series(
+        counting(run), {cell: run.manifest.built(cell) for cell in run.manifest.cells}
+    )
     arms = {(arm.model, arm.scaffold): arm for arm in scores.arms}
     groups: dict[str, Group] = defaultdict(dict)
     for series in sorted(found, key=lambda series: arms[series.model, series.scaffold]):
@@ -79,7 +81,7 @@ def _base(subset: Subset) -> str:
 def _effective(subset: Subset) -> str:
     if not subset.base:
         return "-"
-    return effective_in_words(subset.effective, subset.scores)
+    return effective_in_words(subset.effective, subset.normalised)
 
 
 def _lengths(group: Group) -> list[int]:

@@ -1,5 +1,7 @@
 """The latent suites and `rulekeep hard`, from the command line to the tables."""
 
+import re
+
 import pytest
 
 from rulekeep.cli import main
@@ -58,3 +60,16 @@ def test_the_quick_suite_gives_tables_and_a_hard_subset_that_runs(tmp_path, monk
     missed = {needle for needle, (score, _) in pair_scores(run.results()).items() if score == 0}
     assert len(asked) == 3 and asked < missed
     assert f"as low as the last: {len(missed) - 3}." in printed
+
+
+def test_the_hard_subset_keeps_the_runs_decoding(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["run", "latent-paper", "--length=250", "--samples=4", "--workers=1", "--out=all"]) == 0
+    assert main(["hard", "all", "--count=1"]) == 0
+    assert read_suite("hard.toml").decoding == read_suite("latent-paper").decoding is not None
+
+
+def test_an_effective_length_is_one_that_was_tested(tmp_path, capsys):
+    flags = ["--domain=latent", "--variant=direct", "--length=250,32k", "--window=2k", "--fit", "--samples=2"]
+    assert main(["run", *flags, "--seed=1", "--workers=1", "--out", str(tmp_path)]) == 0
+    assert re.search(r" 1\.\d+k or more", capsys.readouterr().out)

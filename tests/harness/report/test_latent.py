@@ -74,7 +74,7 @@ def test_controls_errors_other_arms_and_other_cells_are_not_pooled():
     )
     results += rows("a", 250, [0], model="other") + rows("a", 250, [0], cell="hard")
     found = [(s.model, s.settings.get("only"), s.subsets["all"].base) for s in latent_series(results, CELLS)]
-    assert found == [("m", None, 1), ("other", None, 0), ("m", "1 pairs", 0)]
+    assert found == [("m", None, 1), ("other", None, 0), ("m", "a", 0)]
 
 
 def test_depth_curves_come_raw_and_smoothed():
@@ -90,3 +90,21 @@ def test_pairs_rank_worst_first_with_each_cell_weighing_the_same():
     results = rows("a", 250, [1] * 9) + rows("a", 8000, [0]) + rows("b", 250, [1, 1, 0, 1])
     results += rows("b", 250, [0] * 9, variant="direct")
     assert list(pair_scores(results).items()) == [("a", (0.5, 10)), ("b", (0.75, 4))]
+
+
+def test_a_length_with_fewer_pairs_is_held_to_the_base_of_those():
+    results = rows("easy", 250, [1, 1]) + rows("hard", 250, [1, 0]) + rows("hard", 2000, [1, 0])
+    whole = latent_series(results, CELLS)[0].subsets["all"]
+    assert (whole.base, whole.normalised[2000], whole.effective) == (0.75, 1, 2000)
+
+
+@pytest.mark.parametrize(("repeats", "rough"), [({}, False), ({"index": 0}, True)])
+def test_trials_are_not_further_placements(repeats, rough):
+    results = [row for length in (250, 500) for row in rows("a", length, [1] * 26, **repeats)]
+    assert latent_series(results, CELLS)[0].subsets["all"].rough is rough
+
+
+def test_two_lists_of_needles_of_one_size_are_told_apart():
+    cells = {name: latent_spec(250, only=list(name)) for name in ("ab", "ac")}
+    one, other = latent_series([row for name in cells for row in rows("a", 250, [1], cell=name)], cells)
+    assert one.settings["only"] != other.settings["only"]
