@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import takewhile
 
 from rulekeep.judges.typesetting import COMMANDS, as_shown
 
 _THINKING = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL | re.IGNORECASE)
 _THINKING_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _MARKER = re.compile(r"【[\s*_]{0,6}answer[\s*_]{0,6}】", re.IGNORECASE)
-_MARKER_ROUND = re.compile(r"【answer[:\uff1a]([^【】]*)】", re.IGNORECASE)
+_MARKER_ROUND = re.compile(r"【answer[:\uff1a ]([^【】]*)】", re.IGNORECASE)
 _MARKER_CLOSING = re.compile(rf"【/answer】|{_MARKER.pattern}\s*\Z", re.IGNORECASE)
 _LEAD_IN = re.compile(
     r"\A[#*_\s]*(?:\[answer\]:?|(?:(?:so|thus|therefore|and),? )?(?:the )?(?:final )?(?:answer|result)\**"
@@ -27,6 +28,7 @@ _HEDGE = re.compile(
 _ARGUMENTS = re.compile(r"(?<=\w)\([^()]*\)")
 _FENCE = re.compile(r"```\w*|\$\$|\\\[|\\\]|-{3,}|</?answer>")
 _LOOSE_ITEM = re.compile(r"\n\n(?=(?!1\D)\d+[.)] )")
+_ITEM_NOTE = re.compile(r" \((?:stays|unchanged|moved|renamed|copied|copy|original)\)", re.IGNORECASE)
 _BULLET = re.compile(r"(?:[-*>•]|\d+[.)])\s+")
 
 _WRAPPERS = {
@@ -81,14 +83,27 @@ def final_answer(reply: str, kind: str) -> str:
     """The first line after the last marker, or with no marker the last line. Paths may take a line each."""
     marked = after_marker(reply)
     lines = map(str.strip, (_with_plain_markers(reply) if marked is None else marked).splitlines())
-    text = "\n".join(
-        line for line in lines if not _FENCE.fullmatch(line) and not (marked and _LEAD_IN.fullmatch(line))
-    ).strip()
+    kept = (line for line in lines if not (marked and _LEAD_IN.fullmatch(line)))
+    text = "\n".join("" if _FENCE.fullmatch(line) else line for line in kept).strip()
     which = -1 if marked is None else 0
     block = text.split("\n")[which]
-    if kind == "paths" and (";" not in block or block.endswith(";")):
-        block = _LOOSE_ITEM.sub("\n", text).split("\n\n")[which]
+    if kind == "paths" and (";" not in block or block.rstrip("`*").endswith(";")):
+        block = _list_of_paths(re.sub("\n{3,}", "\n\n", text), last=marked is None)
     return block.strip()[:_MAX_ANSWER_CHARS]
+
+
+def _list_of_paths(text: str, last: bool) -> str:
+    """The first or last paragraph or, where blank lines part its items, the first or last run of those."""
+    order = -1 if last else 1
+    paragraphs = _LOOSE_ITEM.sub("\n", text).split("\n\n")[::order]
+    return "\n".join([*takewhile(_is_one_item, paragraphs)][::order]) or paragraphs[0]
+
+
+def _is_one_item(text: str) -> bool:
+    items = _paths(text[:_MAX_ANSWER_CHARS])
+    return len(items) == 1 and all(
+        p == "deleted" or (" " not in p and re.search(r"[./]\w", p)) for p in items[0]
+    )
 
 
 def readings(answer: str, kind: str) -> Iterator[Hashable]:
@@ -106,6 +121,7 @@ def readings(answer: str, kind: str) -> Iterator[Hashable]:
             _LEAD_IN.sub("", text),
             _right_side(text),
             _before_remark(text),
+            _tidied(text) if kind == "paths" else text,
         ):
             if (inner := inner.strip()) and inner not in texts and len(texts) < _MAX_READINGS:
                 texts.append(inner)
@@ -175,9 +191,15 @@ def _unpadded(member: str) -> str:
 
 def _paths(text: str) -> tuple[frozenset[str], ...]:
     """For each file in turn, the places where it ends up."""
-    lines = (_BULLET.sub("", line, count=1) if _BULLET.match(line) else line for line in text.splitlines())
-    items = (item for line in lines for item in line.split(";") if item.strip())
-    return tuple(frozenset(map(_path, _copies(item))) for item in items)
+    # In `**a.txt;**` the semicolon lies inside the markup.
+    items = map(str.strip, re.split(r"\n|;(?![`*]{1,3}$)", text, flags=re.MULTILINE))
+    bare = (_BULLET.sub("", item, count=1) if _BULLET.match(item) else item for item in items if item)
+    return tuple(frozenset(map(_path, _copies(item.replace(";", "")))) for item in bare)
+
+
+def _tidied(paths: str) -> str:
+    """With a space either side of each plus, and no note such as `(stays)` after an item."""
+    return " + ".join(map(str.strip, _ITEM_NOTE.sub("", paths).split("+")))
 
 
 def _copies(item: str) -> list[str]:

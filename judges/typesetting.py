@@ -20,9 +20,12 @@ _MARKS = {name: mark for mark, names in _NAMES.items() for name in names}
 _NAMED = re.compile(rf"\\({'|'.join(_MARKS)})\b ?|&(lt|gt);")
 _ESCAPE = re.compile(r"\\([-_{}#&%$*\[\]|<>@+/])")
 _PLAIN = str.maketrans(
-    {0x200B: None, 0xFEFF: None, **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}
+    dict.fromkeys((0x200B, 0xFEFF), "")
+    | dict.fromkeys((0x00A0, 0x2009, 0x202F), " ")
+    | dict.fromkeys((0x2010, 0x2011, 0x2013), "-")
+    | {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 )
-"""Drops invisible characters, and narrows the full-width ones that often follow a full-width marker."""
+"""Invisible characters, no-break spaces and hyphens, and the full-width forms that follow such a marker."""
 
 
 def as_shown(text: str) -> str:

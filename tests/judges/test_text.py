@@ -85,6 +85,9 @@ def verdict_on(reply, answer="5", kind="number", referee=None, rivals=0, **more)
                 "- ./pkg/__init__.py\n- deleted\n- c_1.txt + backup/c_1.txt",
                 "1. pkg/__init__.py\n\n2. deleted\n\n3. c_1.txt + backup/c_1.txt",
                 PATHS.replace(";", "\uff1b"),
+                "1. pkg/__init__.py (stays); 2. deleted; 3. c_1.txt+backup/c_1.txt",
+                "- pkg/__init__.py\n\n- deleted\n\n- c_1.txt\u202f+\u00a0backup/c_1.txt",
+                "**pkg/__init__.py;**\n`deleted;`\nc_1.txt +\nbackup/c_1.txt",
             ],
             [
                 "deleted; pkg/__init__.py; c_1.txt + backup/c_1.txt",
@@ -141,6 +144,18 @@ def test_the_strict_score(marker, kind, answer, right, wrong):
 def test_markup_round_the_answer_or_the_marker_is_right(form, kind, answer):
     verdict = verdict_on("Let me see.\n" + form.replace("X", answer), answer, kind)
     assert (verdict.status, verdict.strict) == ("passed", True)
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "a\u20111.txt; b/c++.txt",
+        "```\na-1.txt;\nb/c++.txt\n```\nThat is all.",
+        "a-1.txt;\n\nb/c++.txt\n\nDone.\n\nd.txt",
+    ],
+)
+def test_a_list_of_paths_is_read_as_it_looks_and_ends_where_prose_begins(listed):
+    assert verdict_on(f"【Answer】\n{listed}", "a-1.txt; b/c++.txt", "paths").strict
 
 
 def test_markup_that_a_known_mistake_would_write_is_not_markup():
