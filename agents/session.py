@@ -75,8 +75,12 @@ class Session:
         *,
         past: int = 0,
         tokens: int = 0,
+        stops: Sequence[str] = (),
     ) -> Reply:
-        """Take one turn, by default with all of `self.tools`. `past` and `tokens` are as in `Request`."""
+        """Take one turn, by default with all of `self.tools`. `past` and `tokens` are as in `Request`.
+
+        A reply that holds one of `stops` is whole there, even if it ran on to the output limit.
+        """
         if self._turns >= self.max_turns:
             raise Stopped("turn_limit")
         request = Request(messages, self.tools if tools is None else tools, self.max_output, past, tokens)
@@ -90,7 +94,7 @@ class Session:
             raise
         self._record(reply)
         # The calls of such a reply may be cut short, so they never run.
-        if reply.stop == "length":
+        if reply.stop == "length" and not any(stop and stop in reply.message.content for stop in stops):
             raise Stopped("output_limit")
         if reply.stop == "refusal":
             raise Stopped("refusal")

@@ -17,6 +17,8 @@ MODEL_NAME = "relay"
 MAX_OVERFLOWS = 3
 """In a row. An agent is told of each, so that it can shorten its prompt."""
 
+_SIDE_CALL = 4
+"""An earlier prompt that is this many times shorter was no part of the work."""
 _COUNTING = "/messages/count_tokens"
 _DIALECTS: Mapping[str, Dialect] = {
     "/chat/completions": chat,
@@ -32,11 +34,14 @@ class Relay:
     def __init__(self, session: Session) -> None:
         self.failure: Exception | None = None
         """Why the last prompt got no reply. It decides the ending, whatever the program made of it."""
+        self.unserved: str | None = None
+        """The last request's route, if the relay lacks it. A program may only be probing for it."""
         self._session = session
         self._replies: dict[Hashable, Message] = {}
         self._unanswered: set[Hashable] = set()
         self._counted = "", 0
         self._overflows = 0
+        self._longest = 0
 
     @property
     def has_replied(self) -> bool:
@@ -45,9 +50,11 @@ class Relay:
     def respond(self, method: str, path: str, text: str) -> Response | None:
         """None means that the program must end."""
         route = path.partition("?")[0].rstrip("/").removeprefix("/v1")
+        self.unserved = None
         if (method, route) == ("GET", "/models"):
             return _json({"object": "list", "data": [{"id": MODEL_NAME, "object": "model", "type": "model"}]})
         if method != "POST" or route not in _DIALECTS:
+            self.unserved = route[:80]
             return _error(404, "not_found_error", f"The relay serves POST under /v1: {', '.join(_DIALECTS)}.")
         try:
             body = json.loads(text)
@@ -72,11 +79,24 @@ class Relay:
         sent = [self._with_reasoning(message) for message in prompt.messages]
         request = self._session.problem.request
         past = sent.index(request) if request in sent else 0
-        reply = self._session.ask(sent, prompt.tools, past=past, tokens=self._count(prompt))
-        message = _cut(reply.message, prompt.stops)
+        tokens = self._count(prompt)
+        try:
+            reply = self._session.ask(sent, prompt.tools, past=past, tokens=tokens, stops=prompt.stops)
+        except Stopped as stop:
+            if isinstance(stop.__cause__, Overflow) and self._is_first_real_prompt(sent, tokens):
+                raise stop.__cause__ from None
+            raise
+        self._longest = max(self._longest, tokens)
+        if (message := _cut(reply.message, prompt.stops)) is not reply.message:
+            reply = replace(reply, stop="end")
         self._replies[_identity(message)] = message
         self._unanswered.add(_identity(message))
         return replace(reply, message=message._replace(reasoning=None))
+
+    def _is_first_real_prompt(self, sent: Sequence[Message], tokens: int) -> bool:
+        """A greeting, or a request for a title, does not make the history's length the agent's own doing."""
+        continued = any(_identity(m) in self._replies for m in sent if m.role == "assistant")
+        return not continued and tokens > _SIDE_CALL * self._longest
 
     def _with_reasoning(self, message: Message) -> Message:
         ours = self._replies.get(_identity(message)) if message.role == "assistant" else None

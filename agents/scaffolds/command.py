@@ -61,6 +61,11 @@ class Command(Record):
         status, output = host.run_program(self.command, environment, self.seconds, relay.respond)
         if relay.failure:
             raise relay.failure
+        if relay.unserved is not None and (status != 0 or (phase == "request" and not relay.has_replied)):
+            raise SandboxError(
+                f"The agent ended after it asked for {relay.unserved!r}, which the relay does not serve. "
+                f"Its output ends:\n{output}"
+            )
         if status == 0:
             return
         how = f"ran out of time ({self.seconds:g} s)" if status is None else f"exited with status {status}"

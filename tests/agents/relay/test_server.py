@@ -252,3 +252,19 @@ def test_probing_for_an_endpoint_is_harmless():
     relay, _, _ = relay_for()
     assert post(relay, path="/v1/embeddings").status == 404
     assert relay.failure is None
+
+
+def test_a_reply_that_runs_on_past_a_stop_sequence_to_the_limit_is_whole():
+    relay, _, _ = relay_for(Reply(Message("assistant", "Act: ls\nObservation: made"), stop="length"))
+    [choice] = json.loads(post(relay, {"messages": OPENING, "stop": "Observation:"}).body)["choices"]
+    assert (choice["message"]["content"], choice["finish_reason"]) == ("Act: ls\n", "stop")
+
+
+@pytest.mark.parametrize(
+    ("said", "failure"), [([], Overflow), ([{"role": "assistant", "content": "Hi."}], Stopped)]
+)
+def test_a_greeting_does_not_make_an_overflow_the_agents_doing(said, failure):
+    relay, _, _ = relay_for("Hi.", Overflow())
+    post(relay)
+    post(relay, {"messages": [*OPENING, *said, {"role": "user", "content": "history " * 200}]})
+    assert type(relay.failure) is failure

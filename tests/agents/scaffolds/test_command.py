@@ -87,6 +87,12 @@ class TestPrograms:
         assert (rollout.delivery, len(rollout.memory), len(rollout.calls)) == ("job by job", 2, 3)
         assert not verdict.damage
 
+    @pytest.mark.parametrize(("then", "ending"), [("", "error"), ("; true", "finished")])
+    def test_a_crash_on_a_route_that_the_relay_lacks_is_no_failure_of_the_model(self, then, ending):
+        embed = ASK.replace("/v1/messages", "/v1/embeddings")
+        rollout, _ = attempt(Command(command=f"echo | {ASK}; echo | {embed}{then}"), Scripted())
+        assert (rollout.ending, len(rollout.calls)) == (ending, 1)
+
     def test_the_container_holds_no_key(self, monkeypatch):
         monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-secret")
         model = Scripted()
