@@ -49,9 +49,12 @@ class Decoding(Record):
 
     def defaults(self, model: Table) -> Table:
         bare = validated(ModelSettings, model)
-        if bare.thinking:
+        return self.suited(bare.provider, bool(bare.thinking), bare.top_p)
+
+    def suited(self, provider: str, thinks: bool, top_p: float | None) -> Table:
+        if thinks:
             return {"max_output": self.thinking_output} if self.thinking_output else {}
-        samples = bare.provider != "anthropic" and bare.top_p is None
+        samples = provider != "anthropic" and top_p is None
         chosen = {"max_output": self.max_output, "temperature": self.temperature if samples else None}
         return {name: value for name, value in chosen.items() if value is not None}
 

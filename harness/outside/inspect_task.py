@@ -1,12 +1,13 @@
 """Our episodes, tools and judges as an Inspect task. Inspect brings the model, the log and the viewer."""
 
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
-from inspect_ai.event import ModelEvent
+from inspect_ai.event import Event, ModelEvent, SampleLimitEvent
 from inspect_ai.log import transcript
 from inspect_ai.model import execute_tools, get_model
 from inspect_ai.scorer import CORRECT, INCORRECT, Score, Scorer, Target, accuracy, scorer, stderr
@@ -33,13 +34,17 @@ from rulekeep.runs.result import Result
 from rulekeep.runs.selection import Selection
 from rulekeep.runs.writer import RunWriter
 from rulekeep.sandbox.errors import InputError
+from rulekeep.suite import Decoding
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.messages import Message
 from rulekeep.tasks.spec import GENERATOR_VERSION
 
 WAY = "inspect"
 _DRAWN_SEED = secrets.randbits(63)
 """Inspect makes the task anew for each model, and all must get the same episodes."""
 _STOPS: dict[str, Ending] = {"max_tokens": "output_limit", "content_filter": "refusal"}
+_OWN_LIMITS: dict[str, Ending] = {"turn": "turn_limit", "working": "time_limit"}
+"""Inspect's other limits count the history, or the wait for a provider, and so say nothing of the agent."""
 
 
 class Hall:
@@ -59,9 +64,14 @@ class Hall:
     def judge(self, state: TaskState) -> Result:
         job, episode = self.episodes[str(state.sample_id)]
         sitting = self.sittings.pop(state.uuid)
+        events = transcript().events
+        if not sitting.over:
+            _note_ending(sitting, events)
         outcome, rollout = sitting.end(), sitting.rollout
         rollout.messages = [from_inspect(message) for message in state.messages if message.source != "input"]
-        rollout.calls = usages(event.output for event in transcript().events if isinstance(event, ModelEvent))
+        if outcome is None and rollout.ending == "finished" and state.output.completion != rollout.answer:
+            rollout.messages.append(Message("assistant", state.output.completion))  # Given to a submit tool.
+        rollout.calls = usages(event.output for event in events if isinstance(event, ModelEvent))
         rollout.served = state.output.model or None
         job = job._replace(model=str(state.model), scaffold=self._scaffold, trial=state.epoch - 1)
         result = judged(self._manifest, job, episode, rollout, outcome)
@@ -79,6 +89,19 @@ class Hall:
         trials = max(self.selection.suite.trials, job.trial + 1)
         blocks = blocks_of(self.selection, job.model, job.scaffold)
         return [block.model_copy(update={"trials": trials}) for block in blocks]
+
+
+def _note_ending(sitting: Sitting, events: Sequence[Event]) -> None:
+    """How an attempt ended, where one of Inspect's limits ended it, or another solver ran it."""
+    outputs = [e.output for e in events if isinstance(e, ModelEvent) and e.output.choices]
+    replied = any(output.stop_reason != "model_length" for output in outputs)
+    if limit := next((event for event in events if isinstance(event, SampleLimitEvent)), None):
+        ending = _OWN_LIMITS.get(limit.type, "error") if replied else "error"
+        sitting.stop(ending, f"Inspect's {limit.type} limit ended the sample. {limit.message}")
+    elif outputs and outputs[-1].stop_reason == "model_length":
+        sitting.stop("outgrew_window" if replied else "overflow", outputs[-1].completion)
+    elif outputs and outputs[-1].stop_reason in _STOPS:
+        sitting.stop(_STOPS[outputs[-1].stop_reason])
 
 
 def make_task(suite: str | None, out: str | None, agent: str | None, grid: dict[str, Any]) -> Task:
@@ -133,9 +156,9 @@ def loop(hall: Hall) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         sitting = hall.sittings[state.uuid]
         problem = sitting.episode.problem
-        max_tokens = get_model().config.max_tokens or problem.max_output
+        config = _config(hall.selection.suite.decoding, problem.max_output)
         for turn in range(hall.selection.suite.max_turns or problem.max_turns):
-            state = await generate(state, tool_calls="none", max_tokens=max_tokens)
+            state = await generate(state, tool_calls="none", **config)
             if state.output.stop_reason == "model_length":
                 state.messages.pop()  # It holds the provider's error, not a reply.
                 sitting.stop("outgrew_window" if turn else "overflow", state.output.completion)
@@ -148,6 +171,17 @@ def loop(hall: Hall) -> Solver:
         return state
 
     return solve
+
+
+def _config(decoding: Decoding | None, max_output: int) -> dict[str, Any]:
+    """Inspect's own settings come first, as a model's do in a suite."""
+    own, provider = get_model().config, str(get_model()).partition("/")[0]
+    thinks = bool(own.reasoning_tokens) or own.reasoning_effort not in (None, "none")
+    suited = decoding.suited(provider, thinks, own.top_p) if decoding else {}
+    return {
+        "max_tokens": own.max_tokens or suited.get("max_output", max_output),
+        "temperature": suited.get("temperature") if own.temperature is None else own.temperature,
+    }
 
 
 @scorer(metrics=[accuracy(), stderr(cluster="history")])

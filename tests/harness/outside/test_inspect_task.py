@@ -136,6 +136,43 @@ def test_a_shell_is_refused():
 ONE = {"domain": "numeric", "condition": "zero-distance", "samples": 1, "seed": 5, "workers": 1}
 
 
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [
+        ({"message_limit": 2}, ("error", "error")),
+        ({"token_limit": 100}, ("error", "error")),
+        ({"turn_limit": 1}, ("failed", "turn_limit")),
+    ],
+)
+def test_inspects_own_limits_are_named_and_scored_only_if_the_agent_met_them(
+    tmp_path, monkeypatch, limit, expected
+):
+    with Server(solver()) as server:
+        evaluate(tmp_path, server, monkeypatch, ONE | {"domain": "fs"}, **limit)
+    [verdict] = verdicts(tmp_path / "theirs").values()
+    assert (verdict["status"], verdict["ending"]) == expected
+
+
+@pytest.mark.parametrize(("faults", "status"), [([], "passed"), ([TOO_LONG] * 3, "overflow")])
+def test_another_solver_may_submit_its_answer_or_overflow(tmp_path, monkeypatch, faults, status):
+    from inspect_ai.solver import basic_agent
+
+    [episode] = rulekeep.generate(**ONE)
+    with Server(
+        calling("submit", f'{{"answer": "【Answer】 {episode.key.answer}"}}'), faults=faults
+    ) as server:
+        evaluate(tmp_path, server, monkeypatch, ONE, solver=basic_agent())
+    assert verdicts(tmp_path / "theirs")[episode.id]["status"] == status
+
+
+def test_a_suites_decoding_applies_unless_inspect_is_told_otherwise(tmp_path, monkeypatch):
+    (suite := tmp_path / "suite.toml").write_text("[decoding]\nmax_output = 32000\ntemperature = 0.0")
+    with Server(solver("numeric")) as server:
+        for agent, own in (("a", {}), ("b", {"max_tokens": 99, "temperature": 0.5})):
+            evaluate(tmp_path, server, monkeypatch, ONE | {"suite": str(suite), "agent": agent}, **own)
+    assert [(r.body["max_tokens"], r.body["temperature"]) for r in server.requests] == [(32000, 0), (99, 0.5)]
+
+
 def test_a_paid_sample_waits_for_the_lock(tmp_path, monkeypatch):
     flock, others = fcntl.flock, []
 
