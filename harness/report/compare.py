@@ -38,13 +38,13 @@ def compare(
         raise unknown("condition", condition, everything.values("condition"))
     main = main_dials(everything.where(condition=condition.lower()) if condition else everything)
     within = {name: value for name, value in main.items() if name not in by}
-    arms = _name_arms(distinct, [part.where(**within) for part in scores])
+    arms, folders = _name_arms(distinct, [part.where(**within) for part in scores])
     if len(arms) < 2:
         raise InputError(
             f"There is {'only one' if arms else 'no'} arm with results to compare. Name another run of the "
             "same suite and seed, or add a model or a scaffold to this one."
         )
-    comparison = compare_arms(arms, within, baseline and _find(baseline, arms), by)
+    comparison = compare_arms(arms, within, baseline and _find(baseline, arms, folders), by)
     if not comparison.differences and not comparison.with_overflows:
         raise InputError("No episode was scored for two of the arms. Resume the runs, then compare them.")
     return comparison
@@ -63,8 +63,8 @@ def compare_arms(
     return Comparison(within, arms, differences(parts, baseline=baseline), harsher, baseline)
 
 
-def _name_arms(runs: Sequence[Run], scores: Sequence[Scores]) -> dict[str, Scores]:
-    """An arm that is in several runs is named after its run as well."""
+def _name_arms(runs: Sequence[Run], scores: Sequence[Scores]) -> tuple[dict[str, Scores], dict[str, str]]:
+    """Each arm's scores, and its run. An arm that is in several runs is named after its run as well."""
     arms = joined(scores).arms
     folders = [run.path.resolve().name for run in runs]
     folders = folders if len(set(folders)) == len(runs) else [str(run.path) for run in runs]
@@ -75,15 +75,16 @@ def _name_arms(runs: Sequence[Run], scores: Sequence[Scores]) -> dict[str, Score
         if part.rows
     ]
     seen = Counter(name for _, name, _ in found)
-    return {f"{folder}: {name}" if seen[name] > 1 else name: part for folder, name, part in found}
+    named = [(f"{folder}: {name}" if seen[name] > 1 else name, folder, part) for folder, name, part in found]
+    return {name: part for name, _, part in named}, {name: folder for name, folder, _ in named}
 
 
-def _find(wanted: str, arms: Mapping[str, Scores]) -> str:
+def _find(wanted: str, arms: Mapping[str, Scores], folders: Mapping[str, str]) -> str:
     """An arm by its name, its model, its scaffold or its run."""
 
     def aliases(name: str) -> set[str]:
         arm = arms[name].arms[0]
-        words = (name, arm.label, arm.model, arm.scaffold, name.partition(": ")[0])
+        words = (name, arm.label, arm.model, arm.scaffold, folders[name])
         return {form.casefold() for word in words for form in (word, word.replace("*", ""))}
 
     found = [wanted] if wanted in arms else [name for name in arms if wanted.casefold() in aliases(name)]

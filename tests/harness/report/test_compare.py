@@ -168,3 +168,8 @@ def test_the_command_prints_json_and_refuses_a_single_arm(tmp_path, capsys):
     assert (found["format"], found["differences"][0]["estimate"]["value"]) == (1, 0.5)
     assert main(["compare", str(one.path), str(one.path)]) == 2
     assert "only one arm" in capsys.readouterr().err
+
+
+def test_a_run_of_one_arm_can_be_the_baseline(tmp_path):
+    runs = [save_run(tmp_path / run, attempts("PF", model=model)) for run, model in (("x", "a"), ("y", "b"))]
+    assert compare(*runs, baseline="y").baseline == "b"
