@@ -3,9 +3,10 @@
 import re
 from collections.abc import Hashable, Sequence
 
-from rulekeep.judges.answers import after_marker, final_answer, readings, value_of, visible
+from rulekeep.judges.answers import after_marker, final_answer, visible
 from rulekeep.judges.diagnosis import Diagnosis, match_foils
 from rulekeep.judges.referee import NO_JUDGE, NoVote, Voter
+from rulekeep.judges.values import readings, value_of
 from rulekeep.judges.verdict import Verdict
 from rulekeep.tasks.key import Key
 

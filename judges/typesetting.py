@@ -17,7 +17,10 @@ _NAMES = {
     "|": ("vert", "lvert", "rvert", "mid", "textbar"),
 }
 _MARKS = {name: mark for mark, names in _NAMES.items() for name in names}
-_NAMED = re.compile(rf"\\({'|'.join(_MARKS)})\b ?|&(lt|gt);")
+_NAMED = re.compile(rf" ?\\({'|'.join(_MARKS)})(?![A-Za-z]) ?|&(lt|gt);")
+_PADDED = re.compile(r" ?(\\[{}|]) ?")
+_DISPLAYED = re.compile(r"\\\[(.*\\[a-z].*)\\\]")
+"""With a command between them, these open and close displayed maths, and are no escaped brackets."""
 _ESCAPE = re.compile(r"\\([-_{}#&%$*\[\]|<>@+/])")
 _PLAIN = str.maketrans(
     dict.fromkeys((0x200B, 0xFEFF), "")
@@ -29,6 +32,8 @@ _PLAIN = str.maketrans(
 
 
 def as_shown(text: str) -> str:
+    if text.endswith("\\]") and (displayed := _DISPLAYED.fullmatch(text)):
+        text = displayed[1]
     # Names come first, or `\langle\text{ab}` would become `\langleab`. Their marks stay escaped until last.
     text = _NAMED.sub(lambda found: "\\" + _MARKS[found[1] or found[2]], _SPACING.sub("", text))
-    return _ESCAPE.sub(r"\1", _STYLED.sub(r"\1", text)).translate(_PLAIN)
+    return _ESCAPE.sub(r"\1", _STYLED.sub(r"\1", _PADDED.sub(r"\1", text))).translate(_PLAIN)
