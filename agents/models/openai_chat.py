@@ -119,7 +119,9 @@ class ChatWire:
             raise HostFailure(f"the host gave up on the reply: {finish}")
         inline, text = split_thinking(chat.get("content") or chat.get("refusal") or "")
         reasoning = {field: value for field in _REASONING if (value := chat.get(field))}
-        if self._settings.thinking and _STOPS.get(finish) == "length" and not (inline or reasoning):
+        usage = chat_usage(response.get("usage") or {})
+        thought_apart = inline or reasoning or 0 < usage.reasoning < usage.output
+        if self._settings.thinking and _STOPS.get(finish) == "length" and not thought_apart:
             inline, text = text, ""  # The chat template opened the tag, and the limit came before its end.
         if inline:
             reasoning[_INLINE] = inline
@@ -128,7 +130,7 @@ class ChatWire:
             raise HostFailure("the prompt exceeds the context window")
         return Reply(
             Message("assistant", text, calls, reasoning=reasoning or None),
-            chat_usage(response.get("usage") or {}),
+            usage,
             _STOPS.get(finish) or ("refusal" if chat.get("refusal") else "tools" if calls else "end"),
             response.get("model"),
         )

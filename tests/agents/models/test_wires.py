@@ -133,8 +133,11 @@ def test_a_full_window_is_an_overflow_unless_the_reply_filled_it():
     assert raised.value.kind == "overflow"
 
 
-@pytest.mark.parametrize(("thinking", "visible"), [("on", ""), ("off", "Maybe 【Answer】 1")])
-def test_reasoning_that_the_template_opened_and_the_limit_cut_is_no_answer(thinking, visible):
+@pytest.mark.parametrize(
+    ("thinking", "hidden", "visible"), [("on", 0, False), ("on", 90, True), ("off", 0, True)]
+)
+def test_reasoning_that_the_template_opened_and_the_limit_cut_is_no_answer(thinking, hidden, visible):
     wire = WIRES["chat"](ModelSettings(name="compat/x", thinking=thinking, base_url="http://127.0.0.1:1/v1"))
     cut = {"choices": [{"message": {"content": "Maybe 【Answer】 1"}, "finish_reason": "length"}]}
-    assert wire.decode(cut).message.content == visible
+    usage = {"completion_tokens": 100, "completion_tokens_details": {"reasoning_tokens": hidden}}
+    assert bool(wire.decode(cut | {"usage": usage}).message.content) is visible
