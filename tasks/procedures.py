@@ -93,7 +93,10 @@ def revise(
         barred = [current.rule] if change == "revert" or attempt >= TRIES // 2 else earlier
         if version and version.rule not in barred and accept(version):
             return version
-    raise SearchFailed("every revision counts", f"no {change} version follows {current.rule.describe()!r}")
+    cause = f"no {change} version follows {current.rule.describe()!r}"
+    if change == "patch":
+        cause += ". A patch must leave clauses to memory: for files, the rule needs two conditions"
+    raise SearchFailed("every revision counts", cause)
 
 
 def _attempt(
