@@ -47,11 +47,13 @@ class _Layout(NamedTuple):
 def print_splits(console: Console, scores: Scores, name: str) -> list[str]:
     """Print as many splits as the lines allow, the most telling first. Return the dials left out."""
     lines: list[_Line] = []
-    left = scores.varying()
+    left, uneven = scores.varying(), False
     for dials in _splits(scores):
         more = [*lines, *_lines(scores, dials)]
         if len(more) * len(_lay_out(more, scores.arms).blocks(console.width)) <= MOST_LINES:
             lines, left = more, [dial for dial in left if dial not in dials]
+            if dials[-1] == "length":
+                uneven = any(part.uneven("length") for part in scores.split(*dials[:-1]).values())
     if lines:
         layout = _lay_out(lines, scores.arms)
         for arms in layout.blocks(console.width):
@@ -61,7 +63,7 @@ def print_splits(console: Console, scores: Scores, name: str) -> list[str]:
             rows: Iterator[Sequence[Cell]] = zip(*layout.lead, *(layout.cells[a] for a in arms), strict=True)
             print_table(console, heads, rows, [0, *range(len(layout.lead), len(heads))])
         say(console, f"Each cell: accuracy, 95% interval{', scored/planned' * (not layout.shared)}.", "dim")
-        if "length" not in left and scores.uneven("length"):
+        if uneven:
             say(
                 console,
                 "Not every cell ran at every length, so the lengths pool different settings.",

@@ -102,3 +102,10 @@ def test_a_big_grid_stays_short_and_within_80_columns(tmp_path):
     lines = printed(print_summary, run).splitlines()
     assert max(map(len, lines)) <= 80 and len(lines) <= MOST_LINES + 25
     assert not any("…" in line for line in lines)
+
+
+def test_tasks_that_ran_at_different_lengths_are_not_said_to_be_pooled(tmp_path):
+    cells = [Spec(length=n) for n in (8000, 32_000)] + [Spec(task="revision", edits=1, length=32_000)]
+    run = save_run(tmp_path, [attempt for spec in cells for attempt in attempts("PF", spec=spec)])
+    table = printed(print_summary, run)
+    assert "revision" in table and "pool different settings" not in table
