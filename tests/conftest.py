@@ -1,5 +1,6 @@
 """Skips what this machine lacks, with the reason. With RULEKEEP_TEST_ALL=1, as in CI, a lack is a failure."""
 
+import gc
 import os
 import shutil
 from functools import cache
@@ -7,6 +8,9 @@ from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
+
+# The tests hold every SDK and a great many small objects, which the collector would keep going over.
+gc.set_threshold(100_000, 50, 50)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
