@@ -5,7 +5,6 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 py
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-SOURCES := sandbox tasks agents judges harness
 
 # make eval-fs MODEL=anthropic/NAME SANDBOX=docker ARGS="--samples 5"
 RUN = $(BIN)/rulekeep run $(if $(MODEL),--model '$(MODEL)') $(if $(SANDBOX),--sandbox '$(SANDBOX)') $(ARGS)
@@ -40,15 +39,11 @@ compare-scaffolds: install ## Run the memory scaffolds on the same episodes, and
 test: $(VENV)/with-test ## Run the tests; those that need Docker, a browser or weights are skipped
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
-# mypy and import-linter need the five folders laid out as the one package that they install as.
 lint: $(VENV)/with-lint ## Run ruff, strict mypy and the import contracts
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check --quiet
-	@rm -rf build/lint && mkdir -p build/lint
-	@cp -Rp harness build/lint/rulekeep && cp -Rp $(filter-out harness,$(SOURCES)) build/lint/rulekeep/
-	@touch build/lint/rulekeep/agents/__init__.py
-	cd build/lint && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
-	cd build/lint && $(abspath $(BIN))/lint-imports --no-cache ../../pyproject.toml
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 image: ## Build a sandbox image without a registry
 	sandbox/container/build-image.sh
@@ -57,7 +52,7 @@ bench: $(VENV)/with-inspect ## Measure the harness beside Inspect
 	$(BIN)/python benchmarks/beside_inspect.py $(ARGS)
 
 clean: ## Remove .venv and build products; runs/ stays
-	rm -rf $(VENV) build dist *.egg-info
+	rm -rf $(VENV) build dist src/*.egg-info
 
 $(BIN)/python:
 	@test -n '$(PYTHON)' || { echo 'rulekeep needs Python 3.11 or newer. Try: make PYTHON=/path/to/python'; exit 2; }

@@ -12,7 +12,7 @@ from rulekeep.sandbox.errors import InputError, SandboxBroken, SandboxError
 from rulekeep.sandbox.protocol import Sandbox, ToolResult, ToolSpec
 from rulekeep.tasks.messages import Message, ToolCall, render
 from rulekeep.tasks.problem import Problem
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.tokens import get_tokenizer
 
 if TYPE_CHECKING:
     from rulekeep.agents.scaffold import Scaffold

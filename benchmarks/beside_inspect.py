@@ -111,9 +111,9 @@ def with_inspect(folder, url, count):
     from inspect_ai.scorer import Score, accuracy, scorer
     from inspect_ai.solver import solver
 
+    from rulekeep.adapters.inspect_chat import to_inspect, tools_of
+    from rulekeep.adapters.sitting import Sitting
     from rulekeep.judges.tree import judge_tree
-    from rulekeep.outside.inspect_chat import to_inspect, tools_of
-    from rulekeep.outside.sitting import Sitting
 
     stored = rulekeep.open_run(folder / "episodes")
     sittings = {

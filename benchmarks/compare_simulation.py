@@ -16,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import multinomial
 
+from rulekeep.report.accuracy import Trials
 from rulekeep.report.paired import Difference, difference, differences
 from rulekeep.report.scores import Row
 from rulekeep.report.stats import ALPHA
-from rulekeep.report.tally import Trials
 
 MOST_FALSE_ALARMS = 0.06
 LEAST_COVERAGE = 0.93

@@ -19,11 +19,11 @@ from rulekeep.agents.scaffolds.plain import Full
 from rulekeep.agents.session import roll_out
 from rulekeep.judges.judge import judge
 from rulekeep.sandbox.virtual import VirtualSandbox
+from rulekeep.tasks.build.procedures import MOST_FITTING
 from rulekeep.tasks.generate import build, builtin_library
 from rulekeep.tasks.latent.words import CHARACTERS
 from rulekeep.tasks.messages import Message, ToolCall
 from rulekeep.tasks.problem import ANSWER_MARKER
-from rulekeep.tasks.procedures import MOST_FITTING
 from rulekeep.tasks.rules import after_patch
 from rulekeep.tasks.spec import Spec
 

@@ -8,10 +8,10 @@ import resource
 import sys
 import time
 
+from rulekeep.tasks.build.plot import _draw_plot
 from rulekeep.tasks.generate import build
-from rulekeep.tasks.plot import _draw_plot
 from rulekeep.tasks.spec import Spec
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.tokens import get_tokenizer
 
 
 def timed(work, *arguments):

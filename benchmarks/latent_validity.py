@@ -13,15 +13,15 @@ from statistics import fmean
 
 from rulekeep.agents.builtin.overlap import OddOneOut, WordOverlap
 from rulekeep.agents.model import Request
-from rulekeep.tasks.cues import RIVALS
+from rulekeep.tasks.build.cues import RIVALS
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.generate import build, builtin_library
-from rulekeep.tasks.haystack import haystack_source
 from rulekeep.tasks.latent.needles import builtin_needles, with_character
 from rulekeep.tasks.latent.rouge import mean_rouge
 from rulekeep.tasks.spec import Source, Spec
-from rulekeep.tasks.tokens import get_tokenizer
-from rulekeep.validity.attempts import attempt
+from rulekeep.tasks.text.haystack import haystack_source
+from rulekeep.tasks.text.tokens import get_tokenizer
+from rulekeep.validity.baselines import attempt
 
 SEED = 1
 MARGIN = 0.03

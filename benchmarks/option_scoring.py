@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.tasks.haystack import open_haystack
+from rulekeep.tasks.text.haystack import open_haystack
 
 QUERY = "\nzorp(4, 7) ="
 OPTIONS = [" 29", " 26", " 113", " -47"]

@@ -16,8 +16,8 @@ from pathlib import Path
 from statistics import median
 
 import rulekeep
-from rulekeep.runs.packing import episode_path, rollout_path
-from rulekeep.runs.store import MANIFEST, RESULTS, Run
+from rulekeep.store.packing import episode_path, rollout_path
+from rulekeep.store.reader import MANIFEST, RESULTS, Run
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.browser import chromium

@@ -18,12 +18,12 @@ from rulekeep.agents.model import Model
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import ScaffoldFactory
 from rulekeep.agents.scaffolds import SCAFFOLDS
+from rulekeep.config.validation import validated
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.library import Domain, builtin_library
 from rulekeep.tasks.rules import Family
 from rulekeep.tasks.spec import Spec
-from rulekeep.tasks.textfile import read_text
-from rulekeep.validation import validated
+from rulekeep.tasks.text.textfile import read_text
 
 ENTRY_POINTS = "rulekeep.plugins"
 MAX_PLUGIN_BYTES = 5_000_000

@@ -18,12 +18,12 @@ from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.generate import Library, resolve
 from rulekeep.tasks.rules import Family
 from rulekeep.tasks.spec import Spec
-from rulekeep.validity.attempts import SOLVER, attempt, entrants
+from rulekeep.validity.baselines import SOLVER, attempt, baselines
 from rulekeep.validity.examine import examine, read_case
 from rulekeep.validity.family_faults import apply_faults, listing_faults
 from rulekeep.validity.findings import Breach, Check, Findings
 from rulekeep.validity.rates import Rate
-from rulekeep.validity.twins import Recipe, build_twins, fingerprint, rebuilt_elsewhere
+from rulekeep.validity.rebuilds import Recipe, fingerprint, rebuild_paired, rebuilt_elsewhere
 from rulekeep.validity.workspace import replay_fault
 
 __all__ = ["FamilyContract"]
@@ -113,7 +113,7 @@ class FamilyContract:
     def _hold_to_bounds(self, solver: bool) -> None:
         library, rates = self._registry.library, dict[str, Rate]()
         for _, episode, _ in self._samples():
-            for model, limit in entrants(episode, read_case(episode, library)):
+            for model, limit in baselines(episode, read_case(episode, library)):
                 if (model == SOLVER) == solver:
                     passed = attempt(episode, model, library).status == "passed"
                     rates.setdefault(model, Rate(limit)).add(episode.pair, passed)
@@ -145,7 +145,7 @@ def _registry_with(family: Family) -> Registry:
 
 
 def _sample(recipe: Recipe, library: Library) -> _Sample:
-    (episode,), (twin,) = recipe.build(library), build_twins(recipe, library)
-    findings = examine(twin, library, episode).findings
-    findings.note("replays", replay_fault(twin) if twin.first_tree else None)
+    (episode,), (rebuilt,) = recipe.build(library), rebuild_paired(recipe, library)
+    findings = examine(rebuilt, library, episode).findings
+    findings.note("replays", replay_fault(rebuilt) if rebuilt.first_tree else None)
     return _Sample(recipe, episode, findings)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rulekeep.sandbox.errors import InputError, unknown
-from rulekeep.tasks.builder import Builder
+from rulekeep.tasks.build.builder import Builder
 from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.library import Domain, Library, builtin_library

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from rulekeep.agents.builtin import blind
 from rulekeep.agents.builtin.cue_baselines import by_oddness, by_overlap
 from rulekeep.agents.builtin.overlap import OddOneOut, WordOverlap
-from rulekeep.agents.builtin.shortcuts import SHORTCUTS, Surveyor, workspace_alone
+from rulekeep.agents.builtin.shortcuts import SHORTCUTS, WorkspaceBaseline, workspace_alone
 from rulekeep.agents.builtin.solver import Program, Strategy, solve
 from rulekeep.agents.model import Model, Reply, Request, Usage
 from rulekeep.sandbox.errors import InputError, unknown
@@ -46,7 +46,7 @@ BUILTINS: dict[str, Maker] = {
     "solver": _program(solve),
     "noop": lambda domain, families: Noop(),
     **{name: _program(strategy) for name, strategy in SHORTCUTS.items()},
-    "workspace": _program(workspace_alone, kind=Surveyor),
+    "workspace": _program(workspace_alone, kind=WorkspaceBaseline),
     "overlap": _program(by_overlap, WordOverlap),
     "odd-one-out": _program(by_oddness, OddOneOut),
     "shortest": lambda domain, families: blind.Blind(blind.shortest),

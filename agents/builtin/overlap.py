@@ -8,7 +8,7 @@ from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.tasks.latent.words import CHARACTERS, CHOICES_LABEL, QUESTION_LABEL, content_words
 from rulekeep.tasks.messages import Message, parse_transcript
 from rulekeep.tasks.seeds import stream
-from rulekeep.tasks.sentences import sentences
+from rulekeep.tasks.text.sentences import sentences
 
 _CAPITALISED = re.compile(r"\b[^\W\da-z_]\w+")
 _KNOWN = frozenset(CHARACTERS)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from rulekeep.agents.builtin.file_hunches import FileHunches
-from rulekeep.agents.builtin.hunches import Hunches, OperatorHunches
+from rulekeep.agents.builtin.file_guesses import FileGuesses
+from rulekeep.agents.builtin.guesses import Guesses, OperatorGuesses
 from rulekeep.agents.builtin.solver import Program, Strategy, best_guess, showings_of
 from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.tasks.domain import Reading
@@ -29,7 +29,7 @@ _SURVEYS = {
 def nearest_example(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
     """Infers no rule: each input fares as did the example that is most like it."""
     return _by_stage(
-        reading, query, lambda units, stage, seen: _hunches(reading).nearest(units, stage, seen[-1])
+        reading, query, lambda units, stage, seen: _guesses(reading).nearest(units, stage, seen[-1])
     )
 
 
@@ -49,7 +49,7 @@ def last_patch(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
 
     def step(units: Sequence[U], stage: int, seen: Sequence[Showing[U]]) -> Sequence[U]:
         if seen[-1].notice == "patch":
-            return _hunches(reading).beyond_patch(units, stage, seen[-1])
+            return _guesses(reading).beyond_patch(units, stage, seen[-1])
         return _follow(reading, seen[-1:], units, stage)
 
     return _by_stage(reading, query, step)
@@ -69,22 +69,22 @@ def commonest_rule(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
     fits = (next(reading.catalogue.fitting(s.examples), None) for s in showings if s.notice != "patch")
     others = [rule for rule in fits if rule is not None]
     for stage in range(len(reading.names)):
-        query = _hunches(reading).commonest(query, stage, others)
+        query = _guesses(reading).commonest(query, stage, others)
     return query
 
 
 def workspace_alone(reading: Reading[R, U], query: Sequence[U], paths: Sequence[str] = ()) -> Sequence[U]:
     """Never reads the history. It looks for traces of the rule among `paths`, and in the query."""
-    hunches = _hunches(reading)
+    guesses = _guesses(reading)
     for stage in range(len(reading.names)):
         # Traces would show the last thing that was done.
         last = stage == len(reading.names) - 1
-        query = hunches.from_workspace(query, stage, paths) if last else hunches.commonest(query, stage, ())
+        query = guesses.from_workspace(query, stage, paths) if last else guesses.commonest(query, stage, ())
     return query
 
 
 @dataclass(frozen=True)
-class Surveyor(Program):
+class WorkspaceBaseline(Program):
     """Lists the whole workspace first, where there is one, and hands its strategy the `paths`."""
 
     def reply(self, request: Request) -> Reply:
@@ -126,7 +126,7 @@ def _by_stage(
     """`step` for each procedure, given its showings. One that is not in view is guessed."""
     for stage, name in enumerate(names or reading.names):
         seen = showings_of(reading, name)
-        query = step(query, stage, seen) if seen else _hunches(reading).commonest(query, stage, ())
+        query = step(query, stage, seen) if seen else _guesses(reading).commonest(query, stage, ())
     return query
 
 
@@ -135,12 +135,12 @@ def _follow(reading: Reading[R, U], seen: Sequence[Showing[U]], query: Sequence[
     return [rule.apply(unit, stage) for unit in query]
 
 
-def _hunches(reading: Reading[Any, Any]) -> Hunches[Any, Any]:
+def _guesses(reading: Reading[Any, Any]) -> Guesses[Any, Any]:
     if isinstance(reading.catalogue, FileCatalogue):
-        return FileHunches(reading.catalogue)
+        return FileGuesses(reading.catalogue)
     if isinstance(reading.catalogue, OperatorCatalogue):
-        return OperatorHunches(reading.catalogue)
-    return Hunches(reading.catalogue)
+        return OperatorGuesses(reading.catalogue)
+    return Guesses(reading.catalogue)
 
 
 def _top(path: str) -> str:

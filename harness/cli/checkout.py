@@ -22,8 +22,8 @@ def command(
 
     They hold no key and no seed. `rulekeep verify` judges them afterwards.
     """
-    from rulekeep.outside.checkout import PROMPT, check_out
-    from rulekeep.outside.record import choose, remarks
+    from rulekeep.adapters.checkout import PROMPT, check_out
+    from rulekeep.adapters.record import choose, remarks
     from rulekeep.report.words import counted
     from rulekeep.runs.execution import default_folder
 

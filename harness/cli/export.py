@@ -8,9 +8,9 @@ import typer
 
 from rulekeep.cli import printable
 from rulekeep.cli.flags import flag
-from rulekeep.outside.export import export
 from rulekeep.report.words import counted
-from rulekeep.runs.store import open_run
+from rulekeep.store.export import export
+from rulekeep.store.reader import open_run
 
 
 def command(

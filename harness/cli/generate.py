@@ -19,7 +19,7 @@ def command(
     """
     from rulekeep.api import choose, for_each_history
     from rulekeep.runs.cells import describe
-    from rulekeep.runs.episode_files import lines_of, write_lines
+    from rulekeep.store.episode_files import lines_of, write_lines
 
     piped = str(out) == "-"
 

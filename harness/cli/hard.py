@@ -10,9 +10,9 @@ import typer
 from rulekeep.cli import printable
 from rulekeep.report.latent import STEADY_PLACEMENTS, pair_scores
 from rulekeep.report.scores import counting
-from rulekeep.runs.store import open_run
 from rulekeep.sandbox.errors import InputError
-from rulekeep.tasks.latent.options import LatentOptions
+from rulekeep.store.reader import open_run
+from rulekeep.tasks.latent.dials import LatentOptions
 from rulekeep.tasks.latent.sweeps import DEPTHS
 from rulekeep.tasks.seeds import label_hash
 from rulekeep.tasks.spec import Spec

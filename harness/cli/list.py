@@ -42,7 +42,7 @@ def _summary(thing: object) -> str:
 
 
 def _suites(registry: "Registry") -> Rows:
-    from rulekeep.suite import named_suites, read_suite
+    from rulekeep.config.suite import named_suites, read_suite
 
     return ((name, read_suite(name).description) for name in sorted(named_suites()))
 

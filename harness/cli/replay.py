@@ -30,8 +30,8 @@ def command(
     For a run or a bundle, also work out each verdict again from its transcript.
     It needs no generator, plug-in or model. Exit status: 0 all match, 1 some do not, 2 bad input.
     """
-    from rulekeep.runs.episode_files import replay
-    from rulekeep.runs.store import is_bundle
+    from rulekeep.store.episode_files import replay
+    from rulekeep.store.reader import is_bundle
 
     is_run = source.is_dir() or is_bundle(source)
     matched = failed = calls = without = 0
@@ -56,8 +56,8 @@ def command(
 
 
 def _rederive(source: Path, sandbox: str, image: str | None) -> int:
-    from rulekeep.outside.rederive import rederive
-    from rulekeep.runs.store import open_run
+    from rulekeep.runs.rederive import rederive
+    from rulekeep.store.reader import open_run
 
     checked, wrong = Counter[str](), Counter[str]()
     for result, basis, mismatch in rederive(source, sandbox, image):

@@ -12,8 +12,8 @@ from rulekeep.report.export import write_csv, write_json
 from rulekeep.report.page import default_path, write_report
 from rulekeep.report.table import print_summary
 from rulekeep.report.terminal import plain
-from rulekeep.runs.store import LEDGER, MANIFEST, RESULTS, Run, open_run
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.reader import LEDGER, MANIFEST, RESULTS, Run, open_run
 
 
 def command(

@@ -8,12 +8,12 @@ import typer
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.cli import printable
 from rulekeep.cli.flags import Several, Text, flag, switch
+from rulekeep.config.validation import validated
 from rulekeep.report.page import write_report
 from rulekeep.report.words import counted
 from rulekeep.runs.rescore import rescore
-from rulekeep.runs.store import open_run
 from rulekeep.sandbox.errors import InputError
-from rulekeep.validation import validated
+from rulekeep.store.reader import open_run
 
 
 def command(

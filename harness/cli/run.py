@@ -86,7 +86,7 @@ def command(
     from rich.console import Console
 
     from rulekeep.api import plan
-    from rulekeep.runs.display import print_ending, print_plan, progress
+    from rulekeep.runs.display import print_ending, print_plan, show_progress
     from rulekeep.runs.execution import default_folder, execute
 
     console = Console(highlight=False)
@@ -95,7 +95,7 @@ def command(
     print_plan(planned, console, dry_run)
     if dry_run:
         return
-    with progress(planned, folder, console) as watch:
+    with show_progress(planned, folder, console) as watch:
         ended = execute(planned, folder, watch)
     flags = [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in pace.items()

@@ -13,7 +13,7 @@ from rulekeep.cli.flags import Settings, Text, flag, grid_flags, with_flags
 from rulekeep.sandbox.errors import InputError
 
 if TYPE_CHECKING:
-    from rulekeep.runs.result import Result
+    from rulekeep.store.result import Result
 
 
 @with_flags(grid=grid_flags)
@@ -46,11 +46,11 @@ def command(
     """
     if find_spec("mcp") is None:
         raise InputError("rulekeep serve needs its extra: pip install '.[mcp]'")
-    from rulekeep.outside.desk import Desk
-    from rulekeep.outside.record import DEFAULT_AGENT, agent_label, choose, remarks, seed_in
-    from rulekeep.outside.serve import HOST, listen, serve_http, serve_stdio
+    from rulekeep.adapters.mcp_server import HOST, listen, serve_http, serve_stdio
+    from rulekeep.adapters.pool import EpisodePool
+    from rulekeep.adapters.record import DEFAULT_AGENT, agent_label, choose, remarks, seed_in
     from rulekeep.runs.execution import default_folder
-    from rulekeep.runs.writer import RunWriter
+    from rulekeep.store.writer import RunWriter
 
     label, out = agent_label(DEFAULT_AGENT if agent is None else agent), out and out.expanduser()
     more = {"trials": trials, "sandbox": sandbox, "image": image, "episodes": episodes}
@@ -58,30 +58,30 @@ def command(
     with ExitStack() as resources:
         listener = None if port is None else resources.enter_context(listen(port))
         writer = resources.enter_context(RunWriter(out or default_folder(selection.suite.name)))
-        desk = Desk(selection, writer, label, _announce)
+        pool = EpisodePool(selection, writer, label, _announce)
         _say(f"Writing to {writer.path}", *remarks(selection))
-        if not desk.waiting:
+        if not pool.waiting:
             _say("Every episode has a result. For more, raise --samples, or give another --agent or --out.")
         elif listener is None:
-            _say(f"Serving episode {min(desk.waiting)} of {desk.total} on stdio.")
-            serve_stdio(desk)
-            raise typer.Exit(1 if desk.errors else 0)
+            _say(f"Serving episode {min(pool.waiting)} of {pool.total} on stdio.")
+            serve_stdio(pool)
+            raise typer.Exit(1 if pool.errors else 0)
         else:
-            addresses = [f"http://{HOST}:{listener.getsockname()[1]}/mcp/{n}" for n in desk.waiting]
+            addresses = [f"http://{HOST}:{listener.getsockname()[1]}/mcp/{n}" for n in pool.waiting]
             _say("Give each address to a fresh agent:")
-            serve_http(desk, listener, idle, lambda: print(*addresses, sep="\n", flush=True))
+            serve_http(pool, listener, idle, lambda: print(*addresses, sep="\n", flush=True))
     from rich.console import Console
 
     from rulekeep.report.page import write_report
     from rulekeep.report.table import print_summary
 
-    print_summary(desk.run, Console(stderr=True, highlight=False))
-    _say(f"\nReport: {write_report(desk.run)}")
-    raise typer.Exit(1 if desk.waiting or desk.errors else 0)
+    print_summary(pool.run, Console(stderr=True, highlight=False))
+    _say(f"\nReport: {write_report(pool.run)}")
+    raise typer.Exit(1 if pool.waiting or pool.errors else 0)
 
 
 def _announce(number: int, result: "Result") -> None:
-    from rulekeep.outside.record import verdict_in_words
+    from rulekeep.adapters.record import verdict_in_words
 
     _say(f"Episode {number}: {verdict_in_words(result)}")
 

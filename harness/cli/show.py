@@ -10,8 +10,8 @@ from rulekeep.report.case_view import print_attempt, print_episode, print_result
 from rulekeep.report.lookup import find_episode, find_results
 from rulekeep.report.terminal import say
 from rulekeep.report.words import counted, printable
-from rulekeep.runs.store import MANIFEST, RESULTS, is_bundle, open_run
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.reader import MANIFEST, RESULTS, is_bundle, open_run
 from rulekeep.tasks.episode import Episode
 
 

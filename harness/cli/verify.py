@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from rulekeep.adapters.record import verdict_in_words
+from rulekeep.adapters.verify import verify
 from rulekeep.cli import printable
 from rulekeep.cli.flags import Text, flag
-from rulekeep.outside.record import verdict_in_words
-from rulekeep.outside.verify import verify
 from rulekeep.report.page import write_report
 from rulekeep.report.table import print_summary
 from rulekeep.report.words import counted

@@ -10,9 +10,9 @@ from rulekeep.agents.rollout import Rollout
 from rulekeep.report.steps import Step, clip_steps, steps_of
 from rulekeep.report.treediff import Line, tree_diff
 from rulekeep.report.words import clip, counted, dollars, short_count, spoken
-from rulekeep.runs.result import Result
-from rulekeep.runs.store import Run
 from rulekeep.sandbox.tree import Listing
+from rulekeep.store.reader import Run
+from rulekeep.store.result import Result
 from rulekeep.tasks.key import Key
 
 _CHANGES = {"announced": "announced", "silent": "silent", "patch": "a patch", "revert": "a revert"}

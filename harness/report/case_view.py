@@ -10,8 +10,8 @@ from rulekeep.report.steps import Step, clip_steps, steps_of
 from rulekeep.report.terminal import plain, print_table, say, wrapped
 from rulekeep.report.treediff import Line, goal_changes
 from rulekeep.report.words import clip, counted, one_line, printable, short_count
-from rulekeep.runs.result import Result
-from rulekeep.runs.store import Run
+from rulekeep.store.reader import Run
+from rulekeep.store.result import Result
 from rulekeep.tasks.episode import Episode
 
 _CHARACTERS = 600

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from rulekeep.report.accuracy import Tally
 from rulekeep.report.labels import describe, true_length
 from rulekeep.report.scores import PROTOCOLS, Scores
-from rulekeep.report.tally import Tally
 from rulekeep.report.words import percent, short_count, span
 
 _KINDS = ("domain", "form", "cue", *PROTOCOLS)

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from rulekeep.report.accuracy import strict_or_overflow
 from rulekeep.report.labels import check_dials, describe, main_dials
 from rulekeep.report.paired import Difference, differences
 from rulekeep.report.scores import Dials, Row, Scores, Source, joined, opened, read_scores
-from rulekeep.report.tally import strict_or_overflow
-from rulekeep.runs.store import Run
 from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.store.reader import Run
 from rulekeep.tasks.spec import Spec
 
 

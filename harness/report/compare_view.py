@@ -5,12 +5,12 @@ from itertools import groupby
 
 from rich.console import Console
 
+from rulekeep.report.accuracy import Tally, accuracy, by_episode, strict
 from rulekeep.report.charts import Section, Table
 from rulekeep.report.compare import Comparison
 from rulekeep.report.labels import BOUNDS_NOTE, PROGRAM_NOTE, describe
 from rulekeep.report.paired import Difference, reliability
 from rulekeep.report.standing import headline, readings
-from rulekeep.report.tally import Tally, accuracy, by_episode, strict
 from rulekeep.report.terminal import Cell, estimated, plain, print_table, say
 from rulekeep.report.words import counted, dollars, p_value, percent, points, points_span, short_count, span
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from rulekeep.report.accuracy import strict, verdict
 from rulekeep.report.scores import Source, cell_dials, counting, opened
-from rulekeep.report.tally import strict, verdict
 from rulekeep.report.words import printable
-from rulekeep.runs.result import Result
-from rulekeep.runs.store import Run
 from rulekeep.sandbox.tree import Diff
+from rulekeep.store.reader import Run
+from rulekeep.store.result import Result
 
 Flat: TypeAlias = dict[str, Any]
 

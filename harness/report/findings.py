@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from rulekeep.report import standing
+from rulekeep.report.accuracy import Tally, accuracy, drop
 from rulekeep.report.compare import Comparison
 from rulekeep.report.labels import BOUNDS_NOTE, UNEVEN_NOTE, describe, main_part
 from rulekeep.report.length_section import baseline
 from rulekeep.report.scores import Scores
-from rulekeep.report.tally import Tally, accuracy, drop
 from rulekeep.report.words import counted, percent, spoken, with_interval
 
 _MOST = 2

@@ -6,8 +6,8 @@ from typing import Any
 
 from rulekeep.report.scores import ARM_DIALS, PROTOCOLS, Scores
 from rulekeep.report.words import one_line, short_count, spoken
-from rulekeep.runs.manifest import Skipped
 from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.store.manifest import Skipped
 
 PROGRAM_NOTE = "A built-in program, not a language model."
 BOUNDS_NOTE = "Bounds are the accuracy if all of these had failed, and if all had passed."

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from rulekeep.report.stats import Estimate, score_interval
-from rulekeep.runs.result import Result
+from rulekeep.store.result import Result
 from rulekeep.tasks.spec import Spec
 
 BASE_LENGTHS = (250, 500, 1_000)

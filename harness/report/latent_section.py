@@ -9,7 +9,7 @@ from rulekeep.report.charts import Chart, Point, Section, Series, Table, drawn
 from rulekeep.report.latent import SHADED_SHARE, SMOOTHING, DepthPoint, Subset
 from rulekeep.report.scores import Arm, Scores, counting
 from rulekeep.report.words import effective_in_words, one_line, percent, short_count, span
-from rulekeep.runs.store import Run
+from rulekeep.store.reader import Run
 
 Group: TypeAlias = dict[Arm, latent.Series]
 """Each arm's figures under one set of settings."""

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from rulekeep.report.accuracy import accuracy, drop, verdict
 from rulekeep.report.charts import Chart, Point, Section, Table, arm_series, curve, drawn, panels
 from rulekeep.report.labels import describe, true_length
 from rulekeep.report.latent import keeps_up
 from rulekeep.report.scores import Scores
-from rulekeep.report.tally import accuracy, drop, verdict
 from rulekeep.report.words import counted, effective_in_words, percent, points, points_span, short_count
 
 _LEAD = (

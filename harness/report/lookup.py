@@ -6,10 +6,10 @@ from typing import get_args
 
 from rulekeep.judges.verdict import Status
 from rulekeep.report.words import counted
-from rulekeep.runs.episode_files import read_episodes
-from rulekeep.runs.result import Result
-from rulekeep.runs.store import Run
 from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.store.episode_files import read_episodes
+from rulekeep.store.reader import Run
+from rulekeep.store.result import Result
 from rulekeep.tasks.episode import Episode
 
 _LONGEST_NUMBER = 6

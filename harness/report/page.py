@@ -13,8 +13,8 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from rulekeep.outside.redaction import Redactor
 from rulekeep.report import sections, words
+from rulekeep.report.accuracy import Tally
 from rulekeep.report.charts import Section
 from rulekeep.report.compare import compare_arms
 from rulekeep.report.compare_view import comparison_section
@@ -25,10 +25,10 @@ from rulekeep.report.length_section import length_section
 from rulekeep.report.payload import build_payload
 from rulekeep.report.plotly_script import plotly_script
 from rulekeep.report.scores import Arm, Scores, Source, opened, read_scores
-from rulekeep.report.tally import Tally
-from rulekeep.runs.manifest import Manifest
-from rulekeep.runs.store import Run, is_bundle
-from rulekeep.runs.writer import replacing
+from rulekeep.store.manifest import Manifest
+from rulekeep.store.reader import Run, is_bundle
+from rulekeep.store.redaction import Redactor
+from rulekeep.store.writer import replacing
 
 SIZE_BUDGET = 19_000_000
 """Bytes. Transcripts are left out of the page once it would grow past this."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
+from rulekeep.report.accuracy import Measure, Trials, by_draw, by_episode, strict
 from rulekeep.report.scores import Row
 from rulekeep.report.stats import (
     ALPHA,
@@ -15,7 +16,6 @@ from rulekeep.report.stats import (
     score_interval,
     sign_flip_test,
 )
-from rulekeep.report.tally import Measure, Trials, by_draw, by_episode, strict
 from rulekeep.report.words import counted, points, points_span
 
 MARGIN = 0.05

@@ -5,14 +5,14 @@ import gzip
 import zlib
 from dataclasses import dataclass, field
 
-from rulekeep.outside.redaction import Redactor
 from rulekeep.report.case import result_case
 from rulekeep.report.export import flatten
 from rulekeep.report.scores import counting
-from rulekeep.runs.packing import encode
-from rulekeep.runs.result import Result
-from rulekeep.runs.store import Run
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.packing import encode
+from rulekeep.store.reader import Run
+from rulekeep.store.redaction import Redactor
+from rulekeep.store.result import Result
 
 _CHUNK = 100
 _CHARACTERS = 400

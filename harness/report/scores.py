@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeAlias, get_args
 
 from rulekeep.judges.verdict import Status
 from rulekeep.report.words import one_line
-from rulekeep.runs.manifest import Manifest
-from rulekeep.runs.result import Result
-from rulekeep.runs.store import Run, open_run
+from rulekeep.store.manifest import Manifest
+from rulekeep.store.reader import Run, open_run
+from rulekeep.store.result import Result
 from rulekeep.tasks.ids import PAIRED_FIELDS
-from rulekeep.tasks.latent.options import LatentOptions
+from rulekeep.tasks.latent.dials import LatentOptions
 from rulekeep.tasks.spec import Condition, Spec, Task
 
 Dials: TypeAlias = Mapping[str, Any]

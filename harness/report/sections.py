@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from math import log2
 from statistics import fmean
 
+from rulekeep.report.accuracy import Tally, choices_by_group
 from rulekeep.report.charts import (
     Chart,
     Point,
@@ -19,7 +20,6 @@ from rulekeep.report.charts import (
 )
 from rulekeep.report.labels import main_part, telling_dials
 from rulekeep.report.scores import Scores
-from rulekeep.report.tally import Tally, choices_by_group
 from rulekeep.report.words import dollars, listed, one_line, percent, short_count, spoken
 
 _NUMERIC = {

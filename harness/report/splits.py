@@ -7,9 +7,9 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
+from rulekeep.report.accuracy import Tally
 from rulekeep.report.labels import describe, telling_dials
 from rulekeep.report.scores import Arm, Scores
-from rulekeep.report.tally import Tally
 from rulekeep.report.terminal import Cell, plain, print_table, say
 from rulekeep.report.words import percent, span
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from rulekeep.report.accuracy import Tally, accuracy, strict
 from rulekeep.report.compare import Comparison
 from rulekeep.report.paired import MARGIN, Difference
-from rulekeep.report.tally import Tally, accuracy, strict
 from rulekeep.report.words import counted, dollars, listed, short_count
 
 _MOST_NAMED = 3

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rich.console import Console
 
+from rulekeep.report.accuracy import Tally, choices_by_group
 from rulekeep.report.labels import (
     BOUNDS_NOTE,
     PROGRAM_NOTE,
@@ -21,10 +22,9 @@ from rulekeep.report.labels import (
 from rulekeep.report.latent_section import base_table, latent_groups
 from rulekeep.report.scores import Scores, read_scores
 from rulekeep.report.splits import print_splits
-from rulekeep.report.tally import Tally, choices_by_group
 from rulekeep.report.terminal import Cell, estimated, plain, print_table, say
 from rulekeep.report.words import clip, counted, dollars, one_line, span, tallied
-from rulekeep.runs.store import Run
+from rulekeep.store.reader import Run
 
 _APART = ("error", "overflow", "unjudged")
 _SKIPPED_SHOWN = 3

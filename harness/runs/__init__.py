@@ -1,1 +1,1 @@
-"""Planning, running and storing a run."""
+"""Planning a run, and carrying it out."""

@@ -14,19 +14,19 @@ from rulekeep.agents.model import ModelError, Overflow, Reply, Request
 from rulekeep.agents.models.batches import Batch, Batches, Outcome, open_batches
 from rulekeep.agents.models.failures import Unconfirmed
 from rulekeep.agents.models.providers import wrapped
-from rulekeep.runs.attempt import StandIn
-from rulekeep.runs.estimate import spend
-from rulekeep.runs.gate import Gate, Postponed
-from rulekeep.runs.ledger import Spend, enter_in_ledger, total
-from rulekeep.runs.manifest import Job
+from rulekeep.budget.estimate import spend
+from rulekeep.budget.gate import BudgetGate, Postponed
+from rulekeep.budget.ledger import Spend, enter_in_ledger, total
+from rulekeep.config.validation import validated
 from rulekeep.runs.plan import Plan
+from rulekeep.runs.progress import RunProgress
 from rulekeep.runs.runner import Runner
-from rulekeep.runs.tally import Tally
-from rulekeep.runs.writer import RunWriter
+from rulekeep.runs.worker import BatchReplay
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.manifest import AttemptId
+from rulekeep.store.writer import RunWriter
 from rulekeep.tasks.record import Record
-from rulekeep.tasks.textfile import read_text
-from rulekeep.validation import validated
+from rulekeep.tasks.text.textfile import read_text
 
 FOLDER = "batches"
 UNSENT = "unsent"
@@ -45,8 +45,8 @@ class Receipt(Record):
     """What the ledger holds for the batch: its worst, and once it is collected, its true cost."""
 
     @property
-    def jobs(self) -> list[Job]:
-        return [Job(*json.loads(key)) for key in self.requests]
+    def attempts(self) -> list[AttemptId]:
+        return [AttemptId(*json.loads(key)) for key in self.requests]
 
 
 @dataclass(frozen=True)
@@ -65,33 +65,33 @@ class _Postponing:
 
 
 class Batching:
-    def __init__(self, plan: Plan, writer: RunWriter, gate: Gate, tally: Tally) -> None:
-        self._plan, self._writer, self._gate, self._tally = plan, writer, gate, tally
+    def __init__(self, plan: Plan, writer: RunWriter, gate: BudgetGate, progress: RunProgress) -> None:
+        self._plan, self._writer, self._gate, self._progress = plan, writer, gate, progress
         self._settings = {model.label: model for model in plan.selection.suite.models}
         self._clients: dict[str, Batches] = {}
-        self._spool: dict[str, dict[Job, Postponed]] = defaultdict(dict)
-        self._outcomes: dict[Job, Outcome] = {}
+        self._spool: dict[str, dict[AttemptId, Postponed]] = defaultdict(dict)
+        self._outcomes: dict[AttemptId, Outcome] = {}
         self._receipts = {path: _read(path) for path in sorted((writer.path / FOLDER).glob("[!.]*.json"))}
         for path in [path for path, receipt in self._receipts.items() if receipt.id == UNSENT]:
             receipt = self._receipts.pop(path)
             path.unlink()  # First, so that a resume never refunds twice.
             gate.adjust(receipt.model, Spend().minus(receipt.reserved))
-        self.sent = {job for receipt in self._receipts.values() for job in receipt.jobs}
+        self.sent = {attempt for receipt in self._receipts.values() for attempt in receipt.attempts}
         """Paid for already, so never sent again, with or without `--batch`."""
 
-    def stand_in(self, job: Job) -> StandIn | None:
-        settings = self._settings[job.model]
-        if job in self._outcomes:
-            return StandIn(wrapped(_Answered(self._outcomes[job]), settings), prepaid=True)
-        if self._plan.workloads[job.arm].batch:
-            return StandIn(wrapped(_Postponing(), settings), prepaid=False)
+    def batch_replay(self, attempt: AttemptId) -> BatchReplay | None:
+        settings = self._settings[attempt.model]
+        if attempt in self._outcomes:
+            return BatchReplay(wrapped(_Answered(self._outcomes[attempt]), settings), prepaid=True)
+        if self._plan.workloads[attempt.arm].batch:
+            return BatchReplay(wrapped(_Postponing(), settings), prepaid=False)
         return None
 
-    def postpone(self, job: Job, postponed: Postponed) -> None:
-        self._spool[job.model][job] = postponed
+    def postpone(self, attempt: AttemptId, postponed: Postponed) -> None:
+        self._spool[attempt.model][attempt] = postponed
         # The gate still holds room for it. The ledger must not, since a kill now leaves nothing to pay.
         with suppress(OSError):
-            enter_in_ledger(self._writer.path, job.model, Spend().minus(postponed.worst))
+            enter_in_ledger(self._writer.path, attempt.model, Spend().minus(postponed.worst))
         held = sum(one.request.tokens for spool in self._spool.values() for one in spool.values())
         if held >= self._plan.options.tokens_in_flight:
             self.send()
@@ -102,13 +102,13 @@ class Batching:
             try:
                 enter_in_ledger(self._writer.path, model, total([one.worst for one in spool.values()]))
             except OSError as error:
-                self._tally.give_up(model, error)
+                self._progress.give_up(model, error)
                 continue
             try:
-                if not self._tally.interrupted:
+                if not self._progress.interrupted:
                     self._send(model, spool)
             except (ModelError, OSError) as error:
-                self._tally.give_up(model, error)
+                self._progress.give_up(model, error)
             if unsent := [one.worst for one in spool.values()]:
                 self._gate.adjust(model, Spend().minus(total(unsent)))
 
@@ -119,44 +119,46 @@ class Batching:
             path = min(self._receipts)
             receipt = self._receipts.pop(path)
             if receipt.id is None:
-                self._tally.note(
+                self._progress.note(
                     f"The provider never confirmed the batch in {path}, so its episodes are held back. If it "
                     f'lists that batch, write its id in the file; if not, the id "{UNSENT}". Then resume.'
                 )
-            elif all(job.arm in self._plan.workloads for job in receipt.jobs):
+            elif all(attempt.arm in self._plan.workloads for attempt in receipt.attempts):
                 try:
                     self._collect(path, receipt, runner)
                 except ModelError as error:
-                    self._tally.note(f"Cannot collect the batch {receipt.id} yet. {error}")
+                    self._progress.note(f"Cannot collect the batch {receipt.id} yet. {error}")
             else:
-                self._tally.note(
+                self._progress.note(
                     f"The batch {receipt.id} holds other cells or arms. Resume with --out alone."
                 )
-        self._tally.waiting_for = None
+        self._progress.waiting_for = None
         return any_sent
 
-    def _send(self, model: str, spool: dict[Job, Postponed]) -> None:
+    def _send(self, model: str, spool: dict[AttemptId, Postponed]) -> None:
         """Requests leave `spool` as they get a receipt."""
-        jobs = {json.dumps(job): job for job in spool}
+        attempts = {json.dumps(attempt): attempt for attempt in spool}
 
         def receipt(keys: list[str], batch_id: str | None = None) -> Receipt:
-            requests = {key: spool[jobs[key]].request.tokens for key in keys}
-            reserved = total([spool[jobs[key]].worst for key in keys])
+            requests = {key: spool[attempts[key]].request.tokens for key in keys}
+            reserved = total([spool[attempts[key]].worst for key in keys])
             return Receipt(model=model, id=batch_id, requests=requests, reserved=reserved)
 
         def keep(kept: Receipt) -> None:
             self._receipts[self._save(kept)] = kept
-            self.sent.update(kept.jobs)
-            for job in kept.jobs:
-                del spool[job]
+            self.sent.update(kept.attempts)
+            for attempt in kept.attempts:
+                del spool[attempt]
 
         # If this process dies before the provider answers, the next one must know that it may have paid.
-        intent = self._save(receipt(list(jobs)))
+        intent = self._save(receipt(list(attempts)))
         try:
-            for batch in self._client(model).submit([(key, spool[job].request) for key, job in jobs.items()]):
+            for batch in self._client(model).submit(
+                [(key, spool[attempt].request) for key, attempt in attempts.items()]
+            ):
                 keep(receipt(list(batch.requests), batch.id))
         except Unconfirmed:
-            keep(receipt([key for key, job in jobs.items() if job in spool]))
+            keep(receipt([key for key, attempt in attempts.items() if attempt in spool]))
         except ModelError:
             intent.unlink()
             raise
@@ -165,23 +167,29 @@ class Batching:
     def _collect(self, path: Path, receipt: Receipt, runner: Runner) -> None:
         assert receipt.id
         batch, client = Batch(id=receipt.id, requests=receipt.requests), self._client(receipt.model)
-        self._tally.waiting_for = f"the batch {batch.id}"
+        self._progress.waiting_for = f"the batch {batch.id}"
         wait = min(1, self._plan.options.poll_seconds)
-        while not self._tally.interrupted and not client.poll(batch):
+        while not self._progress.interrupted and not client.poll(batch):
             self._sleep(wait)
             wait = min(2 * wait, self._plan.options.poll_seconds)
-        if self._tally.interrupted:
-            self._tally.note("Batches go on at the provider. A resume collects them, and pays nothing twice.")
+        if self._progress.interrupted:
+            self._progress.note(
+                "Batches go on at the provider. A resume collects them, and pays nothing twice."
+            )
             return
         by_key = client.collect(batch)
-        outcomes = {job: by_key[key] for job, key in zip(receipt.jobs, receipt.requests, strict=True)}
+        outcomes = {
+            attempt: by_key[key] for attempt, key in zip(receipt.attempts, receipt.requests, strict=True)
+        }
         self._settle(path, receipt, outcomes.values())
-        with self._tally.unstopped():
+        with self._progress.unstopped():
             self._outcomes = outcomes
             # Errors come last, since enough of them would end the pass.
-            runner.run(sorted(outcomes, key=lambda job: isinstance(outcomes[job], ModelError)))
+            runner.run(sorted(outcomes, key=lambda attempt: isinstance(outcomes[attempt], ModelError)))
             self._outcomes = {}
-        if all(job in self._tally.done or not isinstance(one, Reply) for job, one in outcomes.items()):
+        if all(
+            attempt in self._progress.done or not isinstance(one, Reply) for attempt, one in outcomes.items()
+        ):
             path.unlink()
 
     def _settle(self, path: Path, receipt: Receipt, outcomes: Iterable[Outcome]) -> None:
@@ -195,8 +203,8 @@ class Batching:
 
     def _sleep(self, seconds: float) -> None:
         end = time.monotonic() + seconds
-        while not self._tally.interrupted and (left := end - time.monotonic()) > 0:
-            self._tally.tick(0)
+        while not self._progress.interrupted and (left := end - time.monotonic()) > 0:
+            self._progress.tick(0)
             time.sleep(min(left, 0.2))
 
     def _client(self, model: str) -> Batches:

@@ -1,4 +1,4 @@
-"""Generation on all cores. Small jobs stay in this process, where nothing has to be started."""
+"""Generation on all cores. Small attempts stay in this process, where nothing has to be started."""
 
 import os
 import signal

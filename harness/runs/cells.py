@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from rulekeep.grid import MAX_CELLS, Grid
+from rulekeep.config.grid import MAX_CELLS, Grid
+from rulekeep.config.suite import DEFAULT_SAMPLES, Suite
 from rulekeep.plugins import Registry
 from rulekeep.runs.builders import Builders
-from rulekeep.runs.manifest import Skipped, cell_id
 from rulekeep.sandbox.errors import InputError
-from rulekeep.suite import DEFAULT_SAMPLES, Suite
+from rulekeep.store.manifest import Skipped, cell_id
 from rulekeep.tasks.generate import Library, minimum_length, resolve
 from rulekeep.tasks.spec import Source, Spec
 
@@ -106,7 +106,7 @@ def _with_families(spec: Spec, names: Sequence[str], library: Library) -> Spec:
 
 
 def _source(dial: str, path: str) -> Source:
-    from rulekeep.tasks.haystack import haystack_source
     from rulekeep.tasks.latent.needlefile import needles_source
+    from rulekeep.tasks.text.haystack import haystack_source
 
     return haystack_source(path) if dial == "haystack" else needles_source(path)

@@ -8,13 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from rulekeep.runs.attempt import Attempt, Bench, Setup, Ticket
+from rulekeep.budget.gate import BudgetGate
+from rulekeep.config.run_options import Options
 from rulekeep.runs.executor import Lost
-from rulekeep.runs.gate import Gate
-from rulekeep.runs.options import Options
-from rulekeep.runs.packing import Files
-from rulekeep.runs.preparation import Order, prepare
+from rulekeep.runs.preparation import BuildRequest, prepare
+from rulekeep.runs.worker import AttemptRequest, Finished, Setup, Worker
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.packing import Files
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.spec import GENERATOR_VERSION, Spec
 
@@ -29,7 +29,7 @@ T = TypeVar("T")
 _WAITING_CPUS = 0.25
 """For an attempt that mostly waits on a hosted model. Each is a process, so this also bounds memory."""
 
-_benches: dict[Any, Bench] = {}  # A worker process's own, by run.
+_workers: dict[Any, Worker] = {}  # A worker process's own, by run.
 _opening = threading.Lock()
 
 
@@ -43,7 +43,7 @@ class _RemoteGate:
         return _RemoteGate, (self.actor,)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in vars(Gate) or name.startswith("_"):
+        if name not in vars(BudgetGate) or name.startswith("_"):
             raise AttributeError(name)
         return lambda *arguments: _get(getattr(self.actor, name).remote(*arguments))
 
@@ -59,9 +59,9 @@ class RayExecutor:
         # A call waits inside the gate, so it needs a thread for each attempt, and spares to let them out.
         placed = {"num_cpus": 0, "max_concurrency": 4 * options.concurrency + 4, "scheduling_strategy": here}
         self._actor: Any = (
-            ray.remote(Gate).options(**placed).remote(folder, options.concurrency, options.limit)
+            ray.remote(BudgetGate).options(**placed).remote(folder, options.concurrency, options.limit)
         )
-        self.gate = cast(Gate, _RemoteGate(self._actor))
+        self.gate = cast(BudgetGate, _RemoteGate(self._actor))
         self.builders = max(1, int(ray.cluster_resources().get("CPU", 1)))
         self._setup = ray.put(setup)
         self._hosted = {model.label for model in setup.suite.models if model.preset.hosted}
@@ -98,15 +98,15 @@ class RayExecutor:
                 ) from error
         return images
 
-    def prepare(self, order: Order) -> Future[tuple[Any, Files]]:
-        # The episodes stay where they were built. If that node dies, Ray builds them again from the order.
-        episodes, files = self._prepare.remote(self._setup, order)
+    def prepare(self, request: BuildRequest) -> Future[tuple[Any, Files]]:
+        # The episodes stay where they were built. If that node dies, Ray builds them again from the request.
+        episodes, files = self._prepare.remote(self._setup, request)
         return _future(files, lambda stored: (episodes, stored))
 
-    def attempt(self, episodes: Any, ticket: Ticket) -> Future[Attempt]:
-        cpus = _WAITING_CPUS if ticket.job.model in self._hosted else 1
-        sent = self._attempt.options(num_cpus=cpus).remote(self._setup, self.gate, episodes, ticket)
-        return _future(sent, lambda attempt: cast(Attempt, attempt))
+    def attempt(self, episodes: Any, request: AttemptRequest) -> Future[Finished]:
+        cpus = _WAITING_CPUS if request.attempt.model in self._hosted else 1
+        sent = self._attempt.options(num_cpus=cpus).remote(self._setup, self.gate, episodes, request)
+        return _future(sent, lambda attempt: cast(Finished, attempt))
 
     def close(self) -> None:
         ray.kill(self._actor)
@@ -154,26 +154,28 @@ def _fingerprint(setup: Setup) -> dict[str, object]:
     return {"rulekeep": version("rulekeep"), "generator": GENERATOR_VERSION, **setup.registry.hashes}
 
 
-def _bench(setup: Setup, gate: Any) -> Bench:
+def _worker(setup: Setup, gate: Any) -> Worker:
     with _opening:
-        if gate.actor not in _benches:
-            _benches.clear()
-            _benches[gate.actor] = Bench(setup, gate)
-        return _benches[gate.actor]
+        if gate.actor not in _workers:
+            _workers.clear()
+            _workers[gate.actor] = Worker(setup, gate)
+        return _workers[gate.actor]
 
 
 def _check(
-    setup: Setup, gate: Gate, pairs: list[tuple[str, Spec]], wanted: dict[str, object]
+    setup: Setup, gate: BudgetGate, pairs: list[tuple[str, Spec]], wanted: dict[str, object]
 ) -> dict[str, str]:
     for name, there in ((name, _fingerprint(setup).get(name)) for name in wanted):
         if there != wanted[name]:
             raise InputError(f"Its {name} is {there}, and the driver's is {wanted[name]}. Install the same.")
-    return _bench(setup, gate).check(pairs)
+    return _worker(setup, gate).check(pairs)
 
 
-def _prepare(setup: Setup, order: Order) -> tuple[dict[int, Episode], Files]:
-    return prepare(setup.registry.library, order)
+def _prepare(setup: Setup, request: BuildRequest) -> tuple[dict[int, Episode], Files]:
+    return prepare(setup.registry.library, request)
 
 
-def _attempt(setup: Setup, gate: Gate, episodes: dict[int, Episode], ticket: Ticket) -> Attempt:
-    return _bench(setup, gate).attempt(episodes[ticket.job.query], ticket)
+def _attempt(
+    setup: Setup, gate: BudgetGate, episodes: dict[int, Episode], request: AttemptRequest
+) -> Finished:
+    return _worker(setup, gate).attempt(episodes[request.attempt.query], request)

@@ -14,7 +14,7 @@ from rulekeep.report.words import counted, dollars, short_count
 from rulekeep.runs.cells import describe
 from rulekeep.runs.execution import Ended
 from rulekeep.runs.plan import Plan
-from rulekeep.runs.tally import Tally
+from rulekeep.runs.progress import RunProgress
 
 _LOG_SECONDS = 30
 _LISTED = 12
@@ -74,7 +74,7 @@ def _remarks(plan: Plan) -> Iterator[list[str]]:
 
 
 @contextmanager
-def progress(plan: Plan, folder: Path, out: Console) -> Iterator[Callable[[Tally], None]]:
+def show_progress(plan: Plan, folder: Path, out: Console) -> Iterator[Callable[[RunProgress], None]]:
     """A bar on a terminal, and elsewhere a line now and then. Both go to stderr."""
     console, total = Console(stderr=True, highlight=False), plan.left.total()
     columns = (
@@ -86,30 +86,30 @@ def progress(plan: Plan, folder: Path, out: Console) -> Iterator[Callable[[Tally
     bar = Progress(*columns, console=console, transient=True)
     task, logged, begun, warned = bar.add_task("", total=total), time.monotonic(), False, False
 
-    def watch(tally: Tally) -> None:
+    def watch(progress: RunProgress) -> None:
         nonlocal logged, begun, warned
         if not begun:
             begun = True
             _say(out, f"{'Resuming' if plan.previous else 'Writing to'} {folder}")
             if console.is_terminal:
                 shown.enter_context(bar)
-        ended = tally.statuses.total()
-        bar.update(task, completed=ended, description=_state(tally))
-        if tally.interrupted and tally.in_flight and not warned:
-            warned, waiting = True, counted(tally.in_flight, "episode")
+        ended = progress.statuses.total()
+        bar.update(task, completed=ended, description=_state(progress))
+        if progress.interrupted and progress.in_flight and not warned:
+            warned, waiting = True, counted(progress.in_flight, "episode")
             _say(console, f"Finishing {waiting} in flight. Press Ctrl-C again to give them up.", "yellow")
         if not console.is_terminal and time.monotonic() - logged >= _LOG_SECONDS:
             logged = time.monotonic()
-            _say(console, f"{ended:,}/{total:,}: {_state(tally)}")
+            _say(console, f"{ended:,}/{total:,}: {_state(progress)}")
 
     with ExitStack() as shown:
         yield watch
 
 
-def _state(tally: Tally) -> str:
-    parts = [f"{count:,} {status}" for status, count in sorted(tally.statuses.items())]
-    parts += [f"{short_count(tally.tokens)} tokens", *([dollars(tally.cost)] if tally.cost else [])]
-    return ", ".join([*parts, *([f"waiting for {tally.waiting_for}"] if tally.waiting_for else [])])
+def _state(progress: RunProgress) -> str:
+    parts = [f"{count:,} {status}" for status, count in sorted(progress.statuses.items())]
+    parts += [f"{short_count(progress.tokens)} tokens", *([dollars(progress.cost)] if progress.cost else [])]
+    return ", ".join([*parts, *([f"waiting for {progress.waiting_for}"] if progress.waiting_for else [])])
 
 
 def print_ending(ended: Ended, console: Console, flags: Sequence[str]) -> None:

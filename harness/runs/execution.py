@@ -12,29 +12,29 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from rulekeep.runs.attempt import Setup
+from rulekeep.budget.gate import BudgetGate
 from rulekeep.runs.batching import Batching
 from rulekeep.runs.executor import Executor, LocalExecutor
-from rulekeep.runs.gate import Gate
-from rulekeep.runs.manifest import Manifest, in_order, remaining
 from rulekeep.runs.plan import Plan
+from rulekeep.runs.progress import RunProgress
 from rulekeep.runs.resume import refuse_rebuilt_agents
 from rulekeep.runs.runner import Runner
-from rulekeep.runs.store import MANIFEST, Run, open_run
-from rulekeep.runs.tally import Tally
-from rulekeep.runs.writer import RunWriter
+from rulekeep.runs.worker import Setup
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.manifest import Manifest, in_order, remaining
+from rulekeep.store.reader import MANIFEST, Run, open_run
+from rulekeep.store.writer import RunWriter
 
 
 class Ended(Run):
     """A run as one call left it."""
 
-    def __init__(self, run: Run, left: int, tally: Tally) -> None:
+    def __init__(self, run: Run, left: int, progress: RunProgress) -> None:
         super().__init__(run.path, run.manifest)
         self.left = left
         """How many of the attempts that were asked for have no result, or only an error."""
-        self.problems = tally.problems()
-        self.interrupted = tally.interrupted
+        self.problems = progress.problems()
+        self.interrupted = progress.interrupted
 
     @property
     def complete(self) -> bool:
@@ -46,7 +46,7 @@ def default_folder(suite_name: str | None) -> Path:
     return Path("runs") / f"{datetime.now():%Y%m%d-%H%M%S}-{name}-{secrets.token_hex(2)}"
 
 
-def execute(plan: Plan, folder: Path, watch: Callable[[Tally], None] = lambda tally: None) -> Ended:
+def execute(plan: Plan, folder: Path, watch: Callable[[RunProgress], None] = lambda progress: None) -> Ended:
     """`watch` is called from this thread: once the folder is written, and then a few times a second."""
     with ExitStack() as resources:
         locked = partial(RunWriter, folder, plan.options.concurrency)
@@ -57,18 +57,18 @@ def execute(plan: Plan, folder: Path, watch: Callable[[Tally], None] = lambda ta
         images = executor.check((model, spec) for (_, model), spec in pairs.items())
         writer = writer or resources.enter_context(locked())
         run = _begin(plan, writer, images)
-        tally = Tally(run.done(), plan.options, watch)
-        tally.tick(0)
-        batching = Batching(plan, writer, executor.gate, tally)
-        runner = Runner(plan, run, writer, executor, tally, batching)
-        with _gentle_interrupt(tally):
+        progress = RunProgress(run.done(), plan.options, watch)
+        progress.tick(0)
+        batching = Batching(plan, writer, executor.gate, progress)
+        runner = Runner(plan, run, writer, executor, progress, batching)
+        with _gentle_interrupt(progress):
             while True:
-                runner.run(job for job in in_order(plan.blocks) if job not in batching.sent)
+                runner.run(attempt for attempt in in_order(plan.blocks) if attempt not in batching.sent)
                 batching.send()
                 # A batch counts at its worst until it is collected, so collecting it frees some budget.
-                if not (batching.collect(runner) and tally.lift_budget_stop()):
+                if not (batching.collect(runner) and progress.lift_budget_stop()):
                     break
-    return Ended(run, remaining(plan.blocks, tally.done).total(), tally)
+    return Ended(run, remaining(plan.blocks, progress.done).total(), progress)
 
 
 def _executor(plan: Plan, folder: Path) -> Executor:
@@ -78,7 +78,7 @@ def _executor(plan: Plan, folder: Path) -> Executor:
         from rulekeep.runs.cluster import RayExecutor
 
         return RayExecutor(setup, folder, options)
-    return LocalExecutor(setup, Gate(folder, options.concurrency, options.limit), options.workers)
+    return LocalExecutor(setup, BudgetGate(folder, options.concurrency, options.limit), options.workers)
 
 
 def _begin(plan: Plan, writer: RunWriter, images: dict[str, str]) -> Run:
@@ -93,13 +93,13 @@ def _begin(plan: Plan, writer: RunWriter, images: dict[str, str]) -> Run:
 
 
 @contextmanager
-def _gentle_interrupt(tally: Tally) -> Iterator[None]:
+def _gentle_interrupt(progress: RunProgress) -> Iterator[None]:
     """The first Ctrl-C lets the attempts in flight finish, since they are paid for. The second does not."""
 
     def interrupt(number: int, frame: object) -> None:
-        if tally.interrupted:
+        if progress.interrupted:
             raise KeyboardInterrupt
-        tally.interrupted = True
+        progress.interrupted = True
 
     before: dict[int, Any] = {}
     if threading.current_thread() is threading.main_thread():
@@ -110,7 +110,7 @@ def _gentle_interrupt(tally: Tally) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        tally.interrupted = True
+        progress.interrupted = True
     finally:
         for number, handler in before.items():
             signal.signal(number, handler or signal.SIG_DFL)

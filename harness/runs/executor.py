@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
-from rulekeep.runs.attempt import Attempt, Bench, Setup, Ticket
+from rulekeep.budget.gate import BudgetGate
 from rulekeep.runs.builders import Builders
-from rulekeep.runs.gate import Gate
-from rulekeep.runs.packing import Files
-from rulekeep.runs.preparation import Order, prepare
+from rulekeep.runs.preparation import BuildRequest, prepare
+from rulekeep.runs.worker import AttemptRequest, Finished, Setup, Worker
+from rulekeep.store.packing import Files
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.spec import Spec
 
@@ -17,12 +17,12 @@ T = TypeVar("T")
 
 
 class Lost(Exception):
-    """The worker vanished, through no fault of the job, which may be sent again."""
+    """The worker vanished, through no fault of the attempt, which may be sent again."""
 
 
 class Executor(Protocol):
     @property
-    def gate(self) -> Gate: ...
+    def gate(self) -> BudgetGate: ...
     @property
     def builders(self) -> int:
         """How many histories it can prepare at once."""
@@ -30,10 +30,10 @@ class Executor(Protocol):
     def check(self, pairs: Iterable[tuple[str, Spec]]) -> dict[str, str]:
         """Refuse a model that cannot run a cell, before anything is paid for. Returns each image's id."""
 
-    def prepare(self, order: Order) -> Future[tuple[Any, Files]]:
+    def prepare(self, request: BuildRequest) -> Future[tuple[Any, Files]]:
         """A handle on the episodes, wherever they are, and their stored form."""
 
-    def attempt(self, episodes: Any, ticket: Ticket) -> Future[Attempt]: ...
+    def attempt(self, episodes: Any, request: AttemptRequest) -> Future[Finished]: ...
 
     def close(self) -> None: ...
 
@@ -41,20 +41,20 @@ class Executor(Protocol):
 class LocalExecutor:
     """Histories are built in processes. Attempts mostly wait on a model, so each is a thread."""
 
-    def __init__(self, setup: Setup, gate: Gate, workers: int | None = None) -> None:
+    def __init__(self, setup: Setup, gate: BudgetGate, workers: int | None = None) -> None:
         self.gate = gate
-        self._bench = Bench(setup, gate)
+        self._worker = Worker(setup, gate)
         self._builders = Builders(setup.registry, workers)
         self.builders = self._builders.workers
 
     def check(self, pairs: Iterable[tuple[str, Spec]]) -> dict[str, str]:
-        return self._bench.check(list(pairs))
+        return self._worker.check(list(pairs))
 
-    def prepare(self, order: Order) -> Future[tuple[Any, Files]]:
-        return self._builders.submit(prepare, order)
+    def prepare(self, request: BuildRequest) -> Future[tuple[Any, Files]]:
+        return self._builders.submit(prepare, request)
 
-    def attempt(self, episodes: dict[int, Episode], ticket: Ticket) -> Future[Attempt]:
-        return in_thread(lambda: self._bench.attempt(episodes[ticket.job.query], ticket))
+    def attempt(self, episodes: dict[int, Episode], request: AttemptRequest) -> Future[Finished]:
+        return in_thread(lambda: self._worker.attempt(episodes[request.attempt.query], request))
 
     def close(self) -> None:
         self._builders.close()

@@ -14,20 +14,20 @@ from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.scaffolds import obstacle, open_scaffold
 from rulekeep.agents.scaffolds.command import Command
 from rulekeep.agents.scaffolds.plain import Full, Window
-from rulekeep.overrides import ARMS, DIALS
-from rulekeep.runs import prices
+from rulekeep.budget import prices
+from rulekeep.budget.estimate import Shape, Workload, measure, shortened
+from rulekeep.budget.ledger import Spend, spent_in
+from rulekeep.config.overrides import ARMS, DIALS
+from rulekeep.config.run_options import Options
+from rulekeep.config.validation import validated
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.cells import describe
-from rulekeep.runs.estimate import Shape, Workload, measure, shortened
-from rulekeep.runs.ledger import Spend, spent_in
-from rulekeep.runs.manifest import Block, Manifest, Skipped, remaining
-from rulekeep.runs.options import Options
 from rulekeep.runs.resume import joined, refuse_changes, stored_suite
 from rulekeep.runs.selection import Selection, SuiteLike, select
-from rulekeep.runs.store import MANIFEST, open_run
-from rulekeep.runs.writer import refuse_other_files
 from rulekeep.sandbox.errors import InputError
-from rulekeep.validation import validated
+from rulekeep.store.manifest import Block, Manifest, Skipped, remaining
+from rulekeep.store.reader import MANIFEST, open_run
+from rulekeep.store.writer import refuse_other_files
 
 Workloads: TypeAlias = dict[tuple[str, str, str], Workload]
 """By cell, model and scaffold."""

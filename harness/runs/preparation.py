@@ -5,22 +5,22 @@ from contextlib import closing
 from typing import NamedTuple
 
 from rulekeep.judges.judge import check_key
-from rulekeep.runs.manifest import Job
-from rulekeep.runs.packing import Files, pack, unpack
 from rulekeep.runs.selection import Selection
-from rulekeep.runs.store import Run
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.protocol import Sandbox
 from rulekeep.sandbox.replay import replay
 from rulekeep.sandbox.tree import Tree
+from rulekeep.store.manifest import AttemptId
+from rulekeep.store.packing import Files, pack, unpack
+from rulekeep.store.reader import Run
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.generate import Library, build
 from rulekeep.tasks.ids import episode_id
 from rulekeep.tasks.spec import Spec
 
 
-class Order(NamedTuple):
+class BuildRequest(NamedTuple):
     """A few hundred bytes that fix a history, however long it is."""
 
     spec: Spec
@@ -33,33 +33,39 @@ class Order(NamedTuple):
     """False if it has been replayed before, or will be in each attempt's container."""
 
 
-def order_for(jobs: Sequence[Job], selection: Selection, run: Run) -> Order:
-    """The history that these jobs share. One that the run holds is read, so every arm gets the very same."""
-    cell, sample, queries = jobs[0].cell, jobs[0].sample, sorted({job.query for job in jobs})
-    order = Order(
+def build_request(attempts: Sequence[AttemptId], selection: Selection, run: Run) -> BuildRequest:
+    """The history that these attempts share. If the run holds it, it is read: every arm gets the same."""
+    cell, sample, queries = (
+        attempts[0].cell,
+        attempts[0].sample,
+        sorted({attempt.query for attempt in attempts}),
+    )
+    request = BuildRequest(
         selection.built(cell), selection.seed, sample, queries, None, selection.suite.sandbox == "virtual"
     )
     if selection.source:
-        return order._replace(stored=selection.source.read(cell, sample, queries))
-    ids = [episode_id(order.spec, order.seed, sample, query) for query in queries]
-    return order._replace(stored=(ids, run.files(ids)), replay=False) if all(map(run.holds, ids)) else order
+        return request._replace(stored=selection.source.read(cell, sample, queries))
+    ids = [episode_id(request.spec, request.seed, sample, query) for query in queries]
+    return (
+        request._replace(stored=(ids, run.files(ids)), replay=False) if all(map(run.holds, ids)) else request
+    )
 
 
-def prepare(library: Library, order: Order) -> tuple[dict[int, Episode], Files]:
+def prepare(library: Library, request: BuildRequest) -> tuple[dict[int, Episode], Files]:
     """The episodes by query, and their stored form."""
-    if order.stored:
-        ids, files = order.stored
+    if request.stored:
+        ids, files = request.stored
         episodes = unpack(ids, files.__getitem__)
     else:
-        built = build(order.spec, order.seed, order.sample, library, max(order.queries) + 1)
-        episodes = [built[query] for query in order.queries]
+        built = build(request.spec, request.seed, request.sample, library, max(request.queries) + 1)
+        episodes = [built[query] for query in request.queries]
         files = pack(episodes)
     for episode in episodes:
         check_key(episode.key, None if episode.problem.tree is None else episode.problem.tree.listing())
-    if order.replay and episodes[0].problem.form == "files":
+    if request.replay and episodes[0].problem.form == "files":
         with closing(open_sandbox(episodes[0])) as sandbox:
             replay_history(episodes[0], sandbox)
-    return dict(zip(order.queries, episodes, strict=True)), files
+    return dict(zip(request.queries, episodes, strict=True)), files
 
 
 def open_sandbox(episode: Episode, container: ContainerSettings | None = None, label: str = "") -> Sandbox:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from rulekeep.agents.scaffold import ScaffoldSettings
-from rulekeep.outside.redaction import REDACTED
-from rulekeep.runs.store import open_run
+from rulekeep.config.suite import Suite
+from rulekeep.config.validation import validated
 from rulekeep.sandbox.errors import InputError
-from rulekeep.suite import Suite
-from rulekeep.validation import validated
+from rulekeep.store.reader import open_run
+from rulekeep.store.redaction import REDACTED
 
 _CARRIED = ("trials", "max_turns", "decoding", "scaffolds", "sandbox")
 """A bundle is a stranger's file. It never chooses code to load, an image to pull, or who is sent a key."""

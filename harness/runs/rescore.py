@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 from rulekeep.agents.model import FatalModelError, Model, Reply, Request, Usage
 from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.budget import prices
+from rulekeep.budget.estimate import spend
+from rulekeep.budget.ledger import enter_in_ledger
+from rulekeep.config.validation import validated
 from rulekeep.judges.judge import judge
 from rulekeep.judges.referee import NO_JUDGE, NoVote, Referee
 from rulekeep.plugins import Plugin, load_registry
-from rulekeep.runs import prices
-from rulekeep.runs.estimate import spend
-from rulekeep.runs.ledger import enter_in_ledger
-from rulekeep.runs.result import Result
-from rulekeep.runs.store import Run, open_run
-from rulekeep.runs.writer import RunWriter
-from rulekeep.validation import validated
+from rulekeep.store.reader import Run, open_run
+from rulekeep.store.result import Result
+from rulekeep.store.writer import RunWriter
 
 
 class Rescored(NamedTuple):
@@ -47,7 +47,7 @@ def rescore(
     run = open_run(path)
     chosen = judge_model or run.manifest.judge
     settings = validated(ModelSettings, chosen, "The judge model") if chosen else None
-    bench = _Bench(run, settings, plugins)
+    shared = _JudgeModel(run, settings, plugins)
     with RunWriter(run.path) as writer, ThreadPoolExecutor(concurrency) as pool:
         adopting = threading.Lock()
 
@@ -58,7 +58,7 @@ def rescore(
 
         def redo(old: Result) -> tuple[str, str, _Ballot]:
             stands = settings is None or old.judge == settings.label or not (judge_model or old.judge)
-            ballot = _Ballot(bench, old.signals.get("judge") if stands else None, always)
+            ballot = _Ballot(shared, old.signals.get("judge") if stands else None, always)
             new = _judged_again(run, old, ballot)
             # Not before it has voted, or a mistyped name would displace a judge that works.
             if ballot.usages and not ballot.obstacle:
@@ -86,7 +86,7 @@ def _record_judge(writer: RunWriter, settings: ModelSettings) -> None:
 
 
 @dataclass
-class _Bench:
+class _JudgeModel:
     """The judge model, shared by all the results of a run."""
 
     run: Run
@@ -117,7 +117,7 @@ class _Bench:
 class _Ballot:
     """The fourth vote on one result, and what it took to get."""
 
-    bench: _Bench
+    shared: _JudgeModel
     stored: bool | None
     wanted: bool
     usages: list[Usage] = field(default_factory=list)
@@ -131,7 +131,7 @@ class _Ballot:
         if self.stored is not None:
             return self.stored
         try:
-            if self.bench.settings is None:
+            if self.shared.settings is None:
                 raise NoVote(NO_JUDGE)
             return Referee(self).agrees(question, answers, reply)
         except NoVote as error:
@@ -139,7 +139,7 @@ class _Ballot:
             raise
 
     def reply(self, request: Request) -> Reply:
-        reply = self.bench.reply(request)
+        reply = self.shared.reply(request)
         self.usages.append(reply.usage)
         return reply
 
@@ -153,7 +153,7 @@ def _judged_again(run: Run, old: Result, ballot: _Ballot) -> Result:
         if ballot.obstacle and old.signals.get("judge") is not None
         else old.model_copy(update=dict(verdict))
     )
-    if (settings := ballot.bench.settings) is None or not ballot.usages:
+    if (settings := ballot.shared.settings) is None or not ballot.usages:
         return new
     costs = [old.cost, *(prices.cost(settings, usage) for usage in ballot.usages)]
     cost = None if None in costs else sum(filter(None, costs))

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 from rulekeep.agents.models.settings import MAY_CHANGE_ON_RESUME, ModelSettings
-from rulekeep.runs.manifest import Manifest
-from rulekeep.runs.store import Run
+from rulekeep.config.suite import DEFAULT_SAMPLES, Suite, Table
+from rulekeep.config.validation import validated
 from rulekeep.sandbox.errors import InputError
-from rulekeep.suite import DEFAULT_SAMPLES, Suite, Table
-from rulekeep.validation import validated
+from rulekeep.store.manifest import Manifest
+from rulekeep.store.reader import Run
 
 Change: TypeAlias = tuple[str, object, object]
 """A field, what it was, and what it would become."""
@@ -51,7 +51,7 @@ def refuse_rebuilt_agents(run: Run, images: Mapping[str, str]) -> None:
     if not rebuilt:
         return
     default = stored_suite(run.manifest).container.image
-    for label in {job.scaffold for job in run.done()}:
+    for label in {attempt.scaffold for attempt in run.done()}:
         settings = run.manifest.scaffolds[label]
         if settings["name"] == "command" and (image := settings.get("image") or default) in rebuilt:
             raise InputError(

@@ -1,4 +1,4 @@
-"""The runner: it takes jobs in order, keeps them within the limits, and stores each result as it ends."""
+"""The runner: it takes attempts in order, keeps them within the limits, and stores each result as it ends."""
 
 import heapq
 from collections import Counter, deque
@@ -11,20 +11,20 @@ from itertools import count, groupby
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
-from rulekeep.runs.attempt import Attempt, StandIn, Ticket, explain
+from rulekeep.budget.gate import OverBudget, Postponed, Unrecorded
+from rulekeep.budget.ledger import Spend
+from rulekeep.budget.reservations import Reservation, Reservations
 from rulekeep.runs.cells import describe
 from rulekeep.runs.executor import Executor, Lost
-from rulekeep.runs.gate import OverBudget, Postponed, Unrecorded
-from rulekeep.runs.headroom import Headroom, Room
-from rulekeep.runs.ledger import Spend
-from rulekeep.runs.manifest import Job
-from rulekeep.runs.packing import Files
 from rulekeep.runs.plan import Plan
-from rulekeep.runs.preparation import order_for
-from rulekeep.runs.store import Run
-from rulekeep.runs.tally import Tally
-from rulekeep.runs.writer import RunWriter
+from rulekeep.runs.preparation import build_request
+from rulekeep.runs.progress import RunProgress
+from rulekeep.runs.worker import AttemptRequest, BatchReplay, Finished, explain
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.manifest import AttemptId
+from rulekeep.store.packing import Files
+from rulekeep.store.reader import Run
+from rulekeep.store.writer import RunWriter
 
 _RESENDS = 3
 _TICK_SECONDS = 0.2
@@ -32,56 +32,62 @@ _TICK_SECONDS = 0.2
 
 @dataclass(eq=False)
 class _History:
-    """The jobs that share one history, which stays in memory until the last of them ends."""
+    """The attempts that share one history, which stays in memory until the last of them ends."""
 
-    jobs: list[Job]
+    attempts: list[AttemptId]
     tokens: int
     open: int
     episodes: Any = None
     waiting: dict[tuple[str, str, str], list["_Turn"]] = field(default_factory=dict)
-    """By arm: the jobs that wait for the first one to warm the provider's cache."""
+    """By arm: the attempts that wait for the first one to warm the provider's cache."""
 
 
 class _Turn(NamedTuple):
     place: int
-    job: Job
+    attempt: AttemptId
     history: _History
     reused: bool
     resends: int = 0
 
 
-class Detour(Protocol):
+class BatchRoute(Protocol):
     """Another way for a request to reach its model: a batch."""
 
-    def stand_in(self, job: Job) -> StandIn | None: ...
+    def batch_replay(self, attempt: AttemptId) -> BatchReplay | None: ...
 
-    def postpone(self, job: Job, postponed: Postponed) -> None: ...
+    def postpone(self, attempt: AttemptId, postponed: Postponed) -> None: ...
 
 
 class Runner:
     """Only the thread that calls `run` touches its state, or the results file."""
 
     def __init__(
-        self, plan: Plan, run: Run, writer: RunWriter, executor: Executor, tally: Tally, detour: Detour
+        self,
+        plan: Plan,
+        run: Run,
+        writer: RunWriter,
+        executor: Executor,
+        progress: RunProgress,
+        route: BatchRoute,
     ) -> None:
-        self._plan, self._writer, self._executor, self._tally = plan, writer, executor, tally
-        self._gate, self._options, self._detour = executor.gate, plan.options, detour
+        self._plan, self._writer, self._executor, self._progress = plan, writer, executor, progress
+        self._gate, self._options, self._route = executor.gate, plan.options, route
         self._run = run
         self._numbers = count()
         self._events: SimpleQueue[Future[Any]] = SimpleQueue()
         self._live: set[_History] = set()
         self._building: deque[tuple[_History, Future[tuple[Any, Files]]]] = deque()
         self._ready: list[_Turn] = []
-        self._running: dict[Future[Attempt], tuple[int, _Turn]] = {}
-        self._headroom = Headroom(plan.workloads)
+        self._running: dict[Future[Finished], tuple[int, _Turn]] = {}
+        self._reservations = Reservations(plan.workloads)
 
-    def run(self, jobs: Iterable[Job]) -> None:
-        """Return when all jobs have ended or, after a stop, when those in flight have."""
-        histories = self._histories(jobs)
+    def run(self, attempts: Iterable[AttemptId]) -> None:
+        """Return when all attempts have ended or, after a stop, when those in flight have."""
+        histories = self._histories(attempts)
         upcoming = next(histories, None)
         try:
-            while self._running or ((upcoming or self._live) and not self._tally.stopped):
-                while upcoming and not self._tally.stopped and self._has_room(upcoming):
+            while self._running or ((upcoming or self._live) and not self._progress.stopped):
+                while upcoming and not self._progress.stopped and self._has_room(upcoming):
                     self._prepare(upcoming)
                     upcoming = next(histories, None)
                 self._take_prepared()
@@ -91,9 +97,9 @@ class Runner:
         finally:
             self._abandon()
 
-    def _histories(self, jobs: Iterable[Job]) -> Iterator[_History]:
-        wanted = (job for job in jobs if self._tally.wants(job))
-        for _, group in groupby(wanted, lambda job: (job.cell, job.sample)):
+    def _histories(self, attempts: Iterable[AttemptId]) -> Iterator[_History]:
+        wanted = (attempt for attempt in attempts if self._progress.wants(attempt))
+        for _, group in groupby(wanted, lambda attempt: (attempt.cell, attempt.sample)):
             shared = list(group)
             yield _History(shared, self._plan.workloads[shared[0].arm].prompt, len(shared))
 
@@ -105,7 +111,7 @@ class Runner:
     def _prepare(self, history: _History) -> None:
         future: Future[tuple[Any, Files]] = Future()
         try:
-            future = self._executor.prepare(order_for(history.jobs, self._plan.selection, self._run))
+            future = self._executor.prepare(build_request(history.attempts, self._plan.selection, self._run))
         except InputError as damaged:
             future.set_exception(damaged)
         self._live.add(history)
@@ -114,52 +120,56 @@ class Runner:
 
     def _take_prepared(self) -> None:
         """In order, whichever was ready first: short episodes must not run ahead of long ones."""
-        while self._building and self._building[0][1].done() and not self._tally.stopped:
+        while self._building and self._building[0][1].done() and not self._progress.stopped:
             history, future = self._building.popleft()
             try:
                 history.episodes, files = future.result()
             except BrokenExecutor:
-                self._tally.stop("A process that builds episodes died. If memory ran out, lower --workers.")
+                self._progress.stop(
+                    "A process that builds episodes died. If memory ran out, lower --workers."
+                )
             except Exception as error:
-                cell, sample, *_ = history.jobs[0]
+                cell, sample, *_ = history.attempts[0]
                 place = f"{describe(self._plan.selection.cells[cell])}, sample {sample}"
-                self._tally.unbuilt(cell, f"Cannot build {place}: {explain(error)}")
+                self._progress.unbuilt(cell, f"Cannot build {place}: {explain(error)}")
                 self._live.remove(history)
             else:
                 self._store(partial(self._writer.add_files, files))
                 self._enqueue(history)
 
     def _enqueue(self, history: _History) -> None:
-        repeats = Counter(job.arm for job in history.jobs)
-        for job in history.jobs:
-            turn = _Turn(next(self._numbers), job, history, repeats[job.arm] > 1)
-            if job.arm in history.waiting:
-                history.waiting[job.arm].append(turn)
+        repeats = Counter(attempt.arm for attempt in history.attempts)
+        for attempt in history.attempts:
+            turn = _Turn(next(self._numbers), attempt, history, repeats[attempt.arm] > 1)
+            if attempt.arm in history.waiting:
+                history.waiting[attempt.arm].append(turn)
             else:
-                history.waiting[job.arm] = []
+                history.waiting[attempt.arm] = []
                 heapq.heappush(self._ready, turn)
 
     def _start_ready(self) -> None:
-        while self._ready and not self._tally.stopped and len(self._running) < self._options.concurrency:
+        while self._ready and not self._progress.stopped and len(self._running) < self._options.concurrency:
             turn = self._ready[0]
-            if not self._tally.wants(turn.job):
+            if not self._progress.wants(turn.attempt):
                 self._close(heapq.heappop(self._ready))
                 continue
             sending = turn.history.tokens + sum(other.history.tokens for _, other in self._running.values())
             if self._running and sending > self._options.tokens_in_flight:
                 return
-            number, stand_in = next(self._numbers), self._detour.stand_in(turn.job)
-            prepaid = stand_in and stand_in.prepaid
-            room = Room(Spend(), Spend()) if prepaid else self._headroom.room_for(turn.job)
+            number, batch_replay = next(self._numbers), self._route.batch_replay(turn.attempt)
+            prepaid = batch_replay and batch_replay.prepaid
+            room = (
+                Reservation(Spend(), Spend()) if prepaid else self._reservations.reservation_for(turn.attempt)
+            )
             if not self._gate.admit(number, room.ample):
                 if self._running:
                     return
                 if not self._gate.admit(number, room.least):
-                    self._tally.out_of_budget(self._gate.spent(), room.least)
+                    self._progress.out_of_budget(self._gate.spent(), room.least)
                     return
-            length = self._plan.selection.cells[turn.job.cell].length
-            ticket = Ticket(turn.job, number, length, turn.reused, stand_in)
-            future = self._executor.attempt(turn.history.episodes, ticket)
+            length = self._plan.selection.cells[turn.attempt.cell].length
+            request = AttemptRequest(turn.attempt, number, length, turn.reused, batch_replay)
+            future = self._executor.attempt(turn.history.episodes, request)
             self._running[future] = number, heapq.heappop(self._ready)
             future.add_done_callback(self._events.put)
 
@@ -167,34 +177,34 @@ class Runner:
         with suppress(Empty):
             if (future := self._events.get(timeout=_TICK_SECONDS)) in self._running:
                 self._finish(future)
-        self._tally.tick(len(self._running))
+        self._progress.tick(len(self._running))
 
-    def _finish(self, future: Future[Attempt]) -> None:
+    def _finish(self, future: Future[Finished]) -> None:
         number, turn = self._running.pop(future)
         needed = self._gate.release(number)
         try:
-            attempt = future.result()
+            finished = future.result()
         except OverBudget:
-            self._tally.out_of_budget(self._gate.spent(), None)
+            self._progress.out_of_budget(self._gate.spent(), None)
         except Unrecorded as error:
             self._unwritable(error)
         except Postponed as postponed:
-            self._detour.postpone(turn.job, postponed.with_traceback(None))
+            self._route.postpone(turn.attempt, postponed.with_traceback(None))
         except Exception as error:
             if isinstance(error, Lost) and turn.resends < _RESENDS:
                 heapq.heappush(self._ready, turn._replace(resends=turn.resends + 1))
                 return
-            self._tally.failed(turn.job, explain(error))
+            self._progress.failed(turn.attempt, explain(error))
         else:
-            if self._store(lambda: self._writer.add(attempt.result, attempt.rollout, attempt.outcome)):
-                self._tally.add(turn.job, attempt.result, attempt.fatal)
-            if needed.tokens and attempt.result.status in ("passed", "failed"):
-                self._headroom.learn(turn.job, needed)
+            if self._store(lambda: self._writer.add(finished.result, finished.rollout, finished.outcome)):
+                self._progress.add(turn.attempt, finished.result, finished.fatal)
+            if needed.tokens and finished.result.status in ("passed", "failed"):
+                self._reservations.learn(turn.attempt, needed)
         self._close(turn)
 
     def _close(self, turn: _Turn) -> None:
         history = turn.history
-        for follower in history.waiting.pop(turn.job.arm, ()):
+        for follower in history.waiting.pop(turn.attempt.arm, ()):
             heapq.heappush(self._ready, follower)
         history.open -= 1
         if not history.open:
@@ -207,11 +217,11 @@ class Runner:
             self._unwritable(error.strerror)
             return False
         if self._writer.disk_full:
-            self._tally.stop(f"The disk that holds {self._writer.path} is full. Make room, then resume.")
+            self._progress.stop(f"The disk that holds {self._writer.path} is full. Make room, then resume.")
         return True
 
     def _unwritable(self, cause: object) -> None:
-        self._tally.stop(f"Cannot write to {self._writer.path}: {cause}. Make room, then resume.")
+        self._progress.stop(f"Cannot write to {self._writer.path}: {cause}. Make room, then resume.")
 
     def _abandon(self) -> None:
         """With its account closed, an attempt that is still running can make no further call."""

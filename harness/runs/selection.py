@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from rulekeep.overrides import override
+from rulekeep.budget.estimate import Shape, shape_of
+from rulekeep.config.overrides import override
+from rulekeep.config.suite import Suite, read_suite
 from rulekeep.plugins import Plugin, Registry, load_registry
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.cells import describe, idle_dials, resolve_cells, too_short
-from rulekeep.runs.estimate import Shape, shape_of
-from rulekeep.runs.manifest import Skipped
-from rulekeep.runs.packing import Files
 from rulekeep.runs.repeat import refuse_redacted, suite_to_repeat
-from rulekeep.runs.store import is_bundle, open_run
 from rulekeep.sandbox.errors import InputError
-from rulekeep.suite import Suite, read_suite
+from rulekeep.store.manifest import Skipped
+from rulekeep.store.packing import Files
+from rulekeep.store.reader import is_bundle, open_run
 from rulekeep.tasks.errors import TooShort
 from rulekeep.tasks.spec import Spec
 

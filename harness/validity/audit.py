@@ -12,7 +12,7 @@ from rulekeep.tasks.spec import Spec
 from rulekeep.validity.examine import History, examine_history
 from rulekeep.validity.findings import Breach, Check
 from rulekeep.validity.rates import Rate
-from rulekeep.validity.twins import Recipe, cell_name, rebuilt_elsewhere
+from rulekeep.validity.rebuilds import Recipe, cell_name, rebuilt_elsewhere
 
 
 class Group(NamedTuple):

@@ -13,9 +13,9 @@ from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.rules import Family, Showing
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.validity.associations import clients_meant
-from rulekeep.validity.file_lens import FileLens
-from rulekeep.validity.lens import Lens
-from rulekeep.validity.operator_lens import OperatorLens
+from rulekeep.validity.file_search import FileSearch
+from rulekeep.validity.operator_search import OperatorSearch
+from rulekeep.validity.search import ReferenceSearch
 
 _STATUS = re.compile(rb"Status: (\S+)")
 
@@ -26,11 +26,11 @@ class Case:
         problem, complexity = episode.problem, episode.spec.complexity
         self.reading = domain.read(problem.messages, problem.tools, families)
         catalogue = self.reading.catalogue
-        self.lens: Lens[Any, Any] = Lens(catalogue)
+        self.search: ReferenceSearch[Any, Any] = ReferenceSearch(catalogue)
         if isinstance(catalogue, FileCatalogue):
-            self.lens = FileLens(catalogue, complexity)
+            self.search = FileSearch(catalogue, complexity)
         elif isinstance(catalogue, OperatorCatalogue):
-            self.lens = OperatorLens(catalogue, complexity)
+            self.search = OperatorSearch(catalogue, complexity)
         shown = list(dict.fromkeys(self.reading.shown))
         self.meant = [
             clients_meant(asked, shown) if episode.spec.cue == "latent" else [asked] * (asked in shown)

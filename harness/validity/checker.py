@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rulekeep.validity.associations import literal_cues, too_few_rivals
 from rulekeep.validity.case import Case
 from rulekeep.validity.findings import Check, Findings
-from rulekeep.validity.lens import Taught
+from rulekeep.validity.search import Taught
 
 MOST_RULES = 20_000
 NOTHING_TO_DO = "doing nothing passes"
@@ -55,7 +55,9 @@ def check_rules(case: Case, found: Findings) -> None:
     if spec.cue == "latent":
         note("memory is needed", literal_cues(case.reading.names, case.names))
     dead, (stale, revised) = list(_dead_stages(stages, states)), _stale_versions(stages[0], states)
-    note("every stage counts", [*dead, *(fault for units in states for fault in case.lens.oversized(units))])
+    note(
+        "every stage counts", [*dead, *(fault for units in states for fault in case.search.oversized(units))]
+    )
     if spec.edits:
         note("every revision counts", stale)
     derived |= {
@@ -89,9 +91,9 @@ def derive_stages(case: Case) -> Iterator[Stage]:
         versions, fitting = [], list[Any]()
         for claim, showing in zip(claims, case.showings[name], strict=True):
             # Any showing but a patch may be a silent replacement, which owes nothing to those before it.
-            rules = case.lens.fitting(showing.examples)
+            rules = case.search.fitting(showing.examples)
             if showing.notice == "patch":
-                rules = (new for old in fitting for new in case.lens.patched(old, showing))
+                rules = (new for old in fitting for new in case.search.patched(old, showing))
             fitting = list(dict.fromkeys(islice(rules, MOST_RULES)))
             if len(fitting) == MOST_RULES:
                 raise _Unreadable(f"over {MOST_RULES:,} rules fit the examples of {name!r}")
@@ -103,7 +105,7 @@ def derive_stages(case: Case) -> Iterator[Stage]:
 
 
 def _ambiguities(case: Case, stages: Sequence[Stage], states: Sequence[Sequence[Any]]) -> Iterator[str]:
-    spell = case.lens.spell
+    spell = case.search.spell
     for number, stage in enumerate(stages):
         for rival in stage.fitting:
             for before, after in zip(states[number], states[number + 1], strict=True):
@@ -120,16 +122,16 @@ def _ambiguities(case: Case, stages: Sequence[Stage], states: Sequence[Sequence[
 def _unfairness(case: Case, stages: Sequence[Stage], states: Sequence[Sequence[Any]]) -> Iterator[str]:
     for number, (name, versions, _) in enumerate(stages):
         whole = max(at for at, version in enumerate(versions) if version.showing.notice != "patch")
-        for fault in case.lens.unfair(versions[whole:], states[number], number):
+        for fault in case.search.unfair(versions[whole:], states[number], number):
             yield f"in the showings of {name!r}, {fault}"
 
 
 def _repeats(case: Case, stages: Sequence[Stage], states: Sequence[Sequence[Any]]) -> Iterator[str]:
     examples = [e for stage in stages for version in stage.versions for e in version.showing.examples]
-    seen = {mark for e in examples for unit in (e.before, e.after) for mark in case.lens.marks(unit)}
+    seen = {mark for e in examples for unit in (e.before, e.after) for mark in case.search.marks(unit)}
     for unit in (*states[0], *states[-1]):
-        if not seen.isdisjoint(case.lens.marks(unit)):
-            yield f"{case.lens.spell(unit)} is in the query or its answer, and also in an example"
+        if not seen.isdisjoint(case.search.marks(unit)):
+            yield f"{case.search.spell(unit)} is in the query or its answer, and also in an example"
 
 
 def _dead_stages(stages: Sequence[Stage], states: Sequence[Sequence[Any]]) -> Iterator[str]:

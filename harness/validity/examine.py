@@ -9,12 +9,12 @@ from rulekeep.tasks.generate import Library
 from rulekeep.tasks.latent.rouge import Rouge, rouge_precision
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.associations import check_needle
-from rulekeep.validity.attempts import Entrant, attempt, copying_passes, entrants
+from rulekeep.validity.baselines import Baseline, attempt, baselines, copying_passes
 from rulekeep.validity.case import Case
 from rulekeep.validity.checker import NOTHING_TO_DO, check_rules
 from rulekeep.validity.findings import Findings
 from rulekeep.validity.measures import check_gap, check_length, check_options
-from rulekeep.validity.twins import Recipe, build_twins, fingerprint, neighbours_share, unpaired
+from rulekeep.validity.rebuilds import Recipe, fingerprint, neighbours_share, rebuild_paired, unpaired
 from rulekeep.validity.workspace import leaks, replay_fault
 
 REBUILT = 25
@@ -28,7 +28,7 @@ class Examined:
     """One episode's results."""
 
     findings: Findings = field(default_factory=Findings)
-    passed: dict[Entrant, bool] = field(default_factory=dict)
+    passed: dict[Baseline, bool] = field(default_factory=dict)
     rouge: Rouge | None = None
 
 
@@ -46,7 +46,7 @@ def examine_history(library: Library, spec: Spec, seed: int, index: int, queries
     recipe, sampled = Recipe(spec, seed, index, queries), index % REBUILT == 0
     try:
         episodes = recipe.build(library)
-        twins = build_twins(recipe, library) if spec.length or sampled else []
+        rebuilds = rebuild_paired(recipe, library) if spec.length or sampled else []
         played = _stand_ins(recipe, library) if spec.form in _STAND_INS else episodes
         # Needles come from a short list, so there a repeat can be chance.
         drawn = isinstance(library.domain(spec.domain), RuleDomain)
@@ -55,7 +55,7 @@ def examine_history(library: Library, spec: Spec, seed: int, index: int, queries
         failed = Examined()
         failed.findings.note("builds", str(error))
         return History(recipe, [failed])
-    results = [examine(episode, library, *twins[at : at + 1]) for at, episode in enumerate(episodes)]
+    results = [examine(episode, library, *rebuilds[at : at + 1]) for at, episode in enumerate(episodes)]
     for result, episode in zip(results, played, strict=True):
         play(episode, library, result)
         result.findings.note("builds", None)
@@ -72,7 +72,7 @@ def _stand_ins(recipe: Recipe, library: Library) -> list[Episode]:
         return recipe.build(library, form=form, length=short.minimum)
 
 
-def examine(episode: Episode, library: Library, twin: Episode | None = None) -> Examined:
+def examine(episode: Episode, library: Library, rebuilt: Episode | None = None) -> Examined:
     """What can be derived from the messages."""
     result, key = Examined(), episode.key
     found, case = result.findings, read_case(episode, library)
@@ -87,9 +87,9 @@ def examine(episode: Episode, library: Library, twin: Episode | None = None) -> 
     elif episode.spec.domain == "latent" and key.needle and key.question:
         check_needle(episode, found)
         result.rouge = rouge_precision(key.question, key.needle)
-    if twin:
-        cases = [each for each in (case, read_case(twin, library)) if each]
-        found.note("paired", next(unpaired(episode, twin, cases), None))
+    if rebuilt:
+        cases = [each for each in (case, read_case(rebuilt, library)) if each]
+        found.note("paired", next(unpaired(episode, rebuilt, cases), None))
     return result
 
 
@@ -100,12 +100,12 @@ def play(episode: Episode, library: Library, result: Examined) -> None:
         found.note("replays", replay_fault(episode))
     if found.breaches.get("memory is needed") == NOTHING_TO_DO:
         return  # The judge refuses such an episode.
-    for entrant in entrants(episode, read_case(episode, library)):
-        verdict = attempt(episode, entrant.model, library)
-        result.passed[entrant] = verdict.status == "passed"
-        if entrant.limit is None:
+    for baseline in baselines(episode, read_case(episode, library)):
+        verdict = attempt(episode, baseline.model, library)
+        result.passed[baseline] = verdict.status == "passed"
+        if baseline.limit is None:
             cause = verdict.failure or verdict.status
-            found.note("solver", None if result.passed[entrant] else f"builtin/solver fails ({cause})")
+            found.note("solver", None if result.passed[baseline] else f"builtin/solver fails ({cause})")
 
 
 def read_case(episode: Episode, library: Library) -> Case | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from rulekeep.tasks.episode import Episode
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.tokens import get_tokenizer
 from rulekeep.validity.findings import Findings
 
 REVISION_GAP = 0.25

@@ -8,8 +8,8 @@ from rich.console import Console
 
 from rulekeep.report.terminal import Cell, plain, print_table, say
 from rulekeep.runs.cells import describe
-from rulekeep.validity.attempts import SHORTCUTS, SOLVER, WORD_BASELINES
 from rulekeep.validity.audit import Audit
+from rulekeep.validity.baselines import SHORTCUTS, SOLVER, WORD_BASELINES
 from rulekeep.validity.findings import Check
 from rulekeep.validity.rates import Rate
 

@@ -5,9 +5,9 @@ from random import Random
 
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.sandbox.protocol import ToolSpec
-from rulekeep.tasks.cues import check_latent_depth
+from rulekeep.tasks.build.cues import check_latent_depth
 from rulekeep.tasks.domain import Reading, World
-from rulekeep.tasks.fs import moves, reading, renames
+from rulekeep.tasks.fs import moves, read_jobs, renames
 from rulekeep.tasks.fs.family import FileFamily, FileRule
 from rulekeep.tasks.fs.files import Group
 from rulekeep.tasks.fs.themes import THEMES
@@ -67,7 +67,7 @@ class FileDomain:
     def read(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], families: Sequence[Family]
     ) -> Reading[FileRule, Group]:
-        return reading.read(messages, tools, _file_families(families))
+        return read_jobs.read(messages, tools, _file_families(families))
 
 
 def _file_families(families: Sequence[Family]) -> list[FileFamily]:

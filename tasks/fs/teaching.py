@@ -15,9 +15,9 @@ from rulekeep.tasks.domain import Lesson
 from rulekeep.tasks.fs.bounds import admits
 from rulekeep.tasks.fs.catalogue import FileCatalogue
 from rulekeep.tasks.fs.family import Action, FileRule
+from rulekeep.tasks.fs.file_pool import FilePool
 from rulekeep.tasks.fs.files import SIDECAR, VERSION, File, Group, destinations
 from rulekeep.tasks.fs.selectors import Clause
-from rulekeep.tasks.fs.stock import Stock
 from rulekeep.tasks.fs.themes import Theme
 from rulekeep.tasks.rules import Example
 
@@ -30,7 +30,7 @@ _SKETCH = {1: (3, 3, 3, 3, 3, 3, 4), 2: (2, 2, 3, 3), 3: (2,)}
 class _Case(NamedTuple):
     """One way in which a selector's clauses can come out."""
 
-    stock: Stock
+    pool: FilePool
     picked: bool
     decides: Sequence[tuple[Clause, bool]]
     """The clauses on which the outcome turns, each with whether it holds."""
@@ -45,33 +45,33 @@ class _Candidate:
 
 
 def teach(
-    rule: FileRule, stock: Stock, catalogue: FileCatalogue, most: int, rng: Random
+    rule: FileRule, pool: FilePool, catalogue: FileCatalogue, most: int, rng: Random
 ) -> Lesson[FileRule, Group] | None:
     """`most` is how many clauses a rival may have."""
-    pool: list[_Candidate] = []
+    candidates: list[_Candidate] = []
     dates: set[str] = set()
     count = _POOL[len(rule.selector.clauses)]
-    for case in _cases(rule, stock):
+    for case in _cases(rule, pool):
         for before, after, telling in _draw(rule, case, count, count // 3, dates, rng):
             traits = _traits(rule, before, after, catalogue.theme)
-            pool.append(_Candidate(before, after, case.decides if telling else (), traits))
-    chosen = _essentials(rule, pool)
+            candidates.append(_Candidate(before, after, case.decides if telling else (), traits))
+    chosen = _essentials(rule, candidates)
     if chosen is None:
         return None
     looks = _looks(rule, rng)
-    _refute_rivals(rule, pool, chosen, catalogue, looks, most)
-    shown = [pool[number] for number in chosen]
+    _refute_rivals(rule, candidates, chosen, catalogue, looks, most)
+    shown = [candidates[number] for number in chosen]
     examples = _examples([(each.before, each.after) for each in shown], looks)
     return Lesson(examples, _Fairness(rule, shown, catalogue.theme)) if examples else None
 
 
-def sketch(rule: FileRule, stock: Stock, rng: Random) -> Lesson[FileRule, Group] | None:
+def sketch(rule: FileRule, pool: FilePool, rng: Random) -> Lesson[FileRule, Group] | None:
     """As many files of each sort as `teach` tends to choose, but simply the first that come."""
     dates: set[str] = set()
     counts = _SKETCH[len(rule.selector.clauses)]
     drawn = [
         (before, after)
-        for case in _cases(rule, stock)
+        for case in _cases(rule, pool)
         if case.decides
         for before, after, _ in _draw(rule, case, rng.choice(counts), 0, dates, rng)
     ]
@@ -94,11 +94,11 @@ def _examples(steps: Sequence[tuple[Group, Group]], looks: set[str]) -> list[Exa
     return [Example(_masked(before, looks), _masked(after, looks)) for before, after in sorted(steps)]
 
 
-def _cases(rule: FileRule, stock: Stock) -> Iterator[_Case]:
+def _cases(rule: FileRule, pool: FilePool) -> Iterator[_Case]:
     clauses = rule.selector.clauses
     for truths in product([1, 0], repeat=len(clauses)):
         masks = dict(zip(clauses, truths, strict=True))
-        if part := stock.where(clause if truth else clause.opposite() for clause, truth in masks.items()):
+        if part := pool.where(clause if truth else clause.opposite() for clause, truth in masks.items()):
             picked = rule.selector.mask(masks, 1)
             turning = [c for c in clauses if rule.selector.mask(masks | {c: 1 - masks[c]}, 1) != picked]
             yield _Case(part, bool(picked), [(clause, bool(masks[clause])) for clause in turning])
@@ -114,7 +114,7 @@ def _draw(
     for _ in range(telling * 16):
         if not telling:
             return
-        group = case.stock.draw(rng)
+        group = case.pool.draw(rng)
         tells = any(rule.action.paths(file, group) != (file.path,) for file in group)
         if (tells or idle) and group[0].date not in dates:
             after = rule.apply(group)
@@ -124,7 +124,7 @@ def _draw(
                 yield group, after, tells
 
 
-def _essentials(rule: FileRule, pool: Sequence[_Candidate]) -> list[int] | None:
+def _essentials(rule: FileRule, candidates: Sequence[_Candidate]) -> list[int] | None:
     """Each clause deciding each way, twice or more, and the action on each shape of file."""
     chosen: list[int] = []
     seen: set[str] = set()
@@ -133,22 +133,25 @@ def _essentials(rule: FileRule, pool: Sequence[_Candidate]) -> list[int] | None:
         while len(set(numbers).intersection(chosen)) < min(count, len(numbers)):
             fresh = (number for number in numbers if number not in chosen)
             chosen.append(
-                max(fresh, key=lambda n: (len(pool[n].traits - seen), len(_looks_like(pool[n]) - seen)))
+                max(
+                    fresh,
+                    key=lambda n: (len(candidates[n].traits - seen), len(_looks_like(candidates[n]) - seen)),
+                )
             )
-            seen.update(pool[chosen[-1]].traits, _looks_like(pool[chosen[-1]]))
+            seen.update(candidates[chosen[-1]].traits, _looks_like(candidates[chosen[-1]]))
         return len(numbers) >= count
 
     clauses = rule.selector.clauses
     for clause, truth in product(clauses, [True, False]):
-        deciding = [number for number, each in enumerate(pool) if (clause, truth) in each.decides]
+        deciding = [number for number, each in enumerate(candidates) if (clause, truth) in each.decides]
         if clause.attribute in ("date", "size") and deciding:
             nearest = min if truth != clause.negated else max
-            take([nearest(deciding, key=lambda number: _measure(clause, pool[number].before[0]))], 1)
+            take([nearest(deciding, key=lambda number: _measure(clause, candidates[number].before[0]))], 1)
         if not take(deciding, 5 if clause.attribute == "meaning" else 3 if len(clauses) == 1 else 2):
             return None
-    changed = [number for number, each in enumerate(pool) if each.after != each.before]
-    for trait in sorted({trait for each in pool for trait in each.traits}):
-        take([number for number in changed if trait in pool[number].traits], 1)
+    changed = [number for number, each in enumerate(candidates) if each.after != each.before]
+    for trait in sorted({trait for each in candidates for trait in each.traits}):
+        take([number for number in changed if trait in candidates[number].traits], 1)
     return chosen if take(changed, 3 if clauses else 4) else None
 
 
@@ -162,17 +165,17 @@ def _looks_like(candidate: _Candidate) -> set[str]:
 
 def _refute_rivals(
     rule: FileRule,
-    pool: Sequence[_Candidate],
+    candidates: Sequence[_Candidate],
     chosen: list[int],
     catalogue: FileCatalogue,
     looks: set[str],
     most: int,
 ) -> None:
-    """Adds to `chosen` until every rule that fits it agrees with `rule` on the whole pool."""
-    table = catalogue.table((each.before for each in pool), looks)
-    outcomes = [destinations(file, each.after) for each in pool for file in each.before]
+    """Adds to `chosen` until every rule that fits it agrees with `rule` on all the candidates."""
+    table = catalogue.table((each.before for each in candidates), looks)
+    outcomes = [destinations(file, each.after) for each in candidates for file in each.before]
     changed, rows, row = table.changes(outcomes), [], 0
-    for each in pool:
+    for each in candidates:
         rows.append(((1 << len(each.before)) - 1) << row)
         row += len(each.before)
     astray: dict[Action, int] = {}

@@ -11,9 +11,9 @@ from rulekeep.tasks.fs import meanings
 from rulekeep.tasks.fs.bounds import admits
 from rulekeep.tasks.fs.catalogue import ACTION_PATCH, CLAUSE_PATCHES, FileCatalogue, shown_alone
 from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
+from rulekeep.tasks.fs.file_pool import draw_pool
 from rulekeep.tasks.fs.files import Group
 from rulekeep.tasks.fs.selectors import EVERYTHING, Attribute, Clause, Selector, selector
-from rulekeep.tasks.fs.stock import draw_stock
 from rulekeep.tasks.fs.teaching import sketch, teach
 from rulekeep.tasks.fs.text_form import TextWriter
 from rulekeep.tasks.fs.themes import THEMES
@@ -76,13 +76,11 @@ class FileWorld:
         ]
         needed = [clause for family in asked if family.selector for clause in family.selector.clauses]
         # A long chain needs narrow selectors, or each file would be renamed past reading.
-        self._stock = self._query_stock = draw_stock(
-            theme, 5 if spec.depth < 10 else 6, relatives, needed, rng
-        )
-        self._clauses = {slot: self._stock.clauses(slot) for slot in _SLOT_WEIGHTS}
+        self._pool = self._query_pool = draw_pool(theme, 5 if spec.depth < 10 else 6, relatives, needed, rng)
+        self._clauses = {slot: self._pool.clauses(slot) for slot in _SLOT_WEIGHTS}
         if self.associative:
             self._split_subjects(rng)
-        self._sample = [self._stock.draw(rng) for _ in range(48)]
+        self._sample = [self._pool.draw(rng) for _ in range(48)]
         self._useful: dict[Action, bool] = {}
         self._actions = {
             family: [action for action in self.catalogue.actions if action.family is family]
@@ -100,10 +98,10 @@ class FileWorld:
             name: rng.sample(words, len(words)) for name, words in rng.sample([*meanings.MEANINGS.items()], 4)
         }
         self._clauses["subject"] = [Clause("meaning", name, among=meanings.MEANINGS[name]) for name in table]
-        self._stock, self._query_stock = (
+        self._pool, self._query_pool = (
             replace(
-                self._stock,
-                options={**self._stock.options, "subject": [w for ws in table.values() for w in ws[half]]},
+                self._pool,
+                options={**self._pool.options, "subject": [w for ws in table.values() for w in ws[half]]},
             )
             for half in (slice(6), slice(6, None))
         )
@@ -113,7 +111,7 @@ class FileWorld:
         return {"theme": self.catalogue.theme.name}
 
     def draw_unit(self, rng: Random) -> Group:
-        return self._query_stock.draw(rng)
+        return self._query_pool.draw(rng)
 
     def draw_rule(self, rng: Random, anywhere: bool = False) -> FileRule:
         action = self._draw_action(rng, anywhere)
@@ -125,7 +123,7 @@ class FileWorld:
         return next(filter(self._is_useful, shuffled), shuffled[-1])
 
     def _is_useful(self, action: Action) -> bool:
-        """Stripping a prefix that no file of this stock has would be a rule that nothing can show."""
+        """Stripping a prefix that no file of this pool has would be a rule that nothing can show."""
         if action not in self._useful:
             self._useful[action] = any(action.paths(f, g) != (f.path,) for g in self._sample for f in g)
         return self._useful[action]
@@ -145,7 +143,7 @@ class FileWorld:
     def _draw_clause(
         self, others: Sequence[Clause], rng: Random, attribute: Attribute | None = None
     ) -> Clause:
-        taken = {self._stock.slot(clause) for clause in others}
+        taken = {self._pool.slot(clause) for clause in others}
         slots = [
             slot
             for slot, clauses in self._clauses.items()
@@ -187,14 +185,14 @@ class FileWorld:
         self, rule: FileRule, rng: Random, patch: Patch[FileRule] | None = None
     ) -> Lesson[FileRule, Group] | None:
         if patch is None:
-            return teach(rule, self._stock, self.catalogue, self.catalogue.complexity, rng)
+            return teach(rule, self._pool, self.catalogue, self.catalogue.complexity, rng)
         alone = shown_alone(patch.old, rule)
         if len(rule.selector.clauses) - len(alone.selector.clauses) < UNSHOWN:
             return None
-        return teach(alone, self._stock, self.catalogue, len(alone.selector.clauses), rng)
+        return teach(alone, self._pool, self.catalogue, len(alone.selector.clauses), rng)
 
     def sketch(self, rule: FileRule, rng: Random) -> Lesson[FileRule, Group] | None:
-        return sketch(rule, self._stock, rng)
+        return sketch(rule, self._pool, rng)
 
     def marks(self, unit: Group) -> list[str]:
         return [file.name.lower() for file in unit]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from rulekeep.tasks.latent.needles import Needle
 from rulekeep.tasks.latent.words import CHARACTERS, bare_phrase, content_words, words
-from rulekeep.tasks.sentences import sentences
+from rulekeep.tasks.text.sentences import sentences
 
 
 class Clashes:

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.episode import Dial, Episode
-from rulekeep.tasks.haystack import open_haystack
 from rulekeep.tasks.ids import episode_id, history_id, pair_id
 from rulekeep.tasks.key import Certificate, Evidence, Foil, Key
 from rulekeep.tasks.latent.cast import Role, draw_names
+from rulekeep.tasks.latent.dials import read_options
 from rulekeep.tasks.latent.needles import with_character
-from rulekeep.tasks.latent.options import read_options
 from rulekeep.tasks.latent.prompts import frame
 from rulekeep.tasks.latent.scene import Scene
 from rulekeep.tasks.latent.selection import as_asked, known_kinds, select_needles
 from rulekeep.tasks.messages import Message, transcript
 from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.spec import Spec
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.haystack import open_haystack
+from rulekeep.tasks.text.tokens import get_tokenizer
 
 CHOICES = 4
 

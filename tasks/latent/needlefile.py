@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.latent.needles import CHARACTER, HOPS, Needle, builtin_needles
 from rulekeep.tasks.spec import Source
-from rulekeep.tasks.textfile import read_text
+from rulekeep.tasks.text.textfile import read_text
 
 MAX_FILE_BYTES = 5_000_000
 MAX_NEEDLES = 20_000

@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from rulekeep.tasks.latent.ruler import BREAK, Ruler
-from rulekeep.tasks.sentences import SENTENCE_END, sentence_starts
+from rulekeep.tasks.text.sentences import SENTENCE_END, sentence_starts
 
 DISTRACTOR_ZONE = (0.2, 0.8)
 DISTRACTOR_GAP = 0.2

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from rulekeep.tasks.latent.dials import Variant
 from rulekeep.tasks.latent.needles import Needle
-from rulekeep.tasks.latent.options import Variant
 from rulekeep.tasks.latent.words import CHOICES_LABEL, QUESTION_LABEL
 from rulekeep.tasks.messages import Message
 

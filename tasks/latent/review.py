@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rulekeep.sandbox.errors import InputError
-from rulekeep.tasks.books import books_digest
 from rulekeep.tasks.latent.clashes import Clashes
 from rulekeep.tasks.latent.words import words
-from rulekeep.tasks.sentences import sentences
-from rulekeep.tasks.textfile import read_text
+from rulekeep.tasks.text.books import books_digest
+from rulekeep.tasks.text.sentences import sentences
+from rulekeep.tasks.text.textfile import read_text
 
 REVIEW_FORMAT = 1
 

@@ -6,19 +6,19 @@ from random import Random
 
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.errors import TooShort
-from rulekeep.tasks.haystack import SNIPPET_CHARS, open_haystack
 from rulekeep.tasks.latent.cast import Role, draw_cast, draw_names
 from rulekeep.tasks.latent.clashes import Clashes
+from rulekeep.tasks.latent.dials import read_options
 from rulekeep.tasks.latent.needlefile import open_needles
 from rulekeep.tasks.latent.needles import with_character
-from rulekeep.tasks.latent.options import read_options
 from rulekeep.tasks.latent.placement import NoRoom, Plant, distractor_depth, lay_out
 from rulekeep.tasks.latent.ruler import BREAK
 from rulekeep.tasks.latent.selection import select_needles
 from rulekeep.tasks.latent.sweeps import trial_at
 from rulekeep.tasks.seeds import stream
 from rulekeep.tasks.spec import Source, Spec
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.haystack import SNIPPET_CHARS, open_haystack
+from rulekeep.tasks.text.tokens import get_tokenizer
 
 _LEAST_FILLER = 20
 _LENGTH_PER_LINE = 8

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.tasks.latent.dials import LatentOptions
 from rulekeep.tasks.latent.needlefile import open_needles
 from rulekeep.tasks.latent.needles import Needle
-from rulekeep.tasks.latent.options import LatentOptions
 from rulekeep.tasks.spec import Source
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rulekeep.tasks.latent.dials import LatentOptions
 from rulekeep.tasks.latent.needles import Needle
-from rulekeep.tasks.latent.options import LatentOptions
 from rulekeep.tasks.seeds import stream
 from rulekeep.tasks.spec import Spec
 

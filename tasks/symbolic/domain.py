@@ -13,7 +13,7 @@ from rulekeep.tasks.rules import Family
 from rulekeep.tasks.spec import Distractor, Spec
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue, operator_families
 from rulekeep.tasks.symbolic.pools import Shape, pool
-from rulekeep.tasks.symbolic.reading import OperatorReading
+from rulekeep.tasks.symbolic.read_passages import OperatorReading
 from rulekeep.tasks.symbolic.steps import V
 from rulekeep.tasks.symbolic.values import Values
 from rulekeep.tasks.symbolic.world import OperatorWorld

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from rulekeep.agents.history import EARLIER, exchanges, pages, parts, recent
 from rulekeep.tasks.messages import Message, transcript
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.tokens import get_tokenizer
 from support.scripted import call, chore, job
 
 texts = st.lists(

@@ -5,13 +5,13 @@ import re
 import pytest
 
 from rulekeep.cli import main
-from rulekeep.overrides import override
+from rulekeep.config.overrides import override
+from rulekeep.config.suite import read_suite
 from rulekeep.report.latent import latent_series, pair_scores
-from rulekeep.runs.store import open_run
-from rulekeep.suite import read_suite
+from rulekeep.store.reader import open_run
 from rulekeep.tasks.generate import resolve
+from rulekeep.tasks.latent.dials import read_options
 from rulekeep.tasks.latent.needles import builtin_needles
-from rulekeep.tasks.latent.options import read_options
 from rulekeep.tasks.latent.sweeps import trial_at
 
 

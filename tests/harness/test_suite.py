@@ -1,9 +1,9 @@
 import pytest
 
 from rulekeep import InputError
-from rulekeep.overrides import override
+from rulekeep.config.overrides import override
+from rulekeep.config.suite import MAX_SUITE_BYTES, Suite, named_suites, read_suite
 from rulekeep.runs.selection import select
-from rulekeep.suite import MAX_SUITE_BYTES, Suite, named_suites, read_suite
 from support.needles import needle_file
 
 SUITE = """

@@ -5,12 +5,12 @@ from itertools import count
 
 import pytest
 
-from rulekeep.tasks import procedures
+from rulekeep.tasks.build import procedures
 from rulekeep.tasks.fs.family import FileFamily
 from rulekeep.tasks.library import builtin_library
 from rulekeep.tasks.symbolic.steps import OperatorFamily, unary
 from rulekeep.testing import FamilyContract
-from rulekeep.validity import twins
+from rulekeep.validity import rebuilds
 
 
 class Brief(FamilyContract):
@@ -85,10 +85,10 @@ def test_a_family_that_does_nothing_cannot_be_shown(monkeypatch):
 
 
 def test_a_broken_guarantee_is_named_with_its_episode(monkeypatch):
-    def miskeyed(*arguments, build=twins.build):
+    def miskeyed(*arguments, build=rebuilds.build):
         return [replace(e, key=e.key.model_copy(update={"answer": "1000"})) for e in build(*arguments)]
 
-    monkeypatch.setattr(twins, "build", miskeyed)
+    monkeypatch.setattr(rebuilds, "build", miskeyed)
     contract = contract_for(builtin_library().families["modular"])
     contract.test_guarantee("fair")
     with pytest.raises(pytest.fail.Exception, match=r"determined: the examples lead to \d+.*seed 0, index 0"):

@@ -12,7 +12,7 @@ import pytest
 import rulekeep
 from rulekeep.cli import main
 from rulekeep.tasks.library import builtin_library
-from rulekeep.validity import audit, twins
+from rulekeep.validity import audit, rebuilds
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "triage-plugin"
@@ -23,7 +23,7 @@ COMMANDS = re.findall(r"^rulekeep (.+)$", PAGE, re.MULTILINE)
 
 @pytest.fixture(autouse=True)
 def one_process(monkeypatch):
-    monkeypatch.setattr(audit, "rebuilt_elsewhere", twins._fingerprints)
+    monkeypatch.setattr(audit, "rebuilt_elsewhere", rebuilds._fingerprints)
 
 
 def test_the_tutorial_shows_the_example_package_which_is_short():

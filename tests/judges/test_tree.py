@@ -48,10 +48,10 @@ def test_an_agent_that_stops_at_once_fails():
 
 
 def test_the_order_of_moves_and_temporary_names_do_not_matter():
-    detour = [move("in/b.txt", "tmp"), A, move("tmp", "in/x/b.txt")]
-    assert verdict_on(A, B) == verdict_on(B, A) == verdict_on(*detour)
+    route = [move("in/b.txt", "tmp"), A, move("tmp", "in/x/b.txt")]
+    assert verdict_on(A, B) == verdict_on(B, A) == verdict_on(*route)
     assert (verdict_on(A, B).status, verdict_on(A, B).credit) == ("passed", 1)
-    assert digest(after(A, B)) == digest(after(*detour))
+    assert digest(after(A, B)) == digest(after(*route))
 
 
 def test_swapped_contents_fail_and_the_diff_names_both():

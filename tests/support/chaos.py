@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import rulekeep
-from rulekeep.runs.ledger import spent_in
+from rulekeep.budget.ledger import spent_in
 from support.runs import fallible, rows, start, verdicts, wait_until
 from support.server import Server, random_faults
 

@@ -9,11 +9,11 @@ from rich.console import Console
 
 from rulekeep.agents.rollout import Rollout
 from rulekeep.judges.judge import judge
-from rulekeep.runs.manifest import Block, Manifest, cell_id
-from rulekeep.runs.result import Result
-from rulekeep.runs.store import open_run
-from rulekeep.runs.writer import RunWriter
 from rulekeep.sandbox.tree import Tree
+from rulekeep.store.manifest import Block, Manifest, cell_id
+from rulekeep.store.reader import open_run
+from rulekeep.store.result import Result
+from rulekeep.store.writer import RunWriter
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.ids import episode_id, history_id, pair_id
 from rulekeep.tasks.key import Certificate, Evidence, Key

@@ -10,7 +10,7 @@ from rulekeep.sandbox.tree import Tree
 from rulekeep.tasks.key import Certificate, Key
 from rulekeep.tasks.messages import Message, ToolCall, render
 from rulekeep.tasks.problem import Problem
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.tokens import get_tokenizer
 
 USAGE = Usage(input=100, output=10)
 _ids = count()

@@ -14,7 +14,7 @@ from rulekeep.tasks.generate import build, minimum_length
 from rulekeep.tasks.lines import from_line, to_line
 from rulekeep.tasks.messages import transcript
 from rulekeep.tasks.spec import Spec
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.tokens import get_tokenizer
 from support.episodes import episode
 
 TASKS = [{"task": "retention"}, {"task": "composition", "depth": 3}, {"task": "revision", "edits": 2}]

@@ -5,9 +5,9 @@ from random import Random
 import pytest
 
 from rulekeep.sandbox.errors import InputError
-from rulekeep.tasks import books
-from rulekeep.tasks.haystack import haystack_source, open_haystack
-from rulekeep.tasks.sentences import sentences
+from rulekeep.tasks.text import books
+from rulekeep.tasks.text.haystack import haystack_source, open_haystack
+from rulekeep.tasks.text.sentences import sentences
 
 PROSE = open_haystack(None)
 

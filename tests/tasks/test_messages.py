@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulekeep.tasks.messages import Message, ToolCall, from_chat, parse_transcript, to_chat, transcript
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.tokens import get_tokenizer
 
 texts = st.lists(
     st.sampled_from(["\n", " ", "\\", "User: ", "Call: ", "Result: ", "a", "/", "é", "1", "."])

@@ -1,7 +1,7 @@
 import pytest
 
 from rulekeep.sandbox.errors import InputError
-from rulekeep.tasks.textfile import read_text
+from rulekeep.tasks.text.textfile import read_text
 
 WESTERN = "The café was shut, and the naïve clerk went home.\nNobody minded much.\n"
 RUSSIAN = "Вечером на пристани было тихо, и только старый сторож ходил вдоль берега.\n" * 5  # noqa: RUF001

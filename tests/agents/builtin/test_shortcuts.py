@@ -8,7 +8,7 @@ from rulekeep.sandbox.tree import Tree
 from rulekeep.tasks.fs.files import File
 from rulekeep.tasks.generate import build, builtin_library
 from rulekeep.tasks.spec import Spec
-from rulekeep.validity.attempts import SHORTCUTS, attempt
+from rulekeep.validity.baselines import SHORTCUTS, attempt
 from rulekeep.validity.checker import derive_stages
 from rulekeep.validity.examine import read_case
 

@@ -7,7 +7,7 @@ from rulekeep.agents.models import local
 from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.weights import Vocabulary
-from rulekeep.runs.prices import window
+from rulekeep.budget.prices import window
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.messages import Message
 from support.conversation import tool_request

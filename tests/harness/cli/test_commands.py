@@ -156,7 +156,7 @@ def test_a_failed_generate_leaves_the_old_file(tmp_path, monkeypatch):
         raise rulekeep.InputError("no")
 
     (tmp_path / "e.jsonl").write_text("old")
-    monkeypatch.setattr("rulekeep.runs.episode_files.build", fail)
+    monkeypatch.setattr("rulekeep.store.episode_files.build", fail)
     assert main(["generate", *TINY, "--out", "e.jsonl"]) == 2
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("e.jsonl", "old")]
 

@@ -4,10 +4,10 @@ import pytest
 from rulekeep.agents.model import ModelError
 from rulekeep.cli import haystack, main
 from rulekeep.plugins import Plugin, load_registry
-from rulekeep.tasks.books import read_books
 from rulekeep.tasks.latent.clashes import Clashes
 from rulekeep.tasks.latent.reader import chunks, read_verdict
 from rulekeep.tasks.latent.review import open_review
+from rulekeep.tasks.text.books import read_books
 from support.needles import needle_file
 from support.scripted import Responder
 

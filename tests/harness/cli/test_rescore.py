@@ -6,7 +6,7 @@ import pytest
 import rulekeep
 from rulekeep.agents.builtin.models import builtin_model
 from rulekeep.cli import main
-from rulekeep.runs.writer import RunWriter
+from rulekeep.store.writer import RunWriter
 from rulekeep.tasks.generate import builtin_library
 from rulekeep.tasks.problem import ANSWER_MARKER
 from support.server import Server

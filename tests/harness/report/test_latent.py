@@ -1,7 +1,7 @@
 import pytest
 
 from rulekeep.report.latent import effective_length, latent_series, pair_scores
-from rulekeep.runs.result import Result
+from rulekeep.store.result import Result
 from support.needles import latent_spec
 
 LENGTHS = (1000, 2000, 4000, 8000, 16_000, 32_000)

@@ -4,9 +4,9 @@ import signal
 import pytest
 
 import rulekeep
+from rulekeep.budget.ledger import spent_in
 from rulekeep.runs.batching import Batching
 from rulekeep.runs.execution import execute
-from rulekeep.runs.ledger import spent_in
 from rulekeep.runs.runner import Runner
 from support.runs import TINY, fallible, offering, rows, run_tiny, says, verdicts
 from support.server import PROTOCOLS, Server
@@ -37,7 +37,9 @@ def test_a_resume_collects_a_batch_and_does_not_pay_again(tmp_path, server):
     ended = execute(
         plan,
         tmp_path,
-        lambda tally: tally.waiting_for and not tally.interrupted and signal.raise_signal(signal.SIGINT),
+        lambda progress: (
+            progress.waiting_for and not progress.interrupted and signal.raise_signal(signal.SIGINT)
+        ),
     )
     assert (ended.left, rows(tmp_path)) == (4, [])
     server.batches.polls = 1

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 import rulekeep
-from rulekeep.runs.ledger import spent_in
+from rulekeep.budget.ledger import spent_in
 from support.ray_cluster import two_nodes
 from support.runs import rows, start, verdicts, wait_until
 

@@ -9,10 +9,11 @@ import pytest
 
 import rulekeep
 from rulekeep import InputError
-from rulekeep.runs import execution, writer
+from rulekeep.runs import execution
 from rulekeep.runs.plan import make_plan
 from rulekeep.runs.resume import refuse_rebuilt_agents
-from rulekeep.runs.writer import RunWriter
+from rulekeep.store import writer
+from rulekeep.store.writer import RunWriter
 from rulekeep.tasks.generate import builtin_library, minimum_length, resolve
 from rulekeep.tasks.spec import Spec
 from support.needles import group, needle_file
@@ -43,7 +44,7 @@ def test_a_second_interrupt_does_not_wait_for_the_model(tmp_path):
     plugin = rulekeep.Plugin(models={"slow": lambda settings: model})
     plan = make_plan(None, tmp_path, TINY | {"model": "plugin/slow", "plugins": [plugin], "samples": 1})
     ended = execution.execute(
-        plan, tmp_path, lambda tally: asked.is_set() and signal.raise_signal(signal.SIGINT)
+        plan, tmp_path, lambda progress: asked.is_set() and signal.raise_signal(signal.SIGINT)
     )
     released.set()
     assert (ended.interrupted, ended.left, rows(tmp_path)) == (True, 1, [])

@@ -8,7 +8,7 @@ import rulekeep
 from rulekeep.agents.model import FatalModelError, Usage
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.runs import builders, preparation, runner
-from rulekeep.runs.tally import FAILURES_IN_A_ROW
+from rulekeep.runs.progress import FAILURES_IN_A_ROW
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.messages import ToolCall
@@ -167,7 +167,7 @@ def test_the_judge_is_asked_and_paid_only_when_it_decides_or_is_told_to(tmp_path
 
 def test_stored_episodes_are_repeated_on_another_model_with_no_generator(tmp_path, monkeypatch):
     first = run_tiny(tmp_path / "first", "builtin/noop", domain="fs,numeric", samples=2)
-    monkeypatch.setattr("rulekeep.tasks.builder.Builder.__init__", None)
+    monkeypatch.setattr("rulekeep.tasks.build.builder.Builder.__init__", None)
     again = rulekeep.run(out=tmp_path / "again", episodes=first.path, model="builtin/solver", report=False)
     assert verdicts(again.path).keys() == verdicts(first.path).keys()
     assert {result.status for result in again.results()} == {"passed"}
@@ -178,7 +178,9 @@ def test_stored_episodes_are_repeated_on_another_model_with_no_generator(tmp_pat
 def test_worker_processes_build_the_same_episodes(monkeypatch):
     alone = list(rulekeep.generate(**TINY, samples=3))
     monkeypatch.setattr(builders, "SECONDS_BEFORE_PROCESSES", 0)
-    monkeypatch.setattr("rulekeep.tasks.builder.Builder.__init__", None)  # So this process cannot build.
+    monkeypatch.setattr(
+        "rulekeep.tasks.build.builder.Builder.__init__", None
+    )  # So this process cannot build.
     assert list(rulekeep.generate(**TINY | {"workers": 2}, samples=3)) == alone
 
 

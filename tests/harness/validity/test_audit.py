@@ -4,12 +4,12 @@ import pytest
 
 import rulekeep
 from rulekeep.cli import main
-from rulekeep.tasks import builder
+from rulekeep.tasks.build import builder
 from rulekeep.tasks.generate import build, builtin_library
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity import audit as audit_module
-from rulekeep.validity import twins
-from rulekeep.validity.attempts import SHORTCUTS, attempt, entrants, right_methods
+from rulekeep.validity import rebuilds
+from rulekeep.validity.baselines import SHORTCUTS, attempt, baselines, right_methods
 from rulekeep.validity.examine import read_case
 
 LIBRARY = builtin_library()
@@ -35,7 +35,7 @@ def flags(**settings):
 @pytest.fixture
 def one_process(monkeypatch):
     """Starting a second one takes most of a small audit's time."""
-    monkeypatch.setattr(audit_module, "rebuilt_elsewhere", twins._fingerprints)
+    monkeypatch.setattr(audit_module, "rebuilt_elsewhere", rebuilds._fingerprints)
 
 
 def test_a_sound_grid_passes_and_every_check_is_listed(capsys, one_process):
@@ -65,7 +65,9 @@ def test_a_family_that_depends_on_the_hash_seed_fails_the_command(tmp_path, caps
 
 
 def test_seeds_that_overlap_are_caught(monkeypatch, one_process):
-    monkeypatch.setattr(twins, "build", lambda spec, seed, index, *rest: build(spec, 0, seed + index, *rest))
+    monkeypatch.setattr(
+        rebuilds, "build", lambda spec, seed, index, *rest: build(spec, 0, seed + index, *rest)
+    )
     assert [breach.check for breach in rulekeep.audit(**TINY).breaches] == ["reproducible"]
 
 
@@ -86,7 +88,7 @@ def test_a_solver_that_cannot_finish_is_a_breach(monkeypatch, one_process):
     def hurried(*arguments):
         return [replace(e, problem=replace(e.problem, max_turns=1)) for e in build(*arguments)]
 
-    monkeypatch.setattr(twins, "build", hurried)
+    monkeypatch.setattr(rebuilds, "build", hurried)
     result = rulekeep.audit(**TINY | {"domain": "fs", "samples": 1})
     assert [breach.example for breach in result.breaches] == ["builtin/solver fails (no_action)"]
 
@@ -106,5 +108,5 @@ def test_a_shortcut_is_excused_just_where_it_is_the_right_method(domain, dials, 
     (episode,) = build(Spec(**{"domain": domain, "condition": "zero-distance"} | dials), 1, 0)
     case = read_case(episode, LIBRARY)
     assert right_methods(case) == right
-    assert {entrant.model for entrant in entrants(episode, case)} == {"solver", *SHORTCUTS} - right
+    assert {baseline.model for baseline in baselines(episode, case)} == {"solver", *SHORTCUTS} - right
     assert [name for name in right if attempt(episode, name, LIBRARY).status != "passed"] == []

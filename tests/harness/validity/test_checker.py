@@ -19,7 +19,7 @@ from rulekeep.tasks.symbolic.steps import OperatorFamily, unary
 from rulekeep.validity.checker import check_rules, derive_stages
 from rulekeep.validity.examine import Examined, examine, play, read_case
 from rulekeep.validity.findings import Findings
-from rulekeep.validity.lens import Lens
+from rulekeep.validity.search import ReferenceSearch
 
 LIBRARY = builtin_library()
 
@@ -29,8 +29,8 @@ def sound(index=0, **dials):
     return build(Spec(**{"condition": "full" if "length" in dials else "zero-distance"} | dials), 1, index)[0]
 
 
-def breaches(episode, library=LIBRARY, twin=None):
-    return examine(episode, library, twin).findings.breaches
+def breaches(episode, library=LIBRARY, rebuilt=None):
+    return examine(episode, library, rebuilt).findings.breaches
 
 
 def parts(episode):
@@ -113,7 +113,7 @@ def test_a_sound_episode_is_certified_without_the_builders_search(dials, monkeyp
 def test_both_searches_agree_where_many_rules_fit(domain, complexity, kept):
     case = read_case(sound(domain=domain, complexity=complexity), LIBRARY)
     examples = case.showings[case.names[0]][0].examples[:kept]
-    found = list(case.lens.fitting(examples))
+    found = list(case.search.fitting(examples))
     assert len(found) == len(set(found)) > 0
     assert set(found) == set(case.reading.catalogue.fitting(examples))
 
@@ -246,9 +246,9 @@ def test_a_history_that_does_not_replay_is_caught():
 
 
 def test_a_twin_with_another_query_is_caught():
-    episode, twin = sound(length=6000), sound()
-    assert breaches(episode, twin=twin) == {}
-    assert "answer" in breaches(episode, twin=asking(twin, parts(twin)[0][1:]))["paired"]
+    episode, rebuilt = sound(length=6000), sound()
+    assert breaches(episode, rebuilt=rebuilt) == {}
+    assert "answer" in breaches(episode, rebuilt=asking(rebuilt, parts(rebuilt)[0][1:]))["paired"]
 
 
 @pytest.mark.parametrize(
@@ -285,6 +285,6 @@ def test_a_domain_with_a_catalogue_of_its_own_is_checked_by_trying_every_rule(mo
         return reading
 
     monkeypatch.setattr(SymbolicDomain, "read", read_opaquely)
-    assert type(read_case(episode, LIBRARY).lens) is Lens
+    assert type(read_case(episode, LIBRARY).search) is ReferenceSearch
     assert breaches(episode) == {}
     assert "determined" in breaches(keyed(episode, answer="1000"))

@@ -7,8 +7,8 @@ import pytest
 
 import rulekeep
 from rulekeep.cli import main
-from rulekeep.runs.store import open_run
 from rulekeep.sandbox.container import engine
+from rulekeep.store.reader import open_run
 from support.runs import offering, rows, solver, start, wait_until
 from support.sandboxes import derive_image, eventually
 from support.scripted import Scripted, call

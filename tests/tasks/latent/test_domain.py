@@ -8,12 +8,12 @@ import pytest
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.errors import TooShort
 from rulekeep.tasks.generate import build, minimum_length, resolve
-from rulekeep.tasks.haystack import haystack_source
+from rulekeep.tasks.latent.dials import read_options
 from rulekeep.tasks.latent.needles import builtin_needles
-from rulekeep.tasks.latent.options import read_options
 from rulekeep.tasks.latent.sweeps import trial_at
 from rulekeep.tasks.latent.words import CHARACTERS
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.haystack import haystack_source
+from rulekeep.tasks.text.tokens import get_tokenizer
 from support.needles import haystack_of, latent, latent_spec
 
 

@@ -6,13 +6,13 @@ from random import Random
 
 import pytest
 
-from rulekeep.tasks import prose
 from rulekeep.tasks.latent.associations import KINDS
 from rulekeep.tasks.latent.clashes import Clashes
+from rulekeep.tasks.latent.dials import MAX_RIVALS
 from rulekeep.tasks.latent.needles import builtin_needles
-from rulekeep.tasks.latent.options import MAX_RIVALS
 from rulekeep.tasks.latent.rouge import mean_rouge, rouge_precision
 from rulekeep.tasks.latent.words import CHARACTERS, content_words
+from rulekeep.tasks.text import prose
 
 NEEDLES = builtin_needles()
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)

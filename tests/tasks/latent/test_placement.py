@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulekeep.tasks.haystack import haystack_source, open_haystack
 from rulekeep.tasks.latent.needles import builtin_needles
-from rulekeep.tasks.tokens import get_tokenizer
+from rulekeep.tasks.text.haystack import haystack_source, open_haystack
+from rulekeep.tasks.text.tokens import get_tokenizer
 from support.needles import haystack_of, latent
 
 DISTRACTORS = {needle.id: needle.distractor for needle in builtin_needles()}

@@ -7,8 +7,8 @@ import pytest
 
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.generate import build, builtin_library, resolve
-from rulekeep.tasks.haystack import haystack_source
 from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.text.haystack import haystack_source
 from support.answering import answered
 from support.episodes import episode
 

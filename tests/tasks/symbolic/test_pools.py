@@ -6,8 +6,8 @@ from statistics import fmean
 
 import pytest
 
+from rulekeep.tasks.build.plot import draw_plot
 from rulekeep.tasks.generate import resolve
-from rulekeep.tasks.plot import draw_plot
 from rulekeep.tasks.spec import Spec
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.tasks.symbolic.numeric import NUMERIC, Arithmetic

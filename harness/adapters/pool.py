@@ -1,0 +1,121 @@
+"""The episodes that `serve` has on offer, by number: which are open, and the verdict when one ends."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+
+from rulekeep.adapters.record import blocks_of, joined_run, judged, prepared
+from rulekeep.adapters.sitting import Sitting
+from rulekeep.agents.rollout import Ending
+from rulekeep.runs.selection import Selection
+from rulekeep.sandbox.container.settings import ContainerSettings
+from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.protocol import ToolResult, ToolSpec
+from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
+from rulekeep.store.manifest import in_order
+from rulekeep.store.result import Result
+from rulekeep.store.writer import RunWriter
+from rulekeep.tasks.messages import Message, transcript
+
+WAY = "mcp"
+PAGE_CHARACTERS = 40_000
+"""Hosts cut long tool results, some at 25,000 tokens."""
+CALLS_PER_TURN = 10
+"""We cannot see a client's turns, so its calls are bounded, by this many for each turn allowed."""
+_TOOLS: dict[str | None, tuple[ToolSpec, ...]] = {"files": FILE_TOOLS, "shell": SHELL_TOOLS}
+
+
+@dataclass
+class Seat:
+    sitting: Sitting
+    max_turns: int
+    began: float = field(default_factory=time.monotonic)
+    heard: float = field(default_factory=time.monotonic)
+
+    def call(self, name: str, arguments: str) -> ToolResult:
+        if self.sitting.calls >= CALLS_PER_TURN * self.max_turns:
+            self.sitting.stop("turn_limit")
+        return self.sitting.call(name, arguments)
+
+    @cached_property
+    def prompt(self) -> str:
+        return transcript(self.sitting.episode.problem.messages)
+
+    @cached_property
+    def pages(self) -> list[str]:
+        pieces, start = [], 0
+        while start < len(self.prompt):
+            page = self.prompt[start : start + PAGE_CHARACTERS]
+            pieces.append(page[: page.rfind("\n") + 1] or page)
+            start += len(pieces[-1])
+        return pieces
+
+
+class EpisodePool:
+    """It serves many threads. Numbers count from 1, in the order in which a run would take the episodes."""
+
+    def __init__(
+        self, selection: Selection, writer: RunWriter, agent: str, announce: Callable[[int, Result], None]
+    ) -> None:
+        self._selection, self._writer, self._announce = selection, writer, announce
+        suite, blocks = selection.suite, blocks_of(selection, agent, WAY)
+        self._container = suite.container if suite.sandbox == "docker" else None
+        self._label = sha256(bytes(writer.path.resolve())).hexdigest()[:16]
+        self.run = joined_run(writer, selection, blocks, _images(selection, self._container, self._label))
+        done = self.run.done()
+        self._attempts = dict(enumerate(in_order(blocks), 1))
+        self.total = len(self._attempts)
+        self.waiting = {number: attempt for number, attempt in self._attempts.items() if attempt not in done}
+        """The episodes that have not ended."""
+        self.errors = 0
+        self._seats: dict[int, Seat] = {}
+        self._lock = threading.RLock()
+
+    def tools(self, number: int) -> tuple[ToolSpec, ...]:
+        """This begins nothing, so a host that only looks in uses up no episode."""
+        return _TOOLS.get(self._selection.cells[self._attempts[number].cell].form, ())
+
+    def seat(self, number: int) -> Seat | None:
+        """The episode, which has now begun. None once it has ended."""
+        with self._lock:
+            if number in self.waiting and number not in self._seats:
+                [(_, episode)] = prepared([self.waiting[number]], self._selection, self._writer)
+                max_turns = self._selection.suite.max_turns or episode.problem.max_turns
+                self._seats[number] = Seat(Sitting(episode, self._container, self._label), max_turns)
+            if seat := self._seats.get(number):
+                seat.heard = time.monotonic()
+            return seat
+
+    def finish(self, number: int, answer: str, ending: Ending = "finished", note: str | None = None) -> None:
+        with self._lock:
+            if (seat := self._seats.pop(number, None)) is None:
+                return
+            attempt, sitting = self.waiting[number], seat.sitting
+            outcome = sitting.end(ending, note)
+            sitting.rollout.messages += [Message("assistant", answer)] * bool(answer)
+            result = judged(self.run.manifest, attempt, sitting.episode, sitting.rollout, outcome)
+            seconds = round(time.monotonic() - seat.began, 3)
+            self._writer.add(result.model_copy(update={"seconds": seconds}), sitting.rollout, outcome)
+            self.errors += result.status == "error"
+            del self.waiting[number]
+            self._announce(number, result)
+
+    def finish_begun(self, ending: Ending, note: str, silent_for: float = 0) -> None:
+        with self._lock:
+            for number, seat in list(self._seats.items()):
+                if time.monotonic() - seat.heard >= silent_for:
+                    self.finish(number, "", ending, note)
+
+
+def _images(selection: Selection, container: ContainerSettings | None, label: str) -> dict[str, str]:
+    forms = {spec.form for spec in selection.cells.values()}
+    if container is None and "shell" in forms:
+        raise InputError("--tools shell runs an agent's commands, so it needs --sandbox docker.")
+    if container is None or forms == {"text"}:
+        return {}
+    from rulekeep.sandbox.container.backend import prepare
+
+    return {container.image: prepare(container, label, SHELL_TOOLS if "shell" in forms else FILE_TOOLS)}

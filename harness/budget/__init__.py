@@ -1,0 +1,1 @@
+"""What calls cost, and keeping a run within its budget."""

@@ -1,0 +1,172 @@
+"""What an attempt will take, in tokens and dollars, and whether a model's window holds it."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rulekeep.agents.model import Usage
+from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.scaffold import Scaffold
+from rulekeep.budget import prices
+from rulekeep.budget.ledger import Spend, total
+from rulekeep.config.suite import Suite
+from rulekeep.tasks.domain import RuleDomain
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.generate import Library, build, minimum_length, resolve
+from rulekeep.tasks.spec import Spec
+
+TURN_TOKENS = 120
+"""What one call and its result add to the prompt."""
+UNSEEN_MARGIN = 1.5
+"""Until a host has counted a prompt, budgets allow for this much more than `token_ratio` says."""
+_JUDGE_CALL = Usage(input=1500, output=1000)
+_DECIDING_VOTES = 0.1
+
+
+class Shape(NamedTuple):
+    """What a cell's episodes are like, as seen on one short sample."""
+
+    natural: int
+    """Tokens in its prompt, which stand for those of a cell that has no length."""
+    beyond: int
+    """Tokens in the prompt that the cell's length does not count."""
+    max_turns: int
+    max_output: int
+    options: int
+
+
+def shortened(spec: Spec, library: Library) -> Spec:
+    """The cheapest cell with the same shape as this one."""
+    if isinstance(library.domain(spec.domain), RuleDomain):
+        return resolve(spec.model_copy(update={"condition": "zero-distance"}), library)
+    return spec
+
+
+def measure(library: Library, spec: Spec, seed: int) -> Shape:
+    if spec.length:
+        spec = spec.model_copy(update={"length": max(spec.length, minimum_length(spec, seed, 0, library))})
+    return shape_of(build(spec, seed, 0, library)[0])
+
+
+def shape_of(episode: Episode) -> Shape:
+    problem = episode.problem
+    beyond = max(0, problem.tokens - (episode.spec.length or problem.tokens))
+    return Shape(problem.tokens, beyond, problem.max_turns, problem.max_output, len(problem.options))
+
+
+def token_ratio(model: ModelSettings, spec: Spec, suite: Suite) -> float:
+    """A guess at the model's tokens for each of ours. Hosts have their own tokenizers, and wrap each call."""
+    if suite.token_ratio or model.provider == "builtin":
+        return suite.token_ratio or 1
+    tokenizer = 1 if spec.tokenizer == f"hf:{model.model}" else 1.35 if model.provider == "anthropic" else 1.1
+    return tokenizer * (1.2 if spec.form in ("files", "shell") and model.history == "native" else 1)
+
+
+def spend(model: ModelSettings, usage: Usage, batch: bool = False) -> Spend:
+    return Spend(usage.input + usage.output, prices.cost(model, usage, batch) or 0)
+
+
+def at_worst(model: ModelSettings, prompt: int, output: int, batch: bool = False) -> Spend:
+    """No cache hit, the dearer of fresh and written input, and output to the limit."""
+    fresh, written = Usage(prompt, output), Usage(prompt, output, cache_write=prompt)
+    return spend(model, fresh, batch).at_least(spend(model, written, batch))
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One arm's attempt at one of a cell's episodes."""
+
+    suite: Suite
+    spec: Spec
+    shape: Shape
+    model: ModelSettings
+    scaffold: Scaffold
+    batch: bool = False
+
+    @property
+    def prompt(self) -> int:
+        """In our tokens."""
+        return self.spec.length + self.shape.beyond if self.spec.length else self.shape.natural
+
+    @property
+    def priced(self) -> bool:
+        models = [self.model, *([self.suite.judge] if self.suite.judge and self.spec.form == "text" else [])]
+        return all(prices.cost(model, Usage()) is not None for model in models)
+
+    @property
+    def budget(self) -> int | None:
+        """A bounded scaffold's limit on each prompt."""
+        return getattr(self.scaffold, "budget", None)
+
+    def room(self) -> int | None:
+        """The longest length at which the model's window holds the prompt, the turns and the output."""
+        if self.budget or not (window := prices.window(self.model)):
+            return None
+        turns = (self._max_turns - 1) * TURN_TOKENS
+        return max(0, int((window - self._max_output) / self._ratio) - turns - self.shape.beyond)
+
+    def likely(self) -> Spend:
+        """Calls in parallel, a cache that works, and a quarter of the output limit."""
+        repeats = self.suite.queries * self.suite.trials
+        first, later = total(self._likely_calls(False)), total(self._likely_calls(True))
+        shared = first.plus(later.times(repeats - 1)).times(1 / repeats)
+        return shared.plus(self._memory()).plus(
+            self._judge(1 if self.suite.judge_always else _DECIDING_VOTES)
+        )
+
+    def high(self) -> Spend:
+        """One call a turn up to the turn limit, no cache hit, and the output limit used once over."""
+        turns = self._max_turns
+        call = at_worst(self.model, self._sent(turns // 2), self._max_output // turns, self.batch)
+        return call.times(turns).plus(self._memory()).plus(self._judge(1))
+
+    def needed(self) -> Spend:
+        """The room in a budget that lets an attempt finish: its last call has to pass at its worst."""
+        calls = self._likely_calls(False)
+        prompt = math.ceil(
+            self._sent(len(calls)) * (1 if self.model.provider == "builtin" else UNSEEN_MARGIN)
+        )
+        return total(
+            [*calls[:-1], self._memory(), at_worst(self.model, prompt, self._max_output, self.batch)]
+        )
+
+    @property
+    def _ratio(self) -> float:
+        return token_ratio(self.model, self.spec, self.suite)
+
+    @property
+    def _max_turns(self) -> int:
+        return 1 if self.shape.max_turns == 1 else self.suite.max_turns or self.shape.max_turns
+
+    @property
+    def _max_output(self) -> int:
+        silent = self.shape.options or self.model.provider == "builtin"
+        return 0 if silent else self.model.max_output or self.shape.max_output
+
+    def _sent(self, turn: int) -> int:
+        """The prompt at a turn, in the model's tokens. A server reads it once for each option."""
+        ours = min(self.prompt + turn * TURN_TOKENS, self.budget or math.inf)
+        return round(ours * self._ratio) * ((self.model.preset.hosted and self.shape.options) or 1)
+
+    def _likely_calls(self, warm: bool) -> list[Spend]:
+        turns = min(self._max_turns, 3 + self.spec.depth)
+        reused = turns > 1 or self.suite.queries * self.suite.trials > 1
+        caches = reused and self.model.cache is not False and not self.shape.options
+        calls, cached = [], self._sent(0) * (warm and caches)
+        for turn in range(turns):
+            sent = self._sent(turn)
+            usage = Usage(sent, self._max_output // (4 * turns), cached, (sent - cached) * caches)
+            calls.append(spend(self.model, usage, self.batch))
+            cached = sent * caches
+        return calls
+
+    def _memory(self) -> Spend:
+        """A scaffold that writes its own memory reads the history once, half a budget at a time."""
+        if not (self.budget and getattr(self.scaffold, "needs_language_model", False)):
+            return Spend()
+        call = spend(self.model, Usage(round(self.budget * self._ratio * 0.75), self.budget // 16))
+        return call.times(2 * self.prompt // self.budget)
+
+    def _judge(self, share: float) -> Spend:
+        judge = self.suite.judge
+        return spend(judge, _JUDGE_CALL).times(share) if judge and self.spec.form == "text" else Spend()

@@ -1,0 +1,1 @@
+"""What a user asks for: suites, grids, and flags laid over them."""

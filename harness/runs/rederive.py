@@ -1,0 +1,103 @@
+"""Works out a stored run's verdicts again, from its episodes and transcripts. No model is called."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from rulekeep.adapters.checkout import WAY as CHECKOUT
+from rulekeep.adapters.sitting import Sitting
+from rulekeep.agents.rollout import Rollout
+from rulekeep.config.suite import Suite
+from rulekeep.config.validation import validated
+from rulekeep.judges.judge import judge
+from rulekeep.judges.referee import NO_JUDGE, NoVote
+from rulekeep.sandbox.container.settings import ContainerSettings
+from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.tree import Listing
+from rulekeep.store.reader import Run, open_run
+from rulekeep.store.result import Result, result_of
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.messages import Message, ToolCall
+
+_WITHOUT_CALLS = (CHECKOUT, "command")
+"""These agents change the files themselves, so their transcripts hold no calls that we could run."""
+_UNSCORED_TREES = ("error", "overflow", "broke_sandbox")
+_CHECKED = ("status", "credit", "strict", "ending", "pair", "index", "query", "domain", "task", "condition")
+
+
+class Rederived(NamedTuple):
+    result: Result
+    basis: Literal["calls", "tree", "reply", "withheld"]
+    """`calls` were run again; a `tree` or a `reply` was taken as recorded, and judged again."""
+    mismatch: str | None = None
+
+
+class _StoredVote(NamedTuple):
+    vote: bool | None
+
+    @property
+    def always(self) -> bool:
+        return self.vote is not None
+
+    def agrees(self, question: str, answers: Sequence[str], reply: str) -> bool:
+        if self.vote is None:
+            raise NoVote(NO_JUDGE)
+        return self.vote
+
+
+def rederive(path: Path, sandbox: str = "virtual", image: str | None = None) -> Iterator[Rederived]:
+    suite = validated(Suite, {"sandbox": sandbox, "container": {"image": image} if image else {}})
+    run, container = open_run(path), suite.container if suite.sandbox == "docker" else None
+    by_episode: dict[str, list[Result]] = defaultdict(list)
+    for result in run.results():
+        by_episode[result.episode].append(result)
+    for name, results in by_episode.items():
+        if run.withholds(results[0]):
+            yield from (Rederived(result, "withheld") for result in results)
+        else:
+            episode = run.episode(name)
+            yield from (_again(run, episode, result, container) for result in results)
+
+
+def _again(run: Run, episode: Episode, result: Result, container: ContainerSettings | None) -> Rederived:
+    problem, rollout, outcome = episode.problem, run.rollout(result), run.outcome(result)
+    found = Rederived(result, "reply" if problem.tree is None else "tree")
+    scaffold = run.manifest.scaffolds.get(result.scaffold, {}).get("name")
+    if problem.tree is not None and scaffold not in _WITHOUT_CALLS and rollout.ending not in _UNSCORED_TREES:
+        found = found._replace(basis="calls")
+        if _executed(episode, rollout, container) != outcome:
+            return found._replace(mismatch="its tool calls lead to another tree than the one recorded")
+    start = None if problem.tree is None else problem.tree.listing()
+    vote = _StoredVote(result.signals.get("judge"))
+    verdict = judge(episode.key, start, rollout, outcome, question=problem.request.content, referee=vote)
+    derived = result_of(episode, result.attempt, verdict, rollout, ())
+    for field in (*_CHECKED, "tokens"):
+        if (was := getattr(result, field)) != (now := getattr(derived, field)):
+            return found._replace(mismatch=f"its {field} is recorded as {was}, but comes out as {now}")
+    return found
+
+
+def _executed(episode: Episode, rollout: Rollout, container: ContainerSettings | None) -> Listing | None:
+    sitting = Sitting(episode, container, "replay")
+    try:
+        for call, answer in _answered(rollout.messages):
+            # A file tool that fails changes nothing, and another harness may have refused the call itself.
+            if not answer.is_error or episode.problem.form == "shell":
+                sitting.call(call.name, call.arguments)
+    finally:
+        outcome = sitting.end()
+    if sitting.rollout.ending == "error":
+        raise InputError(f"Cannot run the calls of {episode.id} again: {sitting.rollout.error}")
+    return outcome
+
+
+def _answered(messages: Sequence[Message]) -> Iterator[tuple[ToolCall, Message]]:
+    """The calls that were run, in the order of their results. Those of a reply that was cut never were."""
+    open_calls: list[ToolCall] = []
+    for message in messages:
+        if message.role == "assistant":
+            open_calls = list(message.tool_calls)
+        elif call := next((call for call in open_calls if call.id == message.tool_call_id), None):
+            open_calls.remove(call)
+            yield call, message

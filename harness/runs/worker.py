@@ -1,0 +1,199 @@
+"""One attempt, from an episode to its result: sandbox, model, scaffold, judge."""
+
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from rulekeep.agents.model import FatalModelError, Model, Scorer
+from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.rollout import Rollout
+from rulekeep.agents.scaffold import Scaffold
+from rulekeep.agents.scaffolds import open_scaffold
+from rulekeep.agents.session import roll_out
+from rulekeep.budget.estimate import token_ratio
+from rulekeep.budget.gate import BudgetGate
+from rulekeep.budget.meter import MeteredJudge, MeteredModel, Ratio, no_scores
+from rulekeep.config.suite import Suite
+from rulekeep.judges.judge import judge
+from rulekeep.judges.referee import Referee
+from rulekeep.judges.verdict import Verdict
+from rulekeep.plugins import Registry
+from rulekeep.runs.preparation import open_sandbox, replay_history
+from rulekeep.sandbox.container.settings import ContainerSettings
+from rulekeep.sandbox.errors import SandboxBroken, SandboxError
+from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
+from rulekeep.sandbox.tree import Listing
+from rulekeep.store.manifest import AttemptId
+from rulekeep.store.result import Result, result_of
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.spec import Spec
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a worker needs to know about a run. It holds no API key."""
+
+    suite: Suite
+    registry: Registry
+    label: str
+    """Marks the run's containers."""
+
+
+class BatchReplay(NamedTuple):
+    """Takes the model's place when its replies go through a batch."""
+
+    model: Model
+    prepaid: bool
+
+
+class AttemptRequest(NamedTuple):
+    attempt: AttemptId
+    number: int
+    """Its account at the gate."""
+    length: int | None
+    """As asked for, before any `--fit`."""
+    reused: bool = False
+    """Other attempts send the same history to the same model."""
+    batch_replay: BatchReplay | None = None
+
+
+class Finished(NamedTuple):
+    result: Result
+    rollout: Rollout
+    outcome: Listing | None
+    fatal: bool = False
+    """Every further call to the model would fail too."""
+
+
+class Worker:
+    """The open models and scaffolds of a run, in one process. It serves many threads."""
+
+    def __init__(self, setup: Setup, gate: BudgetGate) -> None:
+        self._setup, self._suite, self._gate = setup, setup.suite, gate
+        self._settings = {model.label: model for model in setup.suite.models}
+        self._scaffolds = {
+            one.title: open_scaffold(one, setup.registry.scaffolds) for one in setup.suite.scaffolds
+        }
+        self._models: dict[tuple[int, str], Model] = {}
+        self._ratios: dict[tuple[str, str, str], Ratio] = {}
+        self._opening = threading.Lock()
+
+    def check(self, pairs: Sequence[tuple[str, Spec]]) -> dict[str, str]:
+        """Refuse what would fail at once: a missing key or image, or the wrong kind of model."""
+        for label, spec in pairs:
+            model = self._open(self._settings[label], spec)
+            if spec.form == "completion" and not isinstance(model, Scorer):
+                raise no_scores(self._settings[label])
+            if spec.form == "text" and self._suite.judge:
+                self._open(self._suite.judge)
+        forms = {spec.form for _, spec in pairs}
+        if self._suite.sandbox != "docker" or not forms & {"files", "shell"}:
+            return {}
+        from rulekeep.sandbox.container.backend import prepare
+
+        tools = SHELL_TOOLS if "shell" in forms else FILE_TOOLS
+        containers = {container_for(self._suite, scaffold) for scaffold in self._scaffolds.values()}
+        return {one.image: prepare(one, self._setup.label, tools) for one in containers}
+
+    def attempt(self, episode: Episode, request: AttemptRequest) -> Finished:
+        """Raises `Withheld` if a call was not made. Every other failure is a result."""
+        started, meter, fatal = time.monotonic(), self._meter(episode, request), False
+        try:
+            rollout, outcome = self._play(episode, meter, self._scaffolds[request.attempt.scaffold])
+        except Exception as error:
+            rollout, outcome = Rollout(calls=meter.calls, ending="error", error=explain(error)), None
+            fatal = isinstance(error, FatalModelError)
+        if meter.withheld:
+            raise meter.withheld
+        verdict, referee = self._judge(episode, request, rollout, outcome)
+        costs = [meter.cost, referee.cost] if referee and referee.calls else [meter.cost]
+        result = result_of(episode, request.attempt, verdict, rollout, meter.calls).model_copy(
+            update={
+                "length": request.length,
+                "sandbox": None if episode.problem.tree is None else self._suite.sandbox,
+                "cost": None if None in costs else sum(cost or 0 for cost in costs),
+                "judge": referee.settings.label if referee and referee.calls else None,
+                "seconds": round(time.monotonic() - started, 3),
+            }
+        )
+        return Finished(result, rollout, outcome, fatal)
+
+    def _play(
+        self, episode: Episode, model: MeteredModel, scaffold: Scaffold
+    ) -> tuple[Rollout, Listing | None]:
+        limits: dict[str, Any] = {"max_turns": self._suite.max_turns, "max_output": model.settings.max_output}
+        play = partial(roll_out, episode.problem, model, scaffold, tokenizer=episode.spec.tokenizer, **limits)
+        if episode.problem.tree is None:
+            return play(), None
+        container = container_for(self._suite, scaffold) if self._suite.sandbox == "docker" else None
+        with closing(open_sandbox(episode, container, self._setup.label)) as sandbox:
+            if container:
+                replay_history(episode, sandbox)
+            else:
+                sandbox.load(episode.problem.tree)
+            rollout = play(sandbox=sandbox)
+            try:
+                return rollout, sandbox.snapshot()
+            except (SandboxBroken, SandboxError) as error:
+                if rollout.ending in ("broke_sandbox", "overflow", "error"):
+                    return rollout, None
+                broken = isinstance(error, SandboxBroken)
+                return replace(rollout, ending="broke_sandbox" if broken else "error", error=str(error)), None
+
+    def _judge(
+        self, episode: Episode, request: AttemptRequest, rollout: Rollout, outcome: Listing | None
+    ) -> tuple[Verdict, MeteredModel | None]:
+        problem, settings, meter = episode.problem, self._suite.judge, None
+        if settings and problem.form == "text":
+            meter = MeteredJudge(self._open(settings), settings, self._gate, request.number, Ratio(1))
+        start = None if problem.tree is None else problem.tree.listing()
+        referee = Referee(meter, self._suite.judge_always) if meter else None
+        try:
+            question = problem.request.content
+            return judge(episode.key, start, rollout, outcome, question=question, referee=referee), meter
+        except Exception as error:
+            # The rollout is paid for, and `rescore` can judge it once the fault is mended.
+            return Verdict(status="unjudged", failure_detail=explain(error)), meter
+
+    def _meter(self, episode: Episode, request: AttemptRequest) -> MeteredModel:
+        settings, batch_replay = self._settings[request.attempt.model], request.batch_replay
+        return MeteredModel(
+            batch_replay.model if batch_replay else self._open(settings, episode.spec),
+            settings,
+            self._gate,
+            request.number,
+            self._ratios.setdefault(
+                request.attempt.arm, Ratio(token_ratio(settings, episode.spec, self._suite))
+            ),
+            prompt=episode.problem.tokens,
+            reused=request.reused,
+            batch=batch_replay is not None,
+            prepaid=batch_replay is not None and batch_replay.prepaid,
+        )
+
+    def _open(self, settings: ModelSettings, spec: Spec | None = None) -> Model:
+        key = id(settings), spec.fingerprint() if spec and settings.provider == "builtin" else ""
+        with self._opening:
+            if key not in self._models:
+                on_throttle = partial(self._gate.throttled, settings.label)
+                self._models[key] = self._setup.registry.open_model(settings, spec, on_throttle)
+            return self._models[key]
+
+
+def container_for(suite: Suite, scaffold: Scaffold) -> ContainerSettings:
+    """A scaffold that runs inside the container may bring its own image."""
+    image = getattr(scaffold, "image", None)
+    return suite.container.model_copy(update={"image": image}) if image else suite.container
+
+
+def explain(error: BaseException) -> str:
+    """Our own errors say all. Any other is a fault in some code, so its place is given."""
+    if type(error).__module__.startswith("rulekeep.") or not error.__traceback__:
+        return str(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({frame.filename.rpartition('/')[2]}, line {frame.lineno})"

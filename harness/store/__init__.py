@@ -1,0 +1,1 @@
+"""What is stored: run folders, episode files and bundles."""

@@ -1,0 +1,182 @@
+"""The checker's own search over file-system rules: plain sets of files, one condition at a time."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import product
+from typing import TypeAlias
+
+from rulekeep.tasks.fs.catalogue import ACTION_PATCH, CLAUSE_PATCHES, MONTHS, SIZES, FileCatalogue
+from rulekeep.tasks.fs.family import Action, FileRule
+from rulekeep.tasks.fs.files import SIDECAR, File, Group
+from rulekeep.tasks.fs.meanings import MEANINGS
+from rulekeep.tasks.fs.selectors import EVERYTHING, Clause, Selector, selector
+from rulekeep.tasks.rules import Example, Showing
+from rulekeep.validity.search import ReferenceSearch, Taught, fits, in_gap
+
+Files: TypeAlias = frozenset[File]
+Formula: TypeAlias = tuple[tuple[Files, ...], tuple[bool, ...]]
+"""Conditions, each as the files that meet it, and what joins each to the rest: True is "and"."""
+
+LONGEST_NAME = 100
+
+
+class FileSearch(ReferenceSearch[FileRule, Group]):
+    catalogue: FileCatalogue
+
+    def __init__(self, catalogue: FileCatalogue, complexity: int) -> None:
+        super().__init__(catalogue)
+        self._complexity = complexity
+        self._conditions = list(dict.fromkeys(_conditions(catalogue)))
+
+    def fitting(self, examples: Sequence[Example[Group]]) -> Iterator[FileRule]:
+        return self._rules(examples, self.catalogue.actions, self._complexity)
+
+    def patched(self, rule: FileRule, patch: Showing[Group]) -> Iterator[FileRule]:
+        if patch.part == ACTION_PATCH:
+            for action in _possible(self.catalogue.actions, patch.examples):
+                if fits(FileRule(EVERYTHING, action), patch.examples):
+                    yield FileRule(rule.selector, action)
+        for old in rule.selector.clauses:
+            if patch.part == CLAUSE_PATCHES[old.attribute]:
+                for alone in self._rules(patch.examples, [rule.action], 1):
+                    yield FileRule(rule.selector.replacing(old, *alone.selector.clauses), rule.action)
+
+    def _rules(
+        self, examples: Sequence[Example[Group]], actions: Iterable[Action], most: int
+    ) -> Iterator[FileRule]:
+        unseen = _unseen(examples)
+        conditions = [clause for clause in self._conditions if clause.attribute not in unseen]
+        for action in _possible(actions, examples):
+            acted, spared = _sides(action, examples)
+            for found in _selectors(conditions, acted, spared, most):
+                if fits(rule := FileRule(found, action), examples):
+                    yield rule
+
+    def unfair(
+        self, lessons: Sequence[Taught[FileRule, Group]], units: Sequence[Group], stage: int
+    ) -> Iterator[str]:
+        # A patch shows its own clause alone, so each clause is held against the showing that brought it in.
+        sources: dict[Clause, Taught[FileRule, Group]] = {}
+        for number, (showing, rule) in enumerate(lessons):
+            sources = {
+                clause: source for clause, source in sources.items() if clause in rule.selector.clauses
+            }
+            for clause in (clause for clause in rule.selector.clauses if clause not in sources):
+                shown = FileRule(selector(True, [clause]), rule.action) if number else rule
+                sources[clause] = Taught(showing, shown)
+            if sum(example.before != example.after for example in showing.examples) < 2:
+                yield f"to {rule.action.family.describe(rule.action.variant)} is shown fewer than twice"
+        for clause, (showing, rule) in sources.items():
+            deciding = list(_decided_by(clause, rule, showing.examples))
+            met = [file for file in deciding if clause.holds(file)]
+            unmet = [file for file in deciding if not clause.holds(file)]
+            if min(len(met), len(unmet)) < 2:
+                yield f"the clause {clause.describe()!r} decides {len(met)} for and {len(unmet)} against"
+            elif clause.attribute in ("date", "size"):
+                below, above = (met, unmet) if clause.negated else (unmet, met)
+                sides = (below, above, [file for unit in units for file in unit])
+                if gap := in_gap(*([_measure(clause, file) for file in side] for side in sides)):
+                    yield f"for the clause {clause.describe()!r}, {gap}"
+
+    def oversized(self, units: Sequence[Group]) -> Iterator[str]:
+        files = [file for unit in units for file in unit]
+        yield from (f"the name {f.name!r} is over-long" for f in files if len(f.name) > LONGEST_NAME)
+        places = Counter(file.path.lower() for file in files)
+        yield from (f"{count} files lie at {path!r}" for path, count in places.items() if count > 1)
+
+    def marks(self, unit: Group) -> list[str]:
+        return [file.name.lower() for file in unit]
+
+    def spell(self, unit: Group) -> str:
+        return " + ".join(file.path for file in unit) or "nothing"
+
+
+def _conditions(catalogue: FileCatalogue) -> Iterator[Clause]:
+    theme = catalogue.theme
+    for words in (theme.subjects, theme.kinds, theme.prefixes, theme.suffixes):
+        yield from (Clause("word", word) for word in words)
+    yield from (Clause("extension", extension) for extension in (*theme.extensions, SIDECAR))
+    yield from (Clause("folder", folder) for folder in theme.folders)
+    yield from (Clause("status", status) for status in theme.statuses)
+    yield from (Clause("date", f"{month}-01") for month in MONTHS[1:])
+    yield from (Clause("size", size) for size in SIZES[1:])
+    for family in catalogue.families:
+        if family.picks_by == "meaning":
+            yield from (Clause("meaning", kind, among=words) for kind, words in MEANINGS.items())
+        if family.selector:
+            yield from (clause._replace(negated=False) for clause in family.selector.clauses)
+
+
+def _unseen(examples: Sequence[Example[Group]]) -> set[str]:
+    files = [file for example in examples for file in example.before]
+    return {look for look in ("size", "status") if any(getattr(file, look) is None for file in files)}
+
+
+def _fate(file: File, example: Example[Group]) -> tuple[str, ...]:
+    return tuple(sorted(later.path for later in example.after if later.origin == file.origin))
+
+
+def _possible(actions: Iterable[Action], examples: Sequence[Example[Group]]) -> Iterator[Action]:
+    """Those that need nothing that the job did not look up, and do to every changed file what was done."""
+    unseen = _unseen(examples)
+    fates = [(file, example.before, _fate(file, example)) for example in examples for file in example.before]
+    changed = [(file, group, fate) for file, group, fate in fates if fate != (file.path,)]
+    for action in actions:
+        if unseen.isdisjoint(action.family.looks) and all(action.paths(f, g) == to for f, g, to in changed):
+            yield action
+
+
+def _sides(action: Action, examples: Sequence[Example[Group]]) -> tuple[Files, Files]:
+    """The files that a selector must pick, and must not, as it sees them. The rest could go either way."""
+    acted, spared = set[File](), set[File]()
+    for example in examples:
+        for file in example.before:
+            if action.paths(file, example.before) != (file.path,):
+                stayed = _fate(file, example) == (file.path,)
+                (spared if stayed else acted).add(action.family.leader(file, example.before))
+    return frozenset(acted), frozenset(spared)
+
+
+def _selectors(conditions: Sequence[Clause], yes: Files, no: Files, most: int) -> Iterator[Selector]:
+    """Any formula of up to three clauses is one clause, joined by "and" or "or" to a shorter formula."""
+    everyone = yes | no
+    spellings: dict[Files, list[Clause]] = {}
+    for clause in conditions:
+        meeting = frozenset(filter(clause.holds, everyone))
+        spellings.setdefault(meeting, []).append(clause)
+        spellings.setdefault(everyone - meeting, []).append(clause.opposite())
+
+    @cache
+    def formulas(yes: Files, no: Files, size: int) -> list[Formula]:
+        if size == 1:
+            return [((met,), ()) for met in spellings if yes <= met and met.isdisjoint(no)]
+        steps = [(met, True, yes, no & met) for met in spellings if yes <= met]
+        steps += [(met, False, yes - met, no) for met in spellings if met.isdisjoint(no)]
+        return [
+            ((met, *terms), (joint, *joints))
+            for met, joint, *left in steps
+            for terms, joints in formulas(*left, size - 1)
+        ]
+
+    seen: set[Selector] = set()
+    for size in range(1, most + 1):
+        for terms, joints in formulas(yes, no, size):
+            outer = 1 if len(set(joints)) > 1 else size
+            for clauses in product(*(spellings[met] for met in terms)):
+                found = selector(all(joints[:1]), clauses[:outer], clauses[outer:])
+                if len({(c.attribute, c.value) for c in clauses}) == size and found not in seen:
+                    seen.add(found)
+                    yield found
+
+
+def _decided_by(clause: Clause, rule: FileRule, examples: Sequence[Example[Group]]) -> Iterator[File]:
+    """The example files that would have fared otherwise, had this clause come out the other way."""
+    flipped = rule.selector.replacing(clause, clause.opposite())
+    for file in frozenset.union(*_sides(rule.action, examples)):
+        if flipped.picks(file) != rule.selector.picks(file):
+            yield file
+
+
+def _measure(clause: Clause, file: File) -> int:
+    return int(file.date.replace("-", "") or 0) if clause.attribute == "date" else file.size or 0

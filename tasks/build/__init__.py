@@ -1,0 +1,1 @@
+"""How an episode is built: rules, examples, queries, layout and the certificate."""

@@ -1,0 +1,1 @@
+"""Plain text: tokens, sentences, haystacks and the files that users write."""
