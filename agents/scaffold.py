@@ -1,7 +1,6 @@
 """What a scaffold is, and how a user names one and its settings."""
 
 import json
-import re
 from collections.abc import Callable
 from hashlib import sha256
 from typing import Annotated, Any, Protocol, TypeAlias
@@ -10,6 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from rulekeep.agents.secret_names import SECRET_NAME
 from rulekeep.agents.session import Session
+from rulekeep.tasks.counts import parse_count
 from rulekeep.tasks.record import Record
 
 DEFAULT_BUDGET = 16_000
@@ -29,13 +29,7 @@ ScaffoldFactory: TypeAlias = Callable[..., Scaffold]
 """Usually the class. It is called with the user's settings as keyword arguments."""
 
 
-def _tokens(value: object) -> object:
-    if isinstance(value, str) and (match := re.fullmatch(r"(\d+(?:\.\d+)?)([km])", value.strip().lower())):
-        return round(float(match[1]) * {"k": 1_000, "m": 1_000_000}[match[2]])
-    return value
-
-
-Budget: TypeAlias = Annotated[int, BeforeValidator(_tokens), Field(ge=500)]
+Budget: TypeAlias = Annotated[int, BeforeValidator(parse_count), Field(ge=500)]
 """The most tokens in any one prompt: 16000 or "16k"."""
 
 

@@ -146,8 +146,12 @@ class Session:
             return self._offered[call.name].run(call.arguments)
         if self.sandbox is not None and any(call.name == tool.name for tool in self.problem.tools):
             return self.sandbox.call(call.name, call.arguments)
-        names = ", ".join(tool.name for tool in self.tools) or "none"
-        return ToolResult(f"Error: there is no tool named {call.name[:80]!r}. Tools: {names}.", is_error=True)
+        return no_such_tool(call.name, self.tools)
+
+
+def no_such_tool(name: str, tools: Sequence[ToolSpec]) -> ToolResult:
+    names = ", ".join(tool.name for tool in tools) or "none"
+    return ToolResult(f"Error: there is no tool named {name[:80]!r}. Tools: {names}.", is_error=True)
 
 
 def roll_out(
@@ -166,19 +170,20 @@ def roll_out(
     exception that is not ours, is the caller's to handle.
     """
     if problem.form == "completion":
-        with _ending(Rollout()) as rollout:
+        with ending_on_fault(Rollout()) as rollout:
             _score_options(problem, model, rollout)
         return rollout
     session = Session(
         problem, model, sandbox, max_turns=max_turns, max_output=max_output, tokenizer=tokenizer
     )
-    with _ending(session.rollout):
+    with ending_on_fault(session.rollout):
         scaffold.run(session)
     return session.rollout
 
 
 @contextmanager
-def _ending(rollout: Rollout) -> Iterator[Rollout]:
+def ending_on_fault(rollout: Rollout) -> Iterator[Rollout]:
+    """Whose doing a fault is: the one place where an exception becomes an ending."""
     try:
         yield rollout
     except FatalModelError:

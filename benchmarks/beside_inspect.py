@@ -112,19 +112,19 @@ def with_inspect(folder, url, count):
     from inspect_ai.solver import solver
 
     from rulekeep.adapters.inspect_chat import to_inspect, tools_of
-    from rulekeep.adapters.sitting import Sitting
-    from rulekeep.judges.tree import judge_tree
 
     stored = rulekeep.open_run(folder / "episodes")
-    sittings = {
-        row.episode: Sitting(stored.episode(row.episode)) for row in stored.results() if row.index < count
+    environments = {
+        row.episode: rulekeep.Environment(stored.episode(row.episode))
+        for row in stored.results()
+        if row.index < count
     }
 
     @solver
     def work():
         async def solve(state, generate):
             # Faster than `generate`, which works out each tool's definition again on every turn.
-            tools = tools_of(sittings[state.sample_id])
+            tools = tools_of(environments[state.sample_id])
             while True:
                 state.output = await get_model().generate(state.messages, tools)
                 state.messages.append(state.output.message)
@@ -137,13 +137,14 @@ def with_inspect(folder, url, count):
     @scorer(metrics=[accuracy()])
     def tree():
         async def score(state, target):
-            sitting = sittings[state.sample_id]
-            verdict = judge_tree(sitting.episode.key, sitting.episode.problem.tree.listing(), sitting.end())
+            verdict = environments[state.sample_id].end().judge()
             return Score(value=verdict.status == "passed")
 
         return score
 
-    samples = [Sample(to_inspect(one.episode.problem.messages), id=name) for name, one in sittings.items()]
+    samples = [
+        Sample(to_inspect(one.episode.problem.messages), id=name) for name, one in environments.items()
+    ]
     [log] = inspect_ai.eval(
         inspect_ai.Task(samples, solver=work(), scorer=tree()),
         model="openai-api/local/scripted",

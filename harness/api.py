@@ -1,9 +1,10 @@
 """What the commands do, as functions. Keyword arguments have the names of the flags."""
 
 import os
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar, Unpack
 
+from rulekeep.config.keywords import GridKeywords, RunKeywords
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.execution import Ended, default_folder, execute
 from rulekeep.runs.plan import Plan, make_plan
@@ -16,7 +17,9 @@ from rulekeep.tasks.spec import Spec
 T = TypeVar("T")
 
 
-def plan(suite: SuiteLike = None, *, out: str | os.PathLike[str] | None = None, **settings: Any) -> Plan:
+def plan(
+    suite: SuiteLike = None, *, out: str | os.PathLike[str] | None = None, **settings: Unpack[RunKeywords]
+) -> Plan:
     """A dry run: what `run` would do with the same arguments. It calls no model and writes nothing."""
     return make_plan(suite, out, settings)
 
@@ -26,7 +29,7 @@ def run(
     *,
     out: str | os.PathLike[str] | None = None,
     report: bool = True,
-    **settings: Any,
+    **settings: Unpack[RunKeywords],
 ) -> Ended:
     """Run a suite or a grid, or resume the run in `out`. Errors and budget stops leave `.complete` false."""
     planned = make_plan(suite, out, settings)
@@ -40,18 +43,18 @@ def run(
     return ended
 
 
-def choose(suite: SuiteLike = None, *, workers: int | None = None, **settings: Any) -> Selection:
+def choose(suite: SuiteLike, settings: Mapping[str, Any]) -> Selection:
     """The cells of a suite or a grid that can be built, with their seed and their plug-ins."""
-    selection = select(suite, settings)
+    selection = select(suite, {**settings, "workers": None})
     if selection.source:
         raise InputError("This suite repeats stored episodes, so there is nothing to generate.")
-    with Builders(selection.registry, workers) as builders:
+    with Builders(selection.registry, settings.get("workers")) as builders:
         return selection.buildable(builders)
 
 
-def generate(suite: SuiteLike = None, *, workers: int | None = None, **settings: Any) -> Iterator[Episode]:
+def generate(suite: SuiteLike = None, **settings: Unpack[GridKeywords]) -> Iterator[Episode]:
     """The episodes of a suite or a grid, sample by sample. They are built as they are read."""
-    histories = for_each_history(choose(suite, workers=workers, **settings), _episodes, workers)
+    histories = for_each_history(choose(suite, settings), _episodes, settings.get("workers"))
     return (episode for episodes in histories for episode in episodes)
 
 

@@ -1,4 +1,4 @@
-"""Plug-ins: rule families, domains, scaffolds and models from outside rulekeep."""
+"""Plug-ins: rule families, domains, capabilities, scaffolds and models from outside rulekeep."""
 
 import logging
 import os
@@ -20,6 +20,8 @@ from rulekeep.agents.scaffold import ScaffoldFactory
 from rulekeep.agents.scaffolds import SCAFFOLDS
 from rulekeep.config.validation import validated
 from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.tasks.capabilities.capability import Capability
+from rulekeep.tasks.dials import DIALS
 from rulekeep.tasks.library import Domain, builtin_library
 from rulekeep.tasks.rules import Family
 from rulekeep.tasks.spec import Spec
@@ -27,6 +29,8 @@ from rulekeep.tasks.text.textfile import read_text
 
 ENTRY_POINTS = "rulekeep.plugins"
 MAX_PLUGIN_BYTES = 5_000_000
+_OTHER_NAMES = "agent arm distance dry_run gap grid help idle option out plugin port report suite to".split()
+"""Flags and columns that are neither keywords nor fields of a result."""
 
 ModelFactory: TypeAlias = Callable[[ModelSettings], Model]
 
@@ -42,6 +46,7 @@ class Plugin:
     scaffolds: Mapping[str, ScaffoldFactory] = field(default_factory=dict)
     models: Mapping[str, ModelFactory] = field(default_factory=dict)
     """Each is then `--model plugin/NAME`."""
+    capabilities: Sequence[Capability] = ()
 
 
 class _File(NamedTuple):
@@ -94,7 +99,9 @@ class Registry:
         try:
             for family in plugin.families:
                 _check_family(family)
-            self.library = self.library.extended(plugin.domains, plugin.families)
+            for capability in plugin.capabilities:
+                _check_capability(capability)
+            self.library = self.library.extended(plugin.domains, plugin.families, plugin.capabilities)
             for family in plugin.families:
                 self.library.domain(family.domain)
             _extend(self.scaffolds, plugin.scaffolds, "scaffolds")
@@ -103,8 +110,8 @@ class Registry:
             raise InputError(f"The plug-in {origin}: {error}") from None
         except (AttributeError, TypeError) as error:
             raise InputError(
-                f"The plug-in {origin} is malformed: {error}. `families` and `domains` are lists of "
-                "instances, and `scaffolds` and `models` map a name to a class."
+                f"The plug-in {origin} is malformed: {error}. `families`, `domains` and `capabilities` are "
+                "lists of instances, and `scaffolds` and `models` map a name to a class."
             ) from error
 
 
@@ -125,6 +132,20 @@ def _check_family(family: Family) -> None:
         raise InputError(f"--family cannot spell the name {family.name!r}. Use letters, digits, - and _.")
     if not family.summary.strip():
         raise InputError(f"The family {family.name!r} needs a `summary`, which every prompt quotes.")
+
+
+def _check_capability(capability: Capability) -> None:
+    from rulekeep.config.keywords import RunKeywords
+    from rulekeep.store.result import Result
+
+    if isinstance(capability, type):
+        raise InputError(f"`capabilities` takes instances. Write {capability.__name__}(), with the brackets.")
+    if not re.fullmatch(r"[a-z][a-z0-9-]*", capability.name):
+        raise InputError(f"--task cannot spell {capability.name!r}. Use small letters, digits and -.")
+    taken = {*RunKeywords.__annotations__, *Result.model_fields, *Spec.model_fields, *_OTHER_NAMES}
+    for dial in (dial for dial in capability.dials if dial not in DIALS):
+        if dial.name in taken or not re.fullmatch(r"[a-z][a-z0-9_]*", dial.name):
+            raise InputError(f"No dial can be named {dial.name!r}. Use small letters, and no name of ours.")
 
 
 def _extend(known: dict[str, Any], more: Mapping[str, Any], kind: str) -> None:

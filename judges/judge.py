@@ -3,11 +3,12 @@
 from rulekeep.agents.rollout import Rollout
 from rulekeep.judges.options import judge_options
 from rulekeep.judges.referee import Voter
-from rulekeep.judges.text import judge_text
+from rulekeep.judges.text import judge_answer, judge_needle
 from rulekeep.judges.tree import judge_tree, sides
 from rulekeep.judges.verdict import Verdict
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import Listing
+from rulekeep.tasks.goals import AnswerGoal, NeedleGoal, OptionsGoal, TreeGoal
 from rulekeep.tasks.key import Key
 
 
@@ -31,25 +32,29 @@ def judge(
         return Verdict(
             status="failed", credit=0, failure="collateral_damage", failure_detail="broke the sandbox"
         )
-    if rollout.option_scores:
-        return judge_options(key.options, rollout.option_scores)
-    if start is None or key.goal_tree is None:
-        return judge_text(key, rollout.answer, question, referee)
-    if outcome is None:
-        return Verdict(status="error")
-    return judge_tree(key, start, outcome)
+    match goal := key.goal:
+        case TreeGoal():
+            assert start is not None
+            return Verdict(status="error") if outcome is None else judge_tree(goal, key.foils, start, outcome)
+        case AnswerGoal():
+            return judge_answer(goal, key.foils, rollout.answer, question, referee)
+        case NeedleGoal():
+            return judge_needle(goal, key.foils, rollout.answer, has_rivals=bool(key.certificate.rivals))
+        case OptionsGoal():
+            return judge_options(goal.options, rollout.option_scores)
 
 
 def check_key(key: Key, start: Listing | None) -> None:
     """Refuse an episode that doing nothing would pass. Call it before paying for an attempt."""
-    if start is not None and key.goal_tree is not None:
-        if not key.goal_tree or not key.batch:
+    goal = key.goal
+    if isinstance(goal, TreeGoal):
+        if start is None or not goal.tree or not goal.scope:
             raise InputError(
                 "An episode has an empty goal, or names no batch. Mend the domain that built it."
             )
-        if sides(start, key.batch) == sides(key.goal_tree, key.batch):
+        if sides(start, goal.scope) == sides(goal.tree, goal.scope):
             raise InputError(
-                f"The goal for {key.batch!r} is the start tree. Mend the rule, which does nothing."
+                f"The goal for {goal.scope!r} is the start tree. Mend the rule, which does nothing."
             )
-    elif not key.options and not all(answer.strip() for answer in (key.answer or "", *key.accepted)):
+    elif not isinstance(goal, OptionsGoal) and not all(map(str.strip, goal.answers)):
         raise InputError("An episode has an empty answer, which any reply contains. Mend what built it.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rulekeep.agents.model import OptionScore
 from rulekeep.judges.verdict import Verdict
-from rulekeep.tasks.key import Option
+from rulekeep.tasks.goals import Option
 
 
 def judge_options(options: Sequence[Option], scores: Sequence[OptionScore]) -> Verdict:

@@ -8,30 +8,31 @@ from rulekeep.judges.diagnosis import Diagnosis, match_foils
 from rulekeep.judges.referee import NO_JUDGE, NoVote, Voter
 from rulekeep.judges.values import readings, value_of
 from rulekeep.judges.verdict import Verdict
-from rulekeep.tasks.key import Key
+from rulekeep.tasks.goals import AnswerGoal, NeedleGoal, TextGoal
+from rulekeep.tasks.key import Foil
 
 VOTES_NEEDED = 3
 
 
-def judge_text(key: Key, reply: str, question: str, referee: Voter | None) -> Verdict:
-    assert key.answer is not None
-    reply, answers = visible(reply), (key.answer, *key.accepted)
-    given = _given(key, answers, reply)
-    right = {value_of(answer, key.answer_kind) for answer in answers}
-    strict = given in right
-    if key.needle is None:
-        verdict = _vote(answers, reply, strict, key.question or question, referee)
-    else:
-        metrics = latent_metrics(answers, reply)
-        passed = metrics[key.metric]
-        if key.certificate.rivals:
-            # A reply that lists every character contains the answer too.
-            given = given if strict else _only_name(key, answers, reply) or given
-            passed = given in right
-        verdict = Verdict(status="passed" if passed else "failed", strict=strict, metrics=metrics)
-    if verdict.status == "failed":
-        return verdict.model_copy(update=_diagnose(key, reply, given)._asdict())
-    return verdict
+def judge_answer(
+    goal: AnswerGoal, foils: Sequence[Foil], reply: str, question: str, referee: Voter | None
+) -> Verdict:
+    reply = visible(reply)
+    given = _given(goal, foils, reply)
+    verdict = _vote(goal.answers, reply, given in _values(goal), goal.question or question, referee)
+    return _diagnosed(verdict, goal, foils, reply, given)
+
+
+def judge_needle(goal: NeedleGoal, foils: Sequence[Foil], reply: str, has_rivals: bool) -> Verdict:
+    reply = visible(reply)
+    given, metrics = _given(goal, foils, reply), latent_metrics(goal.answers, reply)
+    strict, passed = given in _values(goal), metrics[goal.metric]
+    if has_rivals:
+        # A reply that lists every character contains the answer too.
+        given = given if strict else _only_name(goal, foils, reply) or given
+        passed = given in _values(goal)
+    verdict = Verdict(status="passed" if passed else "failed", strict=strict, metrics=metrics)
+    return _diagnosed(verdict, goal, foils, reply, given)
 
 
 def latent_metrics(answers: Sequence[str], reply: str) -> dict[str, bool]:
@@ -74,42 +75,52 @@ def _vote(answers: Sequence[str], reply: str, strict: bool, question: str, refer
     return Verdict(status="passed" if passed else "failed", strict=strict, signals=ballot)
 
 
-def _given(key: Key, answers: Sequence[str], reply: str) -> Hashable:
+def _values(goal: TextGoal) -> set[Hashable]:
+    return {value_of(answer, goal.answer_kind) for answer in goal.answers}
+
+
+def _given(goal: TextGoal, foils: Sequence[Foil], reply: str) -> Hashable:
     """The value of the final answer. `*ab*` is `ab` in italics, unless a known mistake gives just that."""
-    known = {value_of(answer, key.answer_kind) for answer in (*answers, *(foil.answer for foil in key.foils))}
+    known = _values(goal) | {value_of(foil.answer, goal.answer_kind) for foil in foils}
     value: Hashable = None
-    for value in readings(final_answer(reply, key.answer_kind), key.answer_kind):
+    for value in readings(final_answer(reply, goal.answer_kind), goal.answer_kind):
         if value in known:
             break
     return value
 
 
-def _only_name(key: Key, answers: Sequence[str], reply: str) -> Hashable:
+def _only_name(goal: NeedleGoal, foils: Sequence[Foil], reply: str) -> Hashable:
     """The character in a reply such as "It was Ann", if it names no other and neither hedges nor denies."""
-    text = reply.rpartition("\n")[2] if key.metric == "lastline_contains" else reply
+    text = reply.rpartition("\n")[2] if goal.metric == "lastline_contains" else reply
     named = set()
-    for name in (*answers, *(foil.answer for foil in key.foils)):
+    for name in (*goal.answers, *(foil.answer for foil in foils)):
         word = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
         if re.search(rf"(?i:\b(?:not|nor|or|neither)|n['\u2019]t)\W{{1,6}}{word}|{word}\W{{1,6}}or\b", text):
             return None
         if re.search(word, text):
-            named.add(value_of(answers[0] if name in answers else name, key.answer_kind))
+            named.add(value_of(goal.answer if name in goal.answers else name, goal.answer_kind))
     return named.pop() if len(named) == 1 else None
 
 
-def _diagnose(key: Key, reply: str, given: Hashable) -> Diagnosis:
+def _diagnosed(
+    verdict: Verdict, goal: TextGoal, foils: Sequence[Foil], reply: str, given: Hashable
+) -> Verdict:
+    if verdict.status != "failed":
+        return verdict
     if not reply:
-        return Diagnosis("no_action", "no answer")
-    foreseen = match_foils(foil for foil in key.foils if value_of(foil.answer, key.answer_kind) == given)
-    return foreseen or Diagnosis("partial" if _is_partial(key, given) else "other")
+        found = Diagnosis("no_action", "no answer")
+    else:
+        foreseen = match_foils(foil for foil in foils if value_of(foil.answer, goal.answer_kind) == given)
+        found = foreseen or Diagnosis("partial" if _is_partial(goal, foils, given) else "other")
+    return verdict.model_copy(update=found._asdict())
 
 
-def _is_partial(key: Key, given: Hashable) -> bool:
+def _is_partial(goal: TextGoal, foils: Sequence[Foil], given: Hashable) -> bool:
     """Part of a set and nothing else; or some files in their right places, and the rest where they were."""
-    right = value_of(key.answer or "", key.answer_kind)
+    right = value_of(goal.answer, goal.answer_kind)
     if isinstance(given, frozenset) and isinstance(right, frozenset):
         return bool(given) and given < right
-    start = next((value_of(f.answer, key.answer_kind) for f in key.foils if f.kind == "no_action"), None)
+    start = next((value_of(f.answer, goal.answer_kind) for f in foils if f.kind == "no_action"), None)
     if isinstance(given, tuple) and isinstance(right, tuple) and isinstance(start, tuple):
         places = zip(given, right, start, strict=False)
         return len(given) == len(right) and all(place in either for place, *either in places)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from rulekeep.judges.diagnosis import Diagnosis, match_foils
 from rulekeep.judges.verdict import Verdict
 from rulekeep.sandbox.tree import Listing, diff, digest, files_under, under
-from rulekeep.tasks.key import Key
+from rulekeep.tasks.goals import TreeGoal
+from rulekeep.tasks.key import Foil
 
 
 class Sides(NamedTuple):
@@ -31,9 +32,8 @@ def sides(listing: Listing, batch: str) -> Sides:
     return Sides(inside, outside)
 
 
-def judge_tree(key: Key, start: Listing, outcome: Listing) -> Verdict:
-    assert key.goal_tree is not None and key.batch is not None
-    before, goal, after = (sides(listing, key.batch) for listing in (start, key.goal_tree, outcome))
+def judge_tree(wanted: TreeGoal, foils: Iterable[Foil], start: Listing, outcome: Listing) -> Verdict:
+    before, goal, after = (sides(listing, wanted.scope) for listing in (start, wanted.tree, outcome))
     within, damage = diff(goal.inside, after.inside), diff(goal.outside, after.outside)
     if not within and not damage:
         return Verdict(status="passed", credit=1.0, diff=within, damage=damage)
@@ -42,8 +42,8 @@ def judge_tree(key: Key, start: Listing, outcome: Listing) -> Verdict:
     if after == before:
         found = Diagnosis("no_action")
     else:
-        wrong_tree = digest(files_under(outcome, key.batch))
-        foils = (foil for foil in key.foils if foil.answer == wrong_tree and foil.kind != "no_action")
+        wrong_tree = digest(files_under(outcome, wanted.scope))
+        foils = (foil for foil in foils if foil.answer == wrong_tree and foil.kind != "no_action")
         known = match_foils(foils) if within and after.inside != before.inside else None
         found = known or _unforeseen(progress, damaged=bool(damage))
     credit = progress.right / sum(progress)

@@ -10,7 +10,7 @@ _EXCERPT = 200
 
 
 class ReplayMismatch(SandboxError):
-    """A backend did not reproduce a recorded result, or the end state."""
+    """A backend could not execute a history, or did not reproduce a result or the end state."""
 
 
 def replay(
@@ -20,8 +20,11 @@ def replay(
     calls = [step for step in steps if isinstance(step, Call)]
     if len(calls) != len(outputs):
         raise ReplayMismatch(f"The history has {len(calls)} calls but {len(outputs)} recorded results.")
-    sandbox.load(first_tree)
-    results = sandbox.execute(steps)
+    try:
+        sandbox.load(first_tree)
+        results = sandbox.execute(steps)
+    except SandboxError as error:
+        raise ReplayMismatch(str(error)) from error
     for number, (call, recorded, result) in enumerate(zip(calls, outputs, results, strict=True), 1):
         if result.output != recorded:
             start = max(0, _shared_length(recorded, result.output) - _EXCERPT // 2)

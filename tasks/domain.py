@@ -1,4 +1,4 @@
-"""What a domain with rules supplies. The three capabilities and conditions are written once, over these.
+"""What a domain with rules supplies. Capabilities and conditions are written once, over these.
 
 A `World` draws one episode's rules, examples and inputs. A `Writer` turns them into messages. A
 `Reading` turns messages back into examples, for programs that stand where a model would.
@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Generic, Literal, Protocol, runtime_checkable
+from typing import Generic, Literal, Protocol, Self, runtime_checkable
 
 from rulekeep.sandbox.protocol import Arrival, Collection, ToolSpec
 from rulekeep.sandbox.tree import Tree
@@ -134,6 +134,14 @@ class Shaped(Protocol[R]):
 
     def draw_like(self, rule: R, rng: Random, anywhere: bool) -> R:
         """As `World.draw_rule`, but one that could stand in a query where `rule` does."""
+
+
+@runtime_checkable
+class Narrowable(Protocol):
+    """A world in which one input does not suit every rule."""
+
+    def narrowed(self, rng: Random) -> Self:
+        """With only rules of one shape, so that every version and look-alike can answer the query."""
 
 
 def draw_like(world: World[R, U], rule: R, rng: Random, anywhere: bool) -> R:

@@ -1,23 +1,32 @@
-"""An episode: a public problem, a private key, and the record that lets a backend replay its history."""
+"""An episode: requests, each with its public problem, its private key and the record for replaying it."""
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from rulekeep.sandbox.protocol import Arrival, Call, Collection, Step
 from rulekeep.sandbox.tree import Tree, content_hash
 from rulekeep.tasks.key import Key
 from rulekeep.tasks.problem import Problem
-from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.spec import DialValue, Spec
 
-Dial: TypeAlias = str | int | float | bool | None
+Events: TypeAlias = tuple[tuple[int, Arrival | Collection], ...]
 
 
 @dataclass(frozen=True)
+class ScoredRequest:
+    problem: Problem
+    """The prefix, the stretch of history since the request before, and the request."""
+    key: Key
+    events: Events = ()
+    """Each arrival and collection, in order, with the index of the message that it precedes."""
+
+
+@dataclass(frozen=True, init=False)
 class Episode:
     id: str
     pair: str
@@ -28,25 +37,52 @@ class Episode:
     seed: int
     index: int
     query: int
-    problem: Problem
-    key: Key
-    dials: Mapping[str, Dial] = field(default_factory=dict)
+    requests: tuple[ScoredRequest, ...]
+    dials: Mapping[str, DialValue]
     """What was drawn or measured for this episode, such as `family` and `distance`. Results carry it."""
-    first_tree: Tree | None = None
+    first_tree: Tree | None
     """The workspace before the history."""
-    events: tuple[tuple[int, Arrival | Collection], ...] = ()
-    """Each arrival and collection, in order, with the index of the message that it precedes."""
+
+    def __init__(
+        self,
+        id: str,
+        pair: str,
+        history: str,
+        spec: Spec,
+        seed: int,
+        index: int,
+        query: int,
+        problem: Problem | None = None,
+        key: Key | None = None,
+        dials: Mapping[str, DialValue] | None = None,
+        first_tree: Tree | None = None,
+        events: Events | None = None,
+        requests: Sequence[ScoredRequest] = (),
+    ) -> None:
+        """`problem`, `key` and `events` give the first request, or replace parts of it."""
+        parts: dict[str, Any] = {"problem": problem, "key": key, "events": events}
+        parts = {name: part for name, part in parts.items() if part is not None}
+        first = replace(requests[0], **parts) if requests else ScoredRequest(**parts)
+        vars(self).update(id=id, pair=pair, history=history, spec=spec, seed=seed, index=index, query=query)
+        vars(self).update(requests=(first, *requests[1:]), dials=dials or {}, first_tree=first_tree)
+
+    @property
+    def problem(self) -> Problem:
+        """Like `key` and `events`, that of the first request."""
+        return self.requests[0].problem
+
+    @property
+    def key(self) -> Key:
+        return self.requests[0].key
+
+    @property
+    def events(self) -> Events:
+        return self.requests[0].events
 
     @cached_property
     def digest(self) -> str:
         """A hash of all that a model meets or a judge uses. An id must name one digest for ever."""
-        problem = self.problem
-        request = [
-            [problem.form, problem.tokens, problem.max_turns, problem.max_output, problem.options],
-            [problem.messages, problem.tools, (problem.tree or Tree()).digest()],
-            [self.events, self.key.model_dump(mode="json", exclude_none=True)],
-        ]
-        content = [(self.first_tree or Tree()).digest(), request]
+        content = [(self.first_tree or Tree()).digest(), *map(_content, self.requests)]
         return sha256(json.dumps(content, sort_keys=True, default=content_hash).encode()).hexdigest()[:32]
 
     def script(self) -> tuple[list[Step], list[str]]:
@@ -62,3 +98,12 @@ class Episode:
             if message.role == "tool":
                 outputs.append(message.content)
         return steps, outputs
+
+
+def _content(request: ScoredRequest) -> list[object]:
+    problem = request.problem
+    return [
+        [problem.form, problem.tokens, problem.max_turns, problem.max_output, problem.options],
+        [problem.messages, problem.tools, (problem.tree or Tree()).digest()],
+        [request.events, request.key.stored()],
+    ]

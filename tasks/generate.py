@@ -8,6 +8,7 @@ from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.library import Domain, Library, builtin_library
 from rulekeep.tasks.problem import Form
+from rulekeep.tasks.rules import R, U
 from rulekeep.tasks.spec import MAX_QUERIES, Distractor, Spec
 
 __all__ = ["Domain", "Library", "build", "builtin_library", "minimum_length", "resolve"]
@@ -23,7 +24,7 @@ def build(
     spec = resolve(spec, library)
     domain = library.domain(spec.domain)
     if isinstance(domain, RuleDomain):
-        return Builder(domain, spec, library.catalogue(spec), seed, index).build(queries)
+        return _builder(domain, spec, library, seed, index).build(queries)
     return domain.build(spec, seed, index, queries)
 
 
@@ -33,7 +34,7 @@ def minimum_length(spec: Spec, seed: int, index: int, library: Library | None = 
     spec = resolve(spec, library)
     domain = library.domain(spec.domain)
     if isinstance(domain, RuleDomain):
-        return Builder(domain, spec, library.catalogue(spec), seed, index).minimum_length()
+        return _builder(domain, spec, library, seed, index).minimum_length()
     return domain.minimum_length(spec, seed, index)
 
 
@@ -46,21 +47,29 @@ def resolve(spec: Spec, library: Library | None = None) -> Spec:
     form = spec.form or domain.forms[0]
     if form not in domain.forms:
         raise InputError(f"The {domain.name} domain has no {form} form, only: {', '.join(domain.forms)}.")
+    spec = _for_capability(spec, library)
     spec = spec.model_copy(
         update={"form": form, "needles": None}
-        | _task_dials(spec)
         | _layout_dials(spec, domain, form)
         | _catalogue(spec, domain, library)
     )
     return domain.resolve(spec, library.catalogue(spec))
 
 
-def _task_dials(spec: Spec) -> dict[str, Any]:
-    if spec.task == "revision":
-        if spec.position == 0:
-            raise InputError("Under revision the last version cannot end at position 0. Raise --position.")
-        return {"depth": 1, "edits": max(spec.edits, 1)}
-    return {"depth": spec.depth if spec.task == "composition" else 1, "edits": 0, "revision": "mixed"}
+def _builder(domain: RuleDomain[R, U], spec: Spec, library: Library, seed: int, index: int) -> Builder[R, U]:
+    return Builder(domain, library.capability(spec.task), spec, library.catalogue(spec), seed, index)
+
+
+def _for_capability(spec: Spec, library: Library) -> Spec:
+    """With the capability's own dials set, and no other's."""
+    capability = library.capability(spec.task)
+    own, idle = spec.model_copy(update={"dials": {}, "layout_dials": {}}), library.idle(capability)
+    for dial in library.dials:
+        if dial in idle and dial.name in Spec.model_fields:
+            own = dial.set(own, Spec.model_fields[dial.name].default)
+        elif dial in capability.dials or (dial not in idle and dial.of(spec) != dial.default):
+            own = dial.set(own, dial.of(spec))
+    return capability.resolve(own)
 
 
 def _layout_dials(spec: Spec, domain: RuleDomain[Any, Any], form: Form) -> dict[str, Any]:

@@ -1,21 +1,12 @@
 """The names of episodes, histories and pairs. Each follows from the settings, so none needs a build."""
 
+from rulekeep.tasks.dials import DIALS
 from rulekeep.tasks.seeds import label_hash
 from rulekeep.tasks.spec import Spec
 
 PAIRED_FIELDS = (
-    "domain",
-    "task",
-    "depth",
-    "edits",
-    "complexity",
-    "families",
-    "catalogue",
-    "theme",
-    "revision",
-    "cue",
-    "needles",
-    "options",
+    *(dial.name for dial in DIALS if dial.paired and dial.name in Spec.model_fields),
+    *("families", "catalogue", "options", "dials"),
 )
 """The settings that fix the rules, the examples and the query. The rest only say how they are laid out."""
 

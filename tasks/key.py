@@ -1,7 +1,11 @@
 """The private half of an episode. Nothing under `agents/` may import it."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
+from pydantic import model_validator
+
+from rulekeep.tasks.goals import Goal
 from rulekeep.tasks.record import Record
 
 FoilKind: TypeAlias = Literal["no_action", "stale_rule", "skipped_stage", "other_procedure", "copied_example"]
@@ -15,15 +19,6 @@ class Foil(Record):
     """The version or stage, counted from 1, or the other procedure's name."""
     answer: str
     """The wrong answer; with a workspace, `digest(files_under(tree, batch))` of the wrong tree."""
-
-
-class Option(Record):
-    """One continuation in the `completion` form."""
-
-    text: str
-    group: Literal["typed", "balanced"]
-    kind: str
-    """`correct`, or the failure that choosing it points to. Each group holds one `correct` option."""
 
 
 class Evidence(Record):
@@ -49,7 +44,8 @@ class Certificate(Record):
     examples: int = 0
     rules_fitting: int = 0
     """How many rules fit the examples, summed over the stages."""
-    novel: bool = True
+    novel: bool | None = None
+    """Neither the query nor its answer is among the examples. None if the domain did not check."""
     stages_that_count: int = 0
     revisions_that_count: int = 0
     rivals: int = 0
@@ -58,19 +54,59 @@ class Certificate(Record):
     """The share of the length that lies after the last evidence."""
 
 
+_FLAT: dict[str, Any] = {
+    "batch": None,
+    "goal_tree": None,
+    "answer": None,
+    "accepted": (),
+    "answer_kind": "string",
+    "options": (),
+    "needle": None,
+    "question": None,
+    "metric": "contains",
+}
+"""A stored key holds the fields of its goal among its own. Those of other kinds of goal have these values."""
+_STORED_AS = {"scope": "batch", "tree": "goal_tree"}
+
+
 class Key(Record):
+    """The flat fields of the stored form, such as `answer`, can be given and read in place of `goal`."""
+
+    goal: Goal
     certificate: Certificate
     evidence: tuple[Evidence, ...] = ()
     foils: tuple[Foil, ...] = ()
-    batch: str | None = None
-    """The folder that the final request is about."""
-    goal_tree: dict[str, str | None] | None = None
-    answer: str | None = None
-    accepted: tuple[str, ...] = ()
-    """Further answers that are as right as `answer`."""
-    answer_kind: Literal["number", "string", "set", "paths", "name"] = "string"
-    options: tuple[Option, ...] = ()
-    needle: str | None = None
-    question: str | None = None
-    metric: Literal["contains", "lastline_contains"] = "contains"
-    """What decides a latent episode that has no rivals. With rivals, it must also name none of them."""
+
+    def stored(self) -> dict[str, Any]:
+        """As JSON. A field that is None is left out, so a new one changes no digest."""
+        own = self.model_dump(mode="json", exclude_none=True)
+        flat = _flat(own.pop("goal"))
+        return own | {name: [] if value == () else value for name, value in flat.items() if value is not None}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_flat(cls, key: Any) -> Any:
+        if not isinstance(key, Mapping) or "goal" in key:
+            return key
+        goal = {name: key[name] for name, unset in _FLAT.items() if key.get(name, []) not in (unset, [])}
+        if "goal_tree" in goal:
+            goal = {"kind": "tree", "tree": goal["goal_tree"], "scope": goal.get("batch", "")}
+        else:
+            kind = "options" if "options" in goal else "needle" if "needle" in goal else "answer"
+            goal = {"kind": kind, "answer": ""} | goal
+        return {name: value for name, value in key.items() if name not in _FLAT} | {"goal": goal}
+
+    if not TYPE_CHECKING:  # Our own code asks which kind of goal it has.
+
+        def __getattr__(self, name: str) -> Any:
+            return _flat(dict(self.goal))[name] if name in _FLAT else super().__getattr__(name)
+
+        def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+            if _FLAT.keys().isdisjoint(update or ()):
+                return super().model_copy(update=update, deep=deep)
+            own = dict(self)
+            return self.model_validate(_flat(dict(own.pop("goal"))) | own | dict(update))
+
+
+def _flat(goal: Mapping[str, Any]) -> dict[str, Any]:
+    return _FLAT | {_STORED_AS.get(name, name): value for name, value in goal.items() if name != "kind"}

@@ -19,7 +19,8 @@ Line: TypeAlias = dict[str, Any]
 
 
 def to_line(episode: Episode) -> Line:
-    problem, spec = episode.problem, episode.spec
+    (request,), spec = episode.requests, episode.spec  # Format 1 holds one request.
+    problem = request.problem
     contents: Line = {}
     return {
         "format": EPISODE_FORMAT,
@@ -42,10 +43,10 @@ def to_line(episode: Episode) -> Line:
         "tools": [tool_to_chat(tool) for tool in problem.tools],
         "options": list(problem.options),
         "first_tree": None if episode.first_tree is None else _hashed(episode.first_tree, contents),
-        "events": [_event_to_json(before, event, contents) for before, event in episode.events],
+        "events": [_event_to_json(before, event, contents) for before, event in request.events],
         "start_tree": None if problem.tree is None else _hashed(problem.tree, contents),
         "contents": contents,
-        "key": episode.key.model_dump(mode="json", exclude_none=True),
+        "key": request.key.stored(),
     }
 
 

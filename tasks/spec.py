@@ -2,6 +2,7 @@
 
 import json
 from hashlib import sha256
+from operator import not_
 from typing import Literal, TypeAlias
 
 from pydantic import Field, JsonValue
@@ -18,9 +19,9 @@ MAX_EDITS = 200
 MAX_COMPLEXITY = 3
 MAX_QUERIES = 100
 
-Task: TypeAlias = Literal["retention", "composition", "revision"]
+DialValue: TypeAlias = str | int | float | bool | None
 Condition: TypeAlias = Literal["full", "zero-example", "zero-distance"]
-Revision: TypeAlias = Literal["mixed", "announced", "silent", "patch", "revert"]
+RevisionKind: TypeAlias = Literal["mixed", "announced", "silent", "patch", "revert"]
 Distractor: TypeAlias = Literal["chores", "lookalikes", "prose"]
 
 
@@ -35,13 +36,13 @@ class Spec(Record):
     """`rulekeep.tasks.generate.resolve` fills in the defaults and drops the dials that do not apply."""
 
     domain: str = "fs"
-    task: Task = "retention"
+    task: str = "retention"
     condition: Condition = "full"
-    length: int | None = Field(None, ge=1, le=MAX_LENGTH)
+    length: int | None = Field(default=None, ge=1, le=MAX_LENGTH)
     """Tokens in the prompt. None at zero distance, where an episode has its natural length."""
-    depth: int = Field(1, ge=1, le=MAX_DEPTH)
-    edits: int = Field(0, ge=0, le=MAX_EDITS)
-    complexity: int = Field(1, ge=1, le=MAX_COMPLEXITY)
+    depth: int = Field(default=1, ge=1, le=MAX_DEPTH)
+    edits: int = Field(default=0, ge=0, le=MAX_EDITS)
+    complexity: int = Field(default=1, ge=1, le=MAX_COMPLEXITY)
     """Clauses per rule."""
     families: tuple[str, ...] = ()
     """The families that hidden rules are drawn from. Empty means the domain's own."""
@@ -49,10 +50,10 @@ class Spec(Record):
     """Family -> version: the rules that the certificate ranges over."""
     theme: str | None = None
     """None draws a theme for each episode."""
-    revision: Revision = "mixed"
+    revision: RevisionKind = "mixed"
     distractors: dict[Distractor, float] = {}
     """Kind -> its share of the distractor tokens. Empty means the domain's own mix."""
-    position: float | None = Field(None, ge=0, le=1)
+    position: float | None = Field(default=None, ge=0, le=1)
     """The share of the length at which the last evidence ends. None means the task's default."""
     cue: Literal["name", "latent"] = "name"
     form: Form | None = None
@@ -63,6 +64,10 @@ class Spec(Record):
     needles: Source | None = None
     options: dict[str, JsonValue] = {}
     """Dials that belong to one domain, which checks them."""
+    dials: dict[str, DialValue] = Field(default={}, exclude_if=not_)
+    """The paired dials that have no field above, such as a plug-in's. `Dial.of` reads any dial."""
+    layout_dials: dict[str, DialValue] = Field(default={}, exclude_if=not_)
+    """The same for those that leave the rules and the query as they are."""
 
     def fingerprint(self, *fields: str) -> str:
         """A hash of the given fields, or of all. Defaults are left out, so a new dial changes no id."""

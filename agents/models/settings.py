@@ -46,27 +46,27 @@ class ModelSettings(Record):
 
     thinking: bool | int | str | None = None
     """On, off, an effort from `EFFORTS`, or a budget in tokens. None leaves it to the provider."""
-    temperature: float | None = Field(None, ge=0, allow_inf_nan=False)
-    top_p: float | None = Field(None, gt=0, le=1)
+    temperature: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    top_p: float | None = Field(default=None, gt=0, le=1)
     extra_body: dict[str, JsonValue] = {}
     """Further request fields, in the provider's own words. For `hf/`, arguments to `generate`."""
-    max_output: int | None = Field(None, gt=0)
+    max_output: int | None = Field(default=None, gt=0)
     """The limit on each reply, reasoning included, in place of the episode's."""
-    window: int | None = Field(None, gt=0)
+    window: int | None = Field(default=None, gt=0)
     """The context window, in place of the listed one."""
     history: Literal["native", "text"] = "native"
     tool_calls: Literal["native", "prompted"] = "native"
     """`hf/` has no tool API, and always uses prompted calls."""
-    min_prompt_share: float = Field(0.6, ge=0, le=1)
+    min_prompt_share: float = Field(default=0.6, ge=0, le=1)
     """A host that counts less than this share of our count has cut the prompt. 0 turns the check off."""
 
     cache: bool | None = None
     """Whether to pay for cache writes. None does so when a prompt will be sent again."""
     price: Price | None = None
-    max_retries: int = Field(6, ge=0)
-    retry_wait: float = Field(1, ge=0, le=60)
+    max_retries: int = Field(default=6, ge=0)
+    retry_wait: float = Field(default=1, ge=0, le=60)
     """Seconds before the first retry. The wait doubles each time."""
-    timeout: float = Field(600, gt=0, allow_inf_nan=False)
+    timeout: float = Field(default=600, gt=0, allow_inf_nan=False)
     """Seconds of silence after which a call is tried again."""
 
     device: str | None = None

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from rulekeep.adapters.record import DEFAULT_AGENT, blocks_of, manifest_of, prepared
+from rulekeep.adapters.record import DEFAULT_AGENT, blocks_of, prepared
 from rulekeep.runs.selection import Selection
 from rulekeep.sandbox.disk import RealDisk
 from rulekeep.sandbox.errors import InputError
@@ -18,8 +18,10 @@ from rulekeep.sandbox.paths import ToolError
 from rulekeep.sandbox.tree import Tree
 from rulekeep.sandbox.workspace import Workspace
 from rulekeep.store.manifest import AttemptId, Block, in_order
+from rulekeep.store.reader import Run
 from rulekeep.store.writer import RunWriter
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.goals import goal_tree
 from rulekeep.tasks.messages import to_chat, transcript
 from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.record import Record
@@ -63,8 +65,9 @@ def check_out(selection: Selection, folder: Path, out: Path) -> Index:
     _check_places(folder, out)
     blocks = blocks_of(selection, DEFAULT_AGENT, WAY)
     attempts, handouts = list(in_order(blocks)), {}
+    run = Run(out, selection.manifest(sandbox="folder"))
     with _all_or_nothing(folder), _all_or_nothing(out), RunWriter(out) as writer:
-        for number, (attempt, episode) in enumerate(prepared(attempts, selection, writer), 1):
+        for number, (attempt, episode) in enumerate(prepared(attempts, selection, run, writer), 1):
             # An episode's id is a hash of the seed, and a small seed could be found from it by trying.
             name = f"{number:0{max(3, len(str(len(attempts))))}}-{secrets.token_hex(3)}"
             refuse_case_clashes(episode)
@@ -72,13 +75,13 @@ def check_out(selection: Selection, folder: Path, out: Path) -> Index:
             handouts[name] = Handout(episode=episode.id, job=attempt)
         index = Index(folder=str(folder.resolve()), blocks=blocks, handouts=handouts)
         writer.save(INDEX, index.model_dump_json().encode())
-        writer.save_manifest(manifest_of(selection, "folder"))
+        writer.save_manifest(run.manifest)
     return index
 
 
 def refuse_case_clashes(episode: Episode) -> None:
     """Refused on any disk, since a checkout is often copied or mounted elsewhere."""
-    start, goal = episode.problem.tree or Tree(), episode.key.goal_tree or {}
+    start, goal = episode.problem.tree or Tree(), goal_tree(episode.key.goal)
     # A file sent to `reports/` would land in a `Reports/` that is already there.
     folders = [path for path, content in start.items() if content is None]
     for paths in (start, [*goal, *folders]):

@@ -7,8 +7,8 @@ from typing import Any
 
 from inspect_ai import model, tool
 
-from rulekeep.adapters.sitting import Sitting
 from rulekeep.agents.model import Usage
+from rulekeep.environment import Environment
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.messages import Message, ToolCall
 
@@ -52,13 +52,13 @@ def from_inspect(message: model.ChatMessage) -> Message:
     return Message(message.role, message.text, tuple(calls))
 
 
-def tools_of(sitting: Sitting) -> list[tool.ToolDef]:
-    return [_tool(spec, sitting) for spec in sitting.episode.problem.tools]
+def tools_of(environment: Environment) -> list[tool.ToolDef]:
+    return [_tool(spec, environment) for spec in environment.episode.problem.tools]
 
 
-def _tool(spec: ToolSpec, sitting: Sitting) -> tool.ToolDef:
+def _tool(spec: ToolSpec, environment: Environment) -> tool.ToolDef:
     async def execute(**kwargs: Any) -> str:
-        output, is_error = sitting.call(spec.name, json.dumps(kwargs))
+        output, is_error = environment.call(spec.name, json.dumps(kwargs))
         if is_error:
             raise tool.ToolError(output.removeprefix(_ERROR))
         return output

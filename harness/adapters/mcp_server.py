@@ -1,4 +1,4 @@
-"""A desk's episodes over MCP: their prompt and tools, on stdio or on HTTP at a loopback port."""
+"""A pool's episodes over MCP: their prompt and tools, on stdio or on HTTP at a loopback port."""
 
 import json
 import signal
@@ -15,8 +15,8 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from rulekeep.adapters.pool import EpisodePool, Seat
-from rulekeep.adapters.sitting import OVER
+from rulekeep.adapters.pool import EpisodePool, OpenAttempt
+from rulekeep.environment import OVER
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.protocol import ToolResult, ToolSpec
 
@@ -81,10 +81,10 @@ class _Handlers:
     ) -> types.GetPromptResult:
         if params.name != PROMPT_NAME:
             raise MCPError(types.INVALID_PARAMS, f"The only prompt is {PROMPT_NAME!r}.")
-        if (seat := await run_sync(self._find, self._number(context))) is None:
+        if (begun := await run_sync(self._find, self._number(context))) is None:
             raise MCPError(types.INVALID_REQUEST, "This episode is over.")
-        seat.sitting.rollout.delivery = "one prompt"
-        content = types.TextContent(text=f"{_TASK}\n\n{seat.prompt}")
+        begun.environment.rollout.delivery = "one prompt"
+        content = types.TextContent(text=f"{_TASK}\n\n{begun.prompt}")
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
 
     def _number(self, context: Context) -> int:
@@ -94,33 +94,33 @@ class _Handlers:
             raise MCPError(types.INVALID_REQUEST, f"The episodes are at /mcp/1 to /mcp/{self._pool.total}.")
         return int(given or self._first)
 
-    def _find(self, number: int) -> Seat | None:
+    def _find(self, number: int) -> OpenAttempt | None:
         try:
-            return self._pool.seat(number)
+            return self._pool.begin(number)
         except InputError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from error
 
     def _call(self, number: int, name: str, arguments: dict[str, Any]) -> ToolResult:
-        if (seat := self._find(number)) is None:
+        if (begun := self._find(number)) is None:
             return OVER
         if name == READ_PROMPT.name:
-            return _page(seat, arguments.get("page", 1))
+            return _page(begun, arguments.get("page", 1))
         if name != FINISH.name:
-            return seat.call(name, json.dumps(arguments, ensure_ascii=False))
+            return begun.call(name, json.dumps(arguments, ensure_ascii=False))
         answer = arguments.get("answer") or ""
-        if not isinstance(answer, str) or not (answer or seat.sitting.episode.problem.tools):
+        if not isinstance(answer, str) or not (answer or begun.environment.episode.problem.tools):
             return ToolResult("Error: give your reply as text, in the argument `answer`.", is_error=True)
         self._pool.finish(number, answer)
         # The verdict is kept back: other episodes of the suite may share this one's answer.
         return ToolResult("Recorded. Stop here.")
 
 
-def _page(seat: Seat, page: object) -> ToolResult:
-    last = len(seat.pages)
+def _page(begun: OpenAttempt, page: object) -> ToolResult:
+    last = len(begun.pages)
     if type(page) is not int or not 1 <= page <= last:
         return ToolResult(f"Error: page must be a number from 1 to {last}.", is_error=True)
-    seat.sitting.rollout.delivery = "pages"
-    return ToolResult(f"[Page {page} of {last}]\n{seat.pages[page - 1]}")
+    begun.environment.rollout.delivery = "pages"
+    return ToolResult(f"[Page {page} of {last}]\n{begun.pages[page - 1]}")
 
 
 def serve_stdio(pool: EpisodePool) -> None:

@@ -8,8 +8,9 @@ from functools import cached_property
 from hashlib import sha256
 
 from rulekeep.adapters.record import blocks_of, joined_run, judged, prepared
-from rulekeep.adapters.sitting import Sitting
 from rulekeep.agents.rollout import Ending
+from rulekeep.environment import Environment
+from rulekeep.runs.resume import refuse_other_contents
 from rulekeep.runs.selection import Selection
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
@@ -29,20 +30,21 @@ _TOOLS: dict[str | None, tuple[ToolSpec, ...]] = {"files": FILE_TOOLS, "shell": 
 
 
 @dataclass
-class Seat:
-    sitting: Sitting
-    max_turns: int
+class OpenAttempt:
+    """An episode that a client has begun."""
+
+    environment: Environment
     began: float = field(default_factory=time.monotonic)
     heard: float = field(default_factory=time.monotonic)
 
     def call(self, name: str, arguments: str) -> ToolResult:
-        if self.sitting.calls >= CALLS_PER_TURN * self.max_turns:
-            self.sitting.stop("turn_limit")
-        return self.sitting.call(name, arguments)
+        if self.environment.turns >= CALLS_PER_TURN * self.environment.max_turns:
+            self.environment.stop("turn_limit")
+        return self.environment.call(name, arguments)
 
     @cached_property
     def prompt(self) -> str:
-        return transcript(self.sitting.episode.problem.messages)
+        return transcript(self.environment.episode.problem.messages)
 
     @cached_property
     def pages(self) -> list[str]:
@@ -65,48 +67,50 @@ class EpisodePool:
         self._container = suite.container if suite.sandbox == "docker" else None
         self._label = sha256(bytes(writer.path.resolve())).hexdigest()[:16]
         self.run = joined_run(writer, selection, blocks, _images(selection, self._container, self._label))
+        refuse_other_contents(self.run, selection, blocks)
         done = self.run.done()
         self._attempts = dict(enumerate(in_order(blocks), 1))
         self.total = len(self._attempts)
         self.waiting = {number: attempt for number, attempt in self._attempts.items() if attempt not in done}
         """The episodes that have not ended."""
         self.errors = 0
-        self._seats: dict[int, Seat] = {}
+        self._open: dict[int, OpenAttempt] = {}
         self._lock = threading.RLock()
 
     def tools(self, number: int) -> tuple[ToolSpec, ...]:
         """This begins nothing, so a host that only looks in uses up no episode."""
         return _TOOLS.get(self._selection.cells[self._attempts[number].cell].form, ())
 
-    def seat(self, number: int) -> Seat | None:
+    def begin(self, number: int) -> OpenAttempt | None:
         """The episode, which has now begun. None once it has ended."""
         with self._lock:
-            if number in self.waiting and number not in self._seats:
-                [(_, episode)] = prepared([self.waiting[number]], self._selection, self._writer)
-                max_turns = self._selection.suite.max_turns or episode.problem.max_turns
-                self._seats[number] = Seat(Sitting(episode, self._container, self._label), max_turns)
-            if seat := self._seats.get(number):
-                seat.heard = time.monotonic()
-            return seat
+            if number in self.waiting and number not in self._open:
+                [(_, episode)] = prepared([self.waiting[number]], self._selection, self.run, self._writer)
+                sandbox, max_turns = self._container or "virtual", self._selection.suite.max_turns
+                self._open[number] = OpenAttempt(
+                    Environment(episode, sandbox, max_turns=max_turns, label=self._label)
+                )
+            if begun := self._open.get(number):
+                begun.heard = time.monotonic()
+            return begun
 
     def finish(self, number: int, answer: str, ending: Ending = "finished", note: str | None = None) -> None:
         with self._lock:
-            if (seat := self._seats.pop(number, None)) is None:
+            if (begun := self._open.pop(number, None)) is None:
                 return
-            attempt, sitting = self.waiting[number], seat.sitting
-            outcome = sitting.end(ending, note)
-            sitting.rollout.messages += [Message("assistant", answer)] * bool(answer)
-            result = judged(self.run.manifest, attempt, sitting.episode, sitting.rollout, outcome)
-            seconds = round(time.monotonic() - seat.began, 3)
-            self._writer.add(result.model_copy(update={"seconds": seconds}), sitting.rollout, outcome)
+            ended = begun.environment.end(ending, note)
+            ended.rollout.messages += [Message("assistant", answer)] * bool(answer)
+            result = judged(self.run.manifest, self.waiting[number], ended)
+            seconds = round(time.monotonic() - begun.began, 3)
+            self._writer.add(result.model_copy(update={"seconds": seconds}), ended.rollout, ended.outcome)
             self.errors += result.status == "error"
             del self.waiting[number]
             self._announce(number, result)
 
     def finish_begun(self, ending: Ending, note: str, silent_for: float = 0) -> None:
         with self._lock:
-            for number, seat in list(self._seats.items()):
-                if time.monotonic() - seat.heard >= silent_for:
+            for number, begun in list(self._open.items()):
+                if time.monotonic() - begun.heard >= silent_for:
                     self.finish(number, "", ending, note)
 
 

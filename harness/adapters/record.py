@@ -1,20 +1,16 @@
 """An ordinary run, for an agent that our runner does not drive. Every way in records through here."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from rulekeep.agents.rollout import Rollout
-from rulekeep.judges.judge import judge
+from rulekeep.environment import Environment
 from rulekeep.report.words import one_line, spoken
 from rulekeep.runs.builders import Builders
-from rulekeep.runs.cells import describe
 from rulekeep.runs.preparation import build_request, prepare
 from rulekeep.runs.selection import Selection, SuiteLike, select
 from rulekeep.sandbox.errors import InputError
-from rulekeep.sandbox.tree import Listing
 from rulekeep.store.manifest import AttemptId, Block, Manifest
 from rulekeep.store.reader import MANIFEST, Run, open_run
 from rulekeep.store.result import Result, result_of
@@ -42,8 +38,7 @@ def remarks(selection: Selection) -> Iterator[str]:
     yield f"Seed {selection.seed}."
     if selection.seed < _GUESSABLE_SEEDS:
         yield "An agent that has rulekeep could guess so small a seed and rebuild the keys."
-    yield from selection.notes
-    yield from (f"Skipped {describe(skip.spec)}: {skip.reason}." for skip in selection.skipped)
+    yield from selection.remarks()
 
 
 def agent_label(agent: str) -> str:
@@ -54,26 +49,7 @@ def agent_label(agent: str) -> str:
 
 def blocks_of(selection: Selection, agent: str, way: str) -> list[Block]:
     """In results, the agent stands as the model, and the way in as the scaffold."""
-    repeats = {"queries": selection.suite.queries, "trials": selection.suite.trials}
-    return [
-        Block(cell=cell, model=agent, scaffold=way, samples=selection.samples[cell], **repeats)
-        for cell in selection.cells
-    ]
-
-
-def manifest_of(selection: Selection, sandbox: str) -> Manifest:
-    """With no arm yet, and no suite: `rulekeep run` has nothing here to resume."""
-    judge_model = selection.suite.judge
-    return Manifest(
-        name=selection.suite.name,
-        seed=selection.seed,
-        cells=dict(selection.cells),
-        fitted=dict(selection.fitted),
-        skipped=list(selection.skipped),
-        judge=judge_model.model_dump(mode="json") if judge_model else None,
-        sandbox=sandbox,
-        plugins=selection.registry.hashes,
-    )
+    return selection.blocks((cell, agent, way) for cell in selection.cells)
 
 
 def enrolled(manifest: Manifest, blocks: list[Block]) -> Manifest:
@@ -94,7 +70,7 @@ def joined_run(
     writer: RunWriter, selection: Selection, blocks: list[Block], images: Mapping[str, str] | None = None
 ) -> Run:
     """The writer's run, new or old, with this arm in it. An old one must be about the same episodes."""
-    manifest = manifest_of(selection, selection.suite.sandbox)
+    manifest = selection.manifest()  # It has no suite, so `rulekeep run` finds nothing here to resume.
     if (writer.path / MANIFEST).exists():
         old = open_run(writer.path).manifest
         if old.suite:
@@ -119,10 +95,9 @@ def joined_run(
 
 
 def prepared(
-    attempts: Iterable[AttemptId], selection: Selection, writer: RunWriter | None = None
+    attempts: Iterable[AttemptId], selection: Selection, run: Run, writer: RunWriter | None = None
 ) -> Iterator[tuple[AttemptId, Episode]]:
     """Each attempt with its episode, which is built, checked and stored just as the runner does it."""
-    run = Run(writer.path if writer else Path(os.devnull), manifest_of(selection, ""))
     for _, group in groupby(attempts, lambda attempt: (attempt.cell, attempt.sample)):
         shared = list(group)
         episodes, files = prepare(selection.registry.library, build_request(shared, selection, run))
@@ -131,19 +106,11 @@ def prepared(
         yield from ((attempt, episodes[attempt.query]) for attempt in shared)
 
 
-def judged(
-    manifest: Manifest, attempt: AttemptId, episode: Episode, rollout: Rollout, outcome: Listing | None
-) -> Result:
+def judged(manifest: Manifest, attempt: AttemptId, ended: Environment) -> Result:
     """A text answer that needs a judge model's vote stays `unjudged`, for `rulekeep rescore`."""
-    problem = episode.problem
-    start = None if problem.tree is None else problem.tree.listing()
-    verdict = judge(episode.key, start, rollout, outcome, question=problem.request.content)
-    return result_of(episode, attempt, verdict, rollout, rollout.calls).model_copy(
-        update={
-            "length": manifest.cells[attempt.cell].length,
-            "sandbox": None if start is None else manifest.sandbox,
-        }
-    )
+    result = result_of(ended.episode, attempt, ended.judge(), ended.rollout, ended.rollout.calls)
+    sandbox = None if ended.episode.problem.tree is None else manifest.sandbox
+    return result.model_copy(update={"length": manifest.cells[attempt.cell].length, "sandbox": sandbox})
 
 
 def verdict_in_words(result: Result) -> str:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from rulekeep.adapters.checkout import ANSWER, FINDER_FILE, INDEX, WORKSPACE, Index
 from rulekeep.adapters.record import DEFAULT_AGENT, agent_label, enrolled, judged
 from rulekeep.agents.rollout import Rollout
+from rulekeep.environment import Environment
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.folder import snapshot_folder
 from rulekeep.sandbox.tree import Listing
@@ -18,6 +19,7 @@ from rulekeep.store.reader import Run, open_run
 from rulekeep.store.result import Result
 from rulekeep.store.writer import RunWriter
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.goals import goal_tree
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.text.textfile import read_text
 
@@ -66,7 +68,7 @@ def verify(folder: Path, run_folder: Path | None = None, agent: str | None = Non
             if attempt in earlier and _unchanged(run, earlier[attempt], rollout, outcome):
                 results[name] = earlier[attempt]  # It may hold a judge's vote, which was paid for.
             else:
-                results[name] = judged(manifest, attempt, episode, rollout, outcome)
+                results[name] = judged(manifest, attempt, Environment(episode).adopt(rollout, outcome))
                 writer.add(results[name], rollout, outcome)
     return Verified(Run(run.path, manifest), results, [name for name in places if name not in names])
 
@@ -139,7 +141,7 @@ def _answer(place: Path) -> str:
 def _workspace(place: Path, episode: Episode) -> Listing:
     _expect(place, stat.S_IFDIR, "folder")
     _expect(place / WORKSPACE, stat.S_IFDIR, "folder")
-    ours = {*(episode.problem.tree or ()), *(episode.key.goal_tree or ())}
+    ours = {*(episode.problem.tree or ()), *goal_tree(episode.key.goal)}
     return {
         path: held
         for path, held in snapshot_folder(place / WORKSPACE).items()

@@ -17,7 +17,7 @@ COMMANDS = {
     "generate": "Write episodes to a JSON Lines file.",
     "replay": "Execute stored histories on a backend, and check every result.",
     "show": "Print an episode or a rollout, with its tree diff.",
-    "list": "List the suites, domains, rule families, models and scaffolds.",
+    "list": "List the suites, tasks, domains, rule families, models and scaffolds.",
     "audit": "Check a suite's guarantees, and try the shortcuts, before paying for a run.",
     "report": "Write a run's HTML report, and its results as CSV or JSON.",
     "compare": "Compare runs or arms, paired by episode.",
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label must not end a run in an ASCII locale.
     try:
-        _application(arguments[0] if arguments else None)(arguments, prog_name="rulekeep")
+        _application(arguments)(arguments, prog_name="rulekeep")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(bool(stop.code))
     except InputError as error:
@@ -64,7 +64,7 @@ def _fail(error: Exception, status: int) -> int:
     return status
 
 
-def _application(chosen: str | None) -> typer.Typer:
+def _application(arguments: Sequence[str]) -> typer.Typer:
     # Plain help: rich takes longer to import than all the rest of `--help`.
     application = typer.Typer(
         add_completion=False,
@@ -75,7 +75,9 @@ def _application(chosen: str | None) -> typer.Typer:
     )
     application.callback()(_root)
     for name, summary in COMMANDS.items():
-        command = import_module(f"{__name__}.{name}").command if name == chosen else lambda: None
+        command = import_module(f"{__name__}.{name}").command if name in arguments[:1] else lambda: None
+        if hasattr(command, "sign"):
+            command.sign(arguments)
         application.command(name, short_help=summary)(command)
     return application
 

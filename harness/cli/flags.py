@@ -6,8 +6,11 @@ A group is a function that takes the flags and returns them as keyword arguments
 
 import inspect
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import wraps
+from itertools import pairwise
 from typing import Annotated, Any, TypeAlias
 
 import typer
@@ -39,18 +42,27 @@ def with_flags(**groups: Callable[..., Settings]) -> Callable[[Callable[..., Non
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        signature = inspect.signature(command)
+
         @wraps(command)
         def invoke(**flags: Any) -> None:
-            taken = {name: {member: flags.pop(member) for member in members[name]} for name in groups}
-            command(**flags, **{name: group(**taken[name]) for name, group in groups.items()})
+            own = {name: flags.pop(name) for name in signature.parameters if name not in groups}
+            taken = {name: {one: flags.pop(one) for one in members[name] if one in flags} for name in groups}
+            taken["grid"] |= flags  # What is left are the dials.
+            command(**own, **{name: group(**taken[name]) for name, group in groups.items()})
 
-        parameters = [
-            parameter.replace(kind=parameter.KEYWORD_ONLY)
-            for name, own in inspect.signature(command).parameters.items()
-            for parameter in (members[name].values() if name in groups else [own])
-        ]
-        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        def sign(arguments: Sequence[str]) -> None:
+            """The dials are known only once the plug-ins are, and the command line names those."""
+            parameters = [
+                parameter.replace(kind=parameter.KEYWORD_ONLY)
+                for name, own in signature.parameters.items()
+                for member in (members[name].values() if name in groups else [own])
+                for parameter in (_dial_flags(arguments) if member.kind is member.VAR_KEYWORD else [member])
+            ]
+            invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+            invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+
+        invoke.sign = sign  # type: ignore[attr-defined]
         return invoke
 
     return decorate
@@ -63,35 +75,11 @@ def grid_flags(
     suite: Annotated[
         Text, typer.Argument(metavar="SUITE", help="A named suite (see `rulekeep list`) or a TOML file.")
     ] = None,
-    domain: Annotated[Several, flag("LIST", "fs (the default), numeric, string, set or latent.")] = None,
-    task: Annotated[Several, flag("LIST", "retention (the default), composition or revision.")] = None,
-    condition: Annotated[Several, flag("LIST", "full (the default), zero-example or zero-distance.")] = None,
-    length: Annotated[Several, flag("LIST", "Prompt tokens, such as 8k,32k,1M. Default 32k.")] = None,
-    depth: Annotated[Several, flag("LIST", "Rules in a chain, for composition. Default 5.")] = None,
-    edits: Annotated[Several, flag("LIST", "Changes to the rule, for revision. Default 3.")] = None,
-    family: Annotated[Several, flag("LIST", "Rule families: a,b is a cell each, and a+b one mix.")] = None,
     samples: Annotated[Text, flag("N", "Histories in each cell. Default 10.")] = None,
     queries: Annotated[Text, flag("N", "Queries asked of each history. Default 1.")] = None,
     seed: Annotated[
         int | None, flag("S", "Fixes the episodes. By default a new one is drawn.", "--seed")
     ] = None,
-    complexity: Annotated[Several, flag("LIST", "Clauses in each rule, from 1 (the default) to 3.")] = None,
-    theme: Annotated[
-        Several, flag("LIST", "The kind of workspace. By default drawn for each episode.")
-    ] = None,
-    revision: Annotated[
-        Several, flag("LIST", "mixed (the default), announced, silent, patch or revert.")
-    ] = None,
-    distractors: Annotated[
-        Several, flag("MIX", "chores, lookalikes and prose, with any shares: chores=1,prose=3.")
-    ] = None,
-    position: Annotated[Several, flag("LIST", "Where the last evidence ends, from 0 to 1.")] = None,
-    cue: Annotated[Several, flag("LIST", "How the request names its procedure: name or latent.")] = None,
-    tools: Annotated[Several, flag("LIST", "For fs: files (the default), shell or none.")] = None,
-    mode: Annotated[Several, flag("LIST", "chat (the default), or logprob to score options.")] = None,
-    tokenizer: Annotated[Text, flag("NAME", "tekken (the default), hf:REPO or tiktoken:NAME.")] = None,
-    haystack: Annotated[Text, flag("DIR", "Your .txt files, in place of generated prose.")] = None,
-    needles: Annotated[Text, flag("FILE", "Your needle set, in the NoLiMa format.")] = None,
     variant: Annotated[
         Several, flag("LIST", "For latent: latent, direct, multiple-choice, chain-of-thought, distractor.")
     ] = None,
@@ -101,12 +89,40 @@ def grid_flags(
         int | None,
         typer.Option(min=1, max=1024, metavar="N", help="Processes that build. Default: all cores."),
     ] = None,
+    **dials: Several,
 ) -> Settings:
-    settings = given(locals() | {"option": None, "plugin": None})
+    settings = given(locals() | {"option": None, "plugin": None, "dials": None} | dials)
     settings |= {"plugins": plugin} if plugin else {}
     for key, values in map(_option, option or ()):
         settings.setdefault("options", {}).setdefault(key, []).extend(values)
     return settings
+
+
+def _dial_flags(arguments: Sequence[str]) -> Iterator[inspect.Parameter]:
+    from rulekeep.plugins import load_registry
+
+    for dial in load_registry(_plugins_named(arguments)).library.dials:
+        option = flag("LIST" if dial.several else "TEXT", dial.explained, "--" + dial.name.replace("_", "-"))
+        annotation = Annotated[Several, option] if dial.several else Annotated[Text, option]
+        yield inspect.Parameter(
+            dial.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        )
+
+
+def _plugins_named(arguments: Sequence[str]) -> list[str]:
+    """By `--plugin`, by a suite file, or by the run that is resumed. A bad suite or run is reported later."""
+    from rulekeep.config.suite import read_suite
+    from rulekeep.store.reader import open_run
+
+    words = [part for word in arguments for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    plugins = [os.path.expanduser(word) for before, word in pairwise(words) if before == "--plugin"]
+    for before, word in pairwise(words):
+        with suppress(InputError):
+            if word.lower().endswith(".toml"):
+                plugins += read_suite(word, plugins).plugins
+            elif (words[0], before) == ("run", "--out") and os.path.isdir(folder := os.path.expanduser(word)):
+                plugins += filter(os.path.isfile, open_run(folder).manifest.suite.get("plugins", ()))
+    return plugins
 
 
 def _option(text: str) -> tuple[str, list[Any]]:

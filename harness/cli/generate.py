@@ -18,7 +18,6 @@ def command(
     A LIST is one value, or several with commas. Every combination is a cell. Flags override the suite.
     """
     from rulekeep.api import choose, for_each_history
-    from rulekeep.runs.cells import describe
     from rulekeep.store.episode_files import lines_of, write_lines
 
     piped = str(out) == "-"
@@ -26,9 +25,9 @@ def command(
     def say(text: str) -> None:
         print(printable(text), file=sys.stderr if piped else sys.stdout, flush=True)
 
-    selection = choose(**grid)
+    selection = choose(grid.pop("suite", None), grid)
     say(f"Seed {selection.seed}.")
-    for note in (*selection.notes, *(f"Skipped {describe(s.spec)}: {s.reason}." for s in selection.skipped)):
+    for note in selection.remarks():
         say(note)
     histories = for_each_history(selection, lines_of, grid.get("workers"))
     lines = (line for history in histories for line in history)

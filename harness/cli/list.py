@@ -18,7 +18,9 @@ Rows: TypeAlias = Iterator[tuple[str, ...]]
 def command(
     kind: Annotated[
         Text,
-        typer.Argument(metavar="KIND", help="suites, domains, families, models, scaffolds or plugins."),
+        typer.Argument(
+            metavar="KIND", help="suites, tasks, domains, families, models, scaffolds or plugins."
+        ),
     ] = None,
     plugin: Annotated[Several, flag("FILE.py", "Load a plug-in. Repeatable.")] = None,
 ) -> None:
@@ -45,6 +47,11 @@ def _suites(registry: "Registry") -> Rows:
     from rulekeep.config.suite import named_suites, read_suite
 
     return ((name, read_suite(name).description) for name in sorted(named_suites()))
+
+
+def _tasks(registry: "Registry") -> Rows:
+    for name, capability in registry.library.capabilities.items():
+        yield name, _summary(capability), ", ".join(dial.name for dial in capability.dials)
 
 
 def _domains(registry: "Registry") -> Rows:
@@ -79,6 +86,7 @@ def _plugins(registry: "Registry") -> Rows:
 
 _KINDS: dict[str, tuple[tuple[str, ...], Callable[["Registry"], Rows]]] = {
     "suites": (("suite", ""), _suites),
+    "tasks": (("task", "", "dials"), _tasks),
     "domains": (("domain", "forms"), _domains),
     "families": (("family", "domain", ""), _families),
     "models": (("model", "", "key"), _models),

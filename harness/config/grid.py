@@ -1,47 +1,28 @@
 """A grid: lists of values for the dials of an episode, and the cells that they make."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from itertools import product
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator
+from pydantic import BeforeValidator, Field, JsonValue, create_model
 
-from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.sandbox.errors import InputError
+from rulekeep.tasks.counts import parse_count
+from rulekeep.tasks.dials import Dial, Mix, one_of
+from rulekeep.tasks.library import Library
 from rulekeep.tasks.record import Record
-from rulekeep.tasks.spec import (
-    MAX_COMPLEXITY,
-    MAX_DEPTH,
-    MAX_EDITS,
-    MAX_LENGTH,
-    Condition,
-    Distractor,
-    Revision,
-    Source,
-    Spec,
-    Task,
-)
+from rulekeep.tasks.spec import Source, Spec
 
-DEFAULT_LENGTH = 32_000
-DEFAULT_DEPTH = 5
-DEFAULT_EDITS = 3
 MAX_SAMPLES = 1_000_000
 MAX_CELLS = 10_000
 
+Grid: TypeAlias = dict[str, Any]
+"""Dial -> its values, with `samples`, and a domain's own `options`. Every combination is a cell."""
+Count: TypeAlias = Annotated[int, BeforeValidator(parse_count), Field(ge=1)]
+
 _FORMS = {"files": "files", "shell": "shell", "none": "text"}
-
-
-def parse_count(value: object) -> object:
-    """`32k` is 32,000 and `1.5M` is 1,500,000."""
-    if isinstance(value, bool):
-        raise InputError(f"{value} is not a number.")
-    if not isinstance(value, str):
-        return value
-    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*([kmb]?)", value.strip().lower().replace("_", ""))
-    if not match or re.fullmatch(r"0\d\d", value):
-        raise InputError(f"{value!r} is not a count. Write it like 8000, 32k or 1M, with no comma.")
-    return round(float(match[1]) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[match[2]])
 
 
 def listed(value: object) -> object:
@@ -55,127 +36,85 @@ def listed(value: object) -> object:
     return list(value)
 
 
-def one_of(what: str, choices: Any) -> Callable[[object], object]:
-    def check(value: object) -> object:
-        word = str(value).strip().lower().replace("_", "-")
-        if word not in get_args(choices):
-            raise unknown(what, str(value), get_args(choices))
-        return word
-
-    return check
+def grid_model(library: Library) -> type[Record]:
+    """What a grid is checked against. It depends on the plug-ins, which may bring tasks and dials."""
+    return _grid_model(library.dials, tuple(library.capabilities))
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+@cache
+def _grid_model(dials: tuple[Dial, ...], tasks: tuple[str, ...]) -> type[Record]:
+    def field(dial: Dial) -> Any:
+        one: Any = (
+            Annotated[str, BeforeValidator(one_of("task", tasks))] if dial.name == "task" else dial.annotation
+        )
+        if not dial.several:
+            return one | None, None
+        return Annotated[list[one], BeforeValidator(_mixes if dial.kind is Mix else listed)], []
 
-
-def _mix(value: object) -> object:
-    """`prose`, `chores,prose` or `chores=1,prose=3` as kind -> share."""
-    if isinstance(value, str):
-        pairs = (piece.partition("=") for piece in re.split("[,+]", value))
-        value = {kind: share or 1 for kind, _, share in pairs}
-    if not isinstance(value, Mapping):
-        return value
-    return {one_of("distractor kind", Distractor)(kind): share for kind, share in value.items()}
-
-
-Count: TypeAlias = Annotated[int, BeforeValidator(parse_count), Field(ge=1)]
-Samples: TypeAlias = Annotated[Count, Field(le=MAX_SAMPLES)]
-Name: TypeAlias = Annotated[str, BeforeValidator(_lower)]
-Cue: TypeAlias = Literal["name", "latent"]
-Tools: TypeAlias = Literal["files", "shell", "none"]
-Mode: TypeAlias = Literal["chat", "logprob"]
-
-
-class Grid(Record):
-    """Every combination of its lists is a cell. An empty list leaves a dial at its default."""
-
-    domain: list[Name] = []
-    task: list[Annotated[Task, BeforeValidator(one_of("task", Task))]] = []
-    condition: list[Annotated[Condition, BeforeValidator(one_of("condition", Condition))]] = []
-    length: list[Annotated[Count, Field(le=MAX_LENGTH)]] = []
-    depth: list[Annotated[Count, Field(le=MAX_DEPTH)]] = []
-    edits: list[Annotated[Count, Field(le=MAX_EDITS)]] = []
-    complexity: list[Annotated[Count, Field(le=MAX_COMPLEXITY)]] = []
-    family: list[str] = []
-    """`a+b` is one cell that draws from both."""
-    theme: list[Name] = []
-    revision: list[Annotated[Revision, BeforeValidator(one_of("kind of revision", Revision))]] = []
-    position: list[Annotated[float, Field(ge=0, le=1)]] = []
-    cue: list[Annotated[Cue, BeforeValidator(one_of("cue", Cue))]] = []
-    tools: list[Annotated[Tools, BeforeValidator(one_of("kind of tools", Tools))]] = []
-    mode: list[Annotated[Mode, BeforeValidator(one_of("mode", Mode))]] = []
-    distractors: list[Annotated[dict[Distractor, float], BeforeValidator(_mix)]] = []
-    options: dict[str, list[JsonValue]] = {}
-    """A domain's own dials."""
-    tokenizer: str | None = None
-    haystack: str | None = None
-    needles: str | None = None
-    samples: Samples | None = None
-
-    @field_validator(
-        *("domain", "task", "condition", "length", "depth", "edits", "complexity", "family"),
-        *("theme", "revision", "position", "cue", "tools", "mode"),
-        mode="before",
+    return create_model(
+        "Grid",
+        __base__=Record,
+        options=(Annotated[dict[str, list[JsonValue]], BeforeValidator(_option_lists)], {}),
+        samples=(Annotated[Count, Field(le=MAX_SAMPLES)] | None, None),
+        **{dial.name: field(dial) for dial in dials},
     )
-    @classmethod
-    def _lists(cls, value: object) -> object:
-        return listed(value)
 
-    @field_validator("distractors", mode="before")
-    @classmethod
-    def _mixes(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else listed(value)
 
-    @field_validator("options", mode="before")
-    @classmethod
-    def _option_lists(cls, value: object) -> object:
-        return {key: listed(one) for key, one in value.items()} if isinstance(value, Mapping) else value
+def _mixes(value: object) -> object:
+    return [value] if isinstance(value, str) else listed(value)  # The commas of one mix part its shares.
 
-    def specs(self, source: Callable[[str, str], Source]) -> Iterator[Spec]:
-        """The cells as asked, before a domain resolves them. `source` hashes a haystack or needle set."""
-        shared: dict[str, Any] = {"tokenizer": self.tokenizer} if self.tokenizer else {}
-        for dial in ("haystack", "needles"):
-            if path := getattr(self, dial):
-                shared[dial] = source(dial, path)
-        axes = self._axes()
-        if (size := math.prod(map(len, axes))) > MAX_CELLS:
-            raise InputError(f"The grid has {size:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
-        for parts in product(*axes):
-            dials = {dial: value for part in parts for dial, value in part.items()}
-            options = {dial[1:]: dials.pop(dial) for dial in list(dials) if dial.startswith(".")}
-            yield Spec(**dials, **shared, options=options)
 
-    def _axes(self) -> list[list[dict[str, Any]]]:
-        def axis(dial: str, values: list[Any]) -> list[dict[str, Any]]:
-            return [{dial: value} for value in values] or [{}]
+def _option_lists(value: object) -> object:
+    return {key: listed(one) for key, one in value.items()} if isinstance(value, Mapping) else value
 
-        plain = ("complexity", "theme", "revision", "position", "cue", "distractors")
-        return [
-            axis("domain", self.domain),
-            self._tasks(),
-            axis("condition", self.condition),
-            axis("families", [[name.strip() for name in names.split("+")] for names in self.family]),
-            *(axis(dial, getattr(self, dial)) for dial in plain),
-            axis("form", self._forms()),
-            *(axis(f".{name}", values) for name, values in self.options.items()),
-            axis("length", self.length or [DEFAULT_LENGTH]),
-        ]
 
-    def _tasks(self) -> list[dict[str, Any]]:
-        by_task: dict[str, list[dict[str, Any]]] = {
-            "retention": [{}],
-            "composition": [{"depth": depth} for depth in self.depth or [DEFAULT_DEPTH]],
-            "revision": [{"edits": edits} for edits in self.edits or [DEFAULT_EDITS]],
-        }
-        implied = ["composition"] * bool(self.depth) + ["revision"] * bool(self.edits or self.revision)
-        tasks = self.task or implied or ["retention"]
-        return [{"task": task, **dials} for task in tasks for dials in by_task[task]]
+def specs(grid: Grid, library: Library, source: Callable[[str, str], Source]) -> Iterator[Spec]:
+    """The cells as asked, before a domain resolves them. `source` hashes a haystack or needle set."""
+    if grid.get("mode") == ["logprob"] and set(grid.get("tools", ())) - {"none"}:
+        raise InputError("--mode logprob scores fixed options, and uses no tools. Leave out --tools.")
+    blocks = [
+        _axes(grid | {"domain": [domain], "task": [task]}, library)
+        for domain in grid.get("domain") or [None]
+        for task in grid.get("task") or _implied_tasks(grid, library)
+    ]
+    if (size := sum(math.prod(map(len, axes.values())) for axes in blocks)) > MAX_CELLS:
+        raise InputError(f"The grid has {size:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
+    for axes in blocks:
+        for values in product(*axes.values()):
+            yield _spec(dict(zip(axes, values, strict=True)), source)
 
-    def _forms(self) -> list[str | None]:
-        if self.mode == ["logprob"] and set(self.tools) - {"none"}:
-            raise InputError("--mode logprob scores fixed options, and uses no tools. Leave out --tools.")
-        chat: list[str | None] = [_FORMS[tools] for tools in self.tools] or [None]
-        return [
-            form for mode in self.mode or ["chat"] for form in (chat if mode == "chat" else ["completion"])
-        ]
+
+def _implied_tasks(grid: Grid, library: Library) -> list[str]:
+    """For each dial that is given, the first capability that has it."""
+    owners = {
+        dial.name: name for name, one in reversed([*library.capabilities.items()]) for dial in one.dials
+    }
+    implied = {owner for dial, owner in owners.items() if dial in grid}
+    return [name for name in library.capabilities if name in implied] or [Spec().task]
+
+
+def _axes(grid: Grid, library: Library) -> dict[Dial | str, list[Any]]:
+    """Each dial that applies, and each option by its name, with its values. Length comes last."""
+    idle = library.idle(library.capability(grid["task"][0]))
+    *dials, length = (
+        (dial, (grid.get(dial.name) or [None]) if dial.several else [grid.get(dial.name) or None])
+        for dial in library.dials
+        if dial not in idle
+    )
+    return dict([*dials, *grid.get("options", {}).items(), length])
+
+
+def _spec(cell: Mapping[Dial | str, Any], source: Callable[[str, str], Source]) -> Spec:
+    fields: dict[str, Any] = {"options": {}, "dials": {}, "layout_dials": {}}
+    for dial, value in cell.items():
+        if isinstance(dial, str):
+            fields["options"][dial] = value
+        elif (value := dial.default if value is None else value) is not None:
+            own = dial.name in Spec.model_fields or dial.name in ("family", "mode", "tools")
+            (fields if own else fields[dial.table])[dial.name] = value
+    family, mode, form = fields.pop("family", None), fields.pop("mode"), _FORMS.get(fields.pop("tools", ""))
+    fields |= {name: source(name, fields[name]) for name in ("haystack", "needles") if name in fields}
+    families = () if family is None else tuple(name.strip() for name in family.split("+"))
+    return Spec.model_validate(
+        fields | {"families": families, "form": form if mode == "chat" else "completion"}
+    )

@@ -7,27 +7,35 @@ from typing import Any, cast
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import ScaffoldSettings
 from rulekeep.agents.scaffolds import SCAFFOLDS
-from rulekeep.config.grid import Grid, listed, parse_count
+from rulekeep.config.grid import grid_model, listed
 from rulekeep.config.suite import Suite, Table, anchored, overlaid
 from rulekeep.config.validation import validated
 from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.tasks.counts import parse_count
+from rulekeep.tasks.library import Library, builtin_library
 
-DIALS = frozenset({*Grid.model_fields, "variant"})
 ARMS = frozenset({"model", "scaffold", "agent_command"})
 _OF_MODELS = frozenset(ModelSettings.model_fields) - {"name", "label"}
 _OF_SUITE = frozenset(Suite.model_fields) - {"format", "grid", "models", "scaffolds", "judge"}
 _OTHERS = frozenset({"judge_model", "judge_base_url", "image"})
 
 
-def override(suite: Suite, settings: Mapping[str, Any]) -> Suite:
+def dial_names(library: Library) -> set[str]:
+    """The settings that belong to a grid."""
+    return {*grid_model(library).model_fields, "variant"}
+
+
+def override(suite: Suite, settings: Mapping[str, Any], library: Library | None = None) -> Suite:
     """A dial replaces that of every grid in the suite, and a model's setting that of every model."""
-    for name in sorted(settings.keys() - (valid := DIALS | ARMS | _OF_MODELS | _OF_SUITE | _OTHERS)):
+    library = library or builtin_library()
+    for name in sorted(
+        settings.keys() - (valid := dial_names(library) | ARMS | _OF_MODELS | _OF_SUITE | _OTHERS)
+    ):
         raise unknown("setting", name, valid)
     given = anchored(dict(settings), Path())
     table = suite.table() | {name: given[name] for name in _OF_SUITE & given.keys()}
     table["plugins"] = list(dict.fromkeys([*suite.plugins, *given.get("plugins", ())]))
-    dials = _dials(given)
-    table["grid"] = [overlaid(grid.model_dump(exclude_unset=True), dials) for grid in suite.grid]
+    table["grid"] = [overlaid(_dials(grid, library), _dials(given, library)) for grid in suite.grid]
     table["scaffolds"] = _scaffolds(suite, given)
     if "models" not in suite.model_fields_set and all(g.get("domain") == ["latent"] for g in table["grid"]):
         given.setdefault("model", "builtin/overlap")  # The solver needs rules to search.
@@ -41,11 +49,11 @@ def override(suite: Suite, settings: Mapping[str, Any]) -> Suite:
     return validated(Suite, table)
 
 
-def _dials(given: Table) -> Table:
-    dials = {name: given[name] for name in DIALS & given.keys()}
+def _dials(given: Table, library: Library) -> Table:
+    dials = {name: given[name] for name in dial_names(library) & given.keys()}
     if "variant" in dials:
         dials["options"] = {**dials.get("options", {}), "variant": dials.pop("variant")}
-    return validated(Grid, dials).model_dump(exclude_unset=True)
+    return validated(grid_model(library), dials).model_dump(exclude_unset=True)
 
 
 def _chosen(value: object, labelled: Mapping[str, Any]) -> list[Any]:

@@ -2,13 +2,14 @@
 
 import math
 import sys
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from rulekeep.budget.ledger import Spend
-from rulekeep.config.grid import Count, one_of
+from rulekeep.config.grid import Count
 from rulekeep.sandbox.errors import InputError
+from rulekeep.tasks.dials import one_of
 from rulekeep.tasks.record import Record
 
 ExecutorName: TypeAlias = Literal["local", "ray"]
@@ -26,9 +27,9 @@ class Options(Record):
     """The most prompt tokens to hold in memory, or to have on their way to a model, at once."""
     max_tokens: Count | None = None
     max_cost: Annotated[float, BeforeValidator(_dollars), Field(gt=0, allow_inf_nan=False)] | None = None
-    executor: Annotated[ExecutorName, BeforeValidator(one_of("executor", ExecutorName))] = "local"
+    executor: Annotated[ExecutorName, BeforeValidator(one_of("executor", get_args(ExecutorName)))] = "local"
     batch: bool = False
-    poll_seconds: float = Field(60, ge=0, le=3600)
+    poll_seconds: float = Field(default=60, ge=0, le=3600)
     """The longest wait between two looks at a batch."""
 
     @property

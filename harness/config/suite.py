@@ -2,18 +2,21 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import ScaffoldSettings
-from rulekeep.config.grid import Count, Grid, listed, one_of
+from rulekeep.config.grid import Count, Grid, grid_model, listed
+from rulekeep.config.run_options import Options
 from rulekeep.config.validation import validated
+from rulekeep.plugins import Plugin, load_registry
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError, unknown
+from rulekeep.tasks.dials import one_of
 from rulekeep.tasks.record import Record
 from rulekeep.tasks.spec import MAX_QUERIES
 from rulekeep.tasks.text.textfile import read_text
@@ -26,16 +29,6 @@ Backend: TypeAlias = Literal["virtual", "docker"]
 Table: TypeAlias = dict[str, Any]
 
 _NAMED = Path(__file__).parents[1] / "suites"
-_ONLY_FLAGS = (
-    "max_cost",
-    "max_tokens",
-    "concurrency",
-    "tokens_in_flight",
-    "batch",
-    "executor",
-    "workers",
-    "out",
-)
 _SINGULARS = {"model": "models", "scaffold": "scaffolds", "plugin": "plugins", "judge_model": "judge"}
 
 
@@ -64,7 +57,7 @@ class Suite(Record):
     name: str | None = None
     description: str = ""
     seed: int | None = Field(default=None, ge=0, lt=2**63)
-    grid: list[Grid] = [Grid()]
+    grid: list[Grid] = [{}]
     queries: Annotated[Count, Field(le=MAX_QUERIES)] = 1
     trials: Annotated[Count, Field(le=MAX_TRIALS)] = 1
     episodes: str | None = None
@@ -80,7 +73,7 @@ class Suite(Record):
     token_ratio: float | None = Field(default=None, ge=0.1, le=10)
     """A model's tokens for each of ours, for `fit` and for estimates."""
 
-    sandbox: Annotated[Backend, BeforeValidator(one_of("sandbox", Backend))] = "virtual"
+    sandbox: Annotated[Backend, BeforeValidator(one_of("sandbox", get_args(Backend)))] = "virtual"
     container: ContainerSettings = Field(default_factory=ContainerSettings)
     plugins: list[str] = []
     rules: list[Table] = []
@@ -107,16 +100,22 @@ class Suite(Record):
         return self.model_dump(mode="json", exclude_unset=True)
 
 
-class _SuiteFile(Suite, Grid):
-    """Dials at the top of a file are the defaults of each of its `[[grid]]` tables."""
+def container_settings(sandbox: str, image: str | None = None) -> ContainerSettings | None:
+    """None for the virtual backend."""
+    if sandbox == "virtual":
+        return None
+    suite = validated(Suite, {"sandbox": sandbox, "container": {"image": image} if image else {}})
+    return suite.container if suite.sandbox == "docker" else None
 
 
 def named_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_NAMED.glob("*.toml"))}
 
 
-def read_suite(source: str | os.PathLike[str]) -> Suite:
-    """The suite in a TOML file, or the one of that name."""
+def read_suite(
+    source: str | os.PathLike[str], plugins: Sequence[str | os.PathLike[str] | Plugin] = ()
+) -> Suite:
+    """The suite in a TOML file, or the one of that name. It may use the dials of any plug-in."""
     path = _find(os.fspath(source))
     try:
         table = _tidy(_parsed(read_text(path, MAX_SUITE_BYTES)))
@@ -124,12 +123,16 @@ def read_suite(source: str | os.PathLike[str]) -> Suite:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     if not table:
         raise InputError(f"{path} is empty, so it selects nothing. Give it a dial, such as length = '32k'.")
-    for name in filter(table.__contains__, _ONLY_FLAGS):
+    for name in filter(table.__contains__, [*Options.model_fields, "out"]):
         flag = "--" + name.replace("_", "-")
         raise InputError(f"{path}: {name} says how to run, not what to measure. Give it as the flag {flag}.")
-    whole = validated(_SuiteFile, table, str(path)).table()
-    defaults = {dial: whole.pop(dial) for dial in Grid.model_fields if dial in whole}
-    whole["grid"] = [anchored(overlaid(defaults, grid), path.parent) for grid in whole.get("grid", [{}])]
+    own = validated(Suite, {"plugins": table.get("plugins", [])}, str(path)).table()
+    grid: Any = grid_model(load_registry([*anchored(own, path.parent)["plugins"], *plugins]).library)
+    # Dials at the top of a file are the defaults of each of its [[grid]] tables.
+    model = create_model("SuiteFile", __base__=(Suite, grid), grid=(list[grid], []))
+    whole = validated(model, table, str(path)).table()
+    defaults = {dial: whole.pop(dial) for dial in grid.model_fields if dial in whole}
+    whole["grid"] = [anchored(overlaid(defaults, one), path.parent) for one in whole.get("grid", [{}])]
     return validated(Suite, {"name": path.stem} | anchored(whole, path.parent), str(path))
 
 

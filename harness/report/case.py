@@ -13,6 +13,7 @@ from rulekeep.report.words import clip, counted, dollars, short_count, spoken
 from rulekeep.sandbox.tree import Listing
 from rulekeep.store.reader import Run
 from rulekeep.store.result import Result
+from rulekeep.tasks.goals import NeedleGoal, OptionsGoal, TreeGoal
 from rulekeep.tasks.key import Key
 
 _CHANGES = {"announced": "announced", "silent": "silent", "patch": "a patch", "revert": "a revert"}
@@ -59,20 +60,23 @@ class Case:
         )
 
 
-def episode_case(key: Key, task: str, request: str, start: Listing | None, outcome: Listing | None) -> Case:
-    tree = []
-    if start is not None and outcome is not None and key.goal_tree is not None and key.batch is not None:
-        tree = tree_diff(start, key.goal_tree, outcome, key.batch)
-    answer = None if key.answer is None else " or ".join((key.answer, *key.accepted))
-    subject = "Needle" if key.needle else "Hidden rules" if len(key.evidence) > 1 else "Hidden rule"
-    return Case(_showings(key, task), request, answer, _choices(key, ()), tree, key.batch, subject)
+def episode_case(key: Key, unit: str, request: str, start: Listing | None, outcome: Listing | None) -> Case:
+    """`unit` is what its capability calls a showing."""
+    goal, showings = key.goal, _showings(key, unit)
+    subject = "Needle" if isinstance(goal, NeedleGoal) else "Hidden rule" + "s" * (len(showings) > 1)
+    if not isinstance(goal, TreeGoal):
+        return Case(showings, request, " or ".join(goal.answers), _choices(key, ()), [], None, subject)
+    tree = [] if start is None or outcome is None else tree_diff(start, goal.tree, outcome, goal.scope)
+    return Case(showings, request, None, [], tree, goal.scope, subject)
 
 
 def result_case(run: Run, result: Result) -> Case:
     key, rollout = run.key(result.episode), run.rollout(result)
     start, request = run.start(result.episode), run.request(result.episode)
     return replace(
-        episode_case(key, result.task, request, start, run.outcome(result)),
+        episode_case(
+            key, run.manifest.labels.showings.get(result.task, ""), request, start, run.outcome(result)
+        ),
         choices=_choices(key, rollout.option_scores),
         memory=steps_of(rollout.memory),
         steps=steps_of(rollout.messages),
@@ -81,8 +85,7 @@ def result_case(run: Run, result: Result) -> Case:
     )
 
 
-def _showings(key: Key, task: str) -> list[Showing]:
-    unit = {"composition": "stage", "revision": "version"}.get(task)
+def _showings(key: Key, unit: str) -> list[Showing]:
     showings = []
     for number, evidence in enumerate(key.evidence, 1):
         words = [f"{unit} {number}"] if unit else []
@@ -95,7 +98,7 @@ def _choices(key: Key, scores: Sequence[OptionScore]) -> list[Choice]:
     perplexities = [exp(min(700, -score.logprob / score.tokens)) for score in scores]
     return [
         Choice(option.group, spoken(option.kind), option.text, perplexities[n] if perplexities else None)
-        for n, option in enumerate(key.options)
+        for n, option in enumerate(key.goal.options if isinstance(key.goal, OptionsGoal) else ())
     ]
 
 

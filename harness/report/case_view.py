@@ -13,6 +13,8 @@ from rulekeep.report.words import clip, counted, one_line, printable, short_coun
 from rulekeep.store.reader import Run
 from rulekeep.store.result import Result
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.goals import TreeGoal
+from rulekeep.tasks.library import CAPABILITIES
 
 _CHARACTERS = 600
 _STEPS = 200
@@ -26,7 +28,8 @@ def print_episode(episode: Episode, console: Console, full: bool = False) -> Non
     """The hidden rules, the examples that show them, the request, and what is to be done."""
     problem, spec = episode.problem, episode.spec
     start = None if problem.tree is None else problem.tree.listing()
-    case = episode_case(episode.key, spec.task, problem.request.content, start, None)
+    unit = CAPABILITIES[spec.task].showing if spec.task in CAPABILITIES else ""
+    case = episode_case(episode.key, unit, problem.request.content, start, None)
     say(console, episode.id, "bold")
     size = f"{problem.tokens:,} tokens in {counted(len(problem.messages), 'message')}"
     say(console, f"{spec.domain} {spec.task}, {spec.condition} condition; {size}")
@@ -34,8 +37,8 @@ def print_episode(episode: Episode, console: Console, full: bool = False) -> Non
     _print_examples(console, episode, full)
     _print_block(console, "Request", case.request if full else clip(case.request, 4 * _CHARACTERS))
     _print_answer(console, case)
-    if start is not None and episode.key.goal_tree is not None and episode.key.batch is not None:
-        changes = goal_changes(start, episode.key.goal_tree, episode.key.batch)
+    if start is not None and isinstance(goal := episode.key.goal, TreeGoal):
+        changes = goal_changes(start, goal.tree, goal.scope)
         _print_tree(console, "Goal (- leaves, + appears)", changes)
 
 

@@ -96,7 +96,7 @@ def _find(wanted: str, arms: Mapping[str, Scores], folders: Mapping[str, str]) -
 
 
 def _refuse_strangers(runs: Sequence[Run], scores: Sequence[Scores]) -> None:
-    """Each run must share episodes with another, and a shared id must stand for the same prompt."""
+    """Each run must share episodes with another, and a shared id must stand for the same content."""
     lengths = [{row.episode: row.tokens for row in part.rows} for part in scores]
     for run, own in zip(runs, lengths, strict=True):
         others = [(other, theirs) for other, theirs in zip(runs, lengths, strict=True) if other is not run]
@@ -113,6 +113,17 @@ def _refuse_strangers(runs: Sequence[Run], scores: Sequence[Scores]) -> None:
                     f"{theirs[episode]:,} in {other.path}, so it is not the same prompt. Put both models in "
                     "one run, so that --fit gives them the same length."
                 )
+    uses = Counter(episode for own in lengths for episode in own)
+    seen: dict[str, tuple[str, Run]] = {}
+    for run, part in zip(runs, scores, strict=True):
+        for row in part.rows:
+            if digest := row.digest or (uses[row.episode] > 1 and run.digest(row.episode)):
+                first, other = seen.setdefault(row.episode, (digest, run))
+                if first != digest:
+                    raise InputError(
+                        f"The episode {row.episode} has the digest {first} in {other.path} and {digest} in "
+                        f"{run.path}, so its contents differ. Run both arms on the same, with --episodes RUN."
+                    )
 
 
 def _cause(run: Run, other: Run) -> str:

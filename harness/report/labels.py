@@ -8,6 +8,7 @@ from rulekeep.report.scores import ARM_DIALS, PROTOCOLS, Scores
 from rulekeep.report.words import one_line, short_count, spoken
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.store.manifest import Skipped
+from rulekeep.tasks.library import task_dials
 
 PROGRAM_NOTE = "A built-in program, not a language model."
 BOUNDS_NOTE = "Bounds are the accuracy if all of these had failed, and if all had passed."
@@ -86,8 +87,7 @@ def describe(
 def describe_skipped(cell: Skipped) -> str:
     spec = cell.spec
     words = [f"{spec.domain} {spec.task}"]
-    words += [f"depth {spec.depth}"] * (spec.task == "composition")
-    words += [f"edits {spec.edits}"] * (spec.task == "revision")
+    words += [f"{name} {value}" for name, value in task_dials(spec).items()]
     words += [spec.condition] * (spec.condition != "full")
     words += [short_count(spec.length)] if spec.length else []
     reason = f"needs at least {cell.minimum:,} tokens" if cell.minimum else one_line(cell.reason)

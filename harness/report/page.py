@@ -64,7 +64,7 @@ def _content(run: Run, scores: Scores, redactor: Redactor) -> dict[str, Any]:
         length_section(scores),
         latent_section(latent),
         comparison_section(comparison),
-        sections.difficulty_section(scores),
+        sections.difficulty_section(scores, run.manifest.labels.axes),
         sections.conditions_section(scores),
         sections.failures_section(scores),
         sections.cost_section(scores),

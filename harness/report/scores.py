@@ -14,7 +14,8 @@ from rulekeep.store.reader import Run, open_run
 from rulekeep.store.result import Result
 from rulekeep.tasks.ids import PAIRED_FIELDS
 from rulekeep.tasks.latent.dials import LatentOptions
-from rulekeep.tasks.spec import Condition, Spec, Task
+from rulekeep.tasks.library import CAPABILITIES, task_dials
+from rulekeep.tasks.spec import Condition, Spec
 
 Dials: TypeAlias = Mapping[str, Any]
 Source: TypeAlias = str | os.PathLike[str] | Run
@@ -25,7 +26,7 @@ PROTOCOLS = {name: LatentOptions.model_fields[name].default for name in ("varian
 
 # Not kept from a result: nearly every episode has its own value, or another dial says the same.
 _UNSPLIT = {"families", "gap", "distance", "needle", "needle_depth", "association", *PROTOCOLS}
-_IN_ORDER = (*get_args(Task), *get_args(Condition), "fs", "numeric", "string", "set", "name", "latent")
+_IN_ORDER = (*CAPABILITIES, *get_args(Condition), "fs", "numeric", "string", "set", "name", "latent")
 _NATURAL_ORDER = {name: rank for rank, name in enumerate(_IN_ORDER)}
 
 
@@ -56,6 +57,7 @@ class Row(NamedTuple):
     """What the statistics need of a result, at a tenth of its size."""
 
     episode: str
+    digest: str | None
     pair: str
     draw: tuple[str, int]
     """Shared by all that has the same hidden rules: trials, queries, lengths and conditions."""
@@ -215,6 +217,7 @@ class _Reader:
         distance = result.dials.get("distance")
         return Row(
             episode=intern(result.episode),
+            digest=result.digest and intern(result.digest),
             pair=intern(result.pair),
             draw=(self._rules[result.cell], result.index),
             dials=self._dials[key],
@@ -242,8 +245,8 @@ def cell_dials(spec: Spec) -> Dials:
         "task": spec.task,
         "condition": spec.condition,
         "length": spec.length,
-        "depth": spec.depth if spec.task == "composition" else None,
-        "edits": spec.edits if spec.task == "revision" else None,
+        **dict.fromkeys(("depth", "edits")),
+        **task_dials(spec),
         "complexity": spec.complexity,
         "form": spec.form,
         "cue": spec.cue,

@@ -22,12 +22,6 @@ from rulekeep.report.labels import main_part, telling_dials
 from rulekeep.report.scores import Scores
 from rulekeep.report.words import dollars, listed, one_line, percent, short_count, spoken
 
-_NUMERIC = {
-    "depth": "rules in the chain",
-    "edits": "edits to the rule",
-    "complexity": "clauses per rule",
-    "position": "where the evidence ends, as a share",
-}
 _MOST_VALUES = 30
 _FAILURES = {
     "no_action": "changed nothing, or gave no answer",
@@ -45,12 +39,12 @@ def _within(part: str) -> str:
     return f" ({part} only)." if part else "."
 
 
-def difficulty_section(scores: Scores) -> Section:
+def difficulty_section(scores: Scores, axes: Mapping[str, str]) -> Section:
     scores, part_name = main_part(scores)
     kinds = {f"{title}: " * bool(title): part for title, part in panels(scores).items()}
     curves = [
         curve(prefix + dial, part, dial, x_title)
-        for dial, x_title in _NUMERIC.items()
+        for dial, x_title in axes.items()
         for prefix, part in kinds.items()
         if len(part.values(dial)) > 1
     ]
@@ -60,7 +54,7 @@ def difficulty_section(scores: Scores) -> Section:
         for title, part in panels(scores, by_task=True).items()
         if not part.latent
     ]
-    others = [name for name in telling_dials(scores) if name not in ("length", *_NUMERIC)]
+    others = [name for name in telling_dials(scores) if name not in ("length", *axes)]
     dots = [_dots(scores, name) for name in others if len(scores.values(name)) <= _MOST_VALUES]
     short, long = ([chart for chart in dots if (len(chart.categories) > 8) == is_long] for is_long in (0, 1))
     lead = "Accuracy against each dial that varies, pooled over the others" + _within(part_name)

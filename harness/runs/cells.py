@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from rulekeep.config.grid import MAX_CELLS, Grid
+from rulekeep.config.grid import MAX_CELLS, Grid, specs
 from rulekeep.config.suite import DEFAULT_SAMPLES, Suite
 from rulekeep.plugins import Registry
 from rulekeep.runs.builders import Builders
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import Skipped, cell_id
 from rulekeep.tasks.generate import Library, minimum_length, resolve
+from rulekeep.tasks.library import task_dials
 from rulekeep.tasks.spec import Source, Spec
 
 _PROBES = ((1, 4.0), (8, 1.6), (32, 1.3))
@@ -22,36 +23,39 @@ def resolve_cells(suite: Suite, registry: Registry) -> tuple[dict[str, Spec], di
     samples: dict[str, int] = {}
     source = cache(_source)
     # Rules declared in a suite are there to be used, unless it says which families it wants.
-    declared = () if any(grid.family for grid in suite.grid) else tuple(f.name for f in registry.declared)
+    declared = (
+        () if any("family" in grid for grid in suite.grid) else tuple(f.name for f in registry.declared)
+    )
     for grid in suite.grid:
-        for asked in grid.specs(source):
+        for asked in specs(grid, registry.library, source):
             spec = resolve(_with_families(asked, declared, registry.library), registry.library)
             cells[cell := cell_id(spec)] = spec
-            samples[cell] = max(samples.get(cell, 0), grid.samples or DEFAULT_SAMPLES)
+            samples[cell] = max(samples.get(cell, 0), grid.get("samples") or DEFAULT_SAMPLES)
         if len(cells) > MAX_CELLS:
             raise InputError(f"The suite has over {MAX_CELLS:,} cells, which is the limit. Split it.")
     return cells, samples
 
 
-def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec]) -> list[str]:
+def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec], library: Library) -> list[str]:
     """The dials that were set and bear on no cell."""
-    tasks = {spec.task for spec in cells.values()}
-    needs = {"depth": "composition", "edits": "revision", "revision": "revision"}
+    tasks, domains = {spec.task for spec in cells.values()}, {spec.domain for spec in cells.values()}
+    given = {name for grid in grids for name in grid}
     notes = [
-        f"--{dial} has no effect, since it applies only to --task {task}."
-        for dial, task in needs.items()
-        if task not in tasks and any(getattr(grid, dial) for grid in grids)
+        f"--{dial.name.replace('_', '-')} has no effect, since it applies only to --task {owners[0]}."
+        for dial in library.dials
+        if (owners := [name for name, one in library.capabilities.items() if dial in one.dials])
+        if dial.name in given and tasks.isdisjoint(owners)
     ]
-    specs, domains = cells.values(), {spec.domain for spec in cells.values()}
     lost = {
-        "task": any(task not in tasks for grid in grids for task in grid.task or ()),
-        "theme": any(grid.theme for grid in grids) and not any(spec.theme for spec in specs),
-        "needles": any(grid.needles for grid in grids) and not any(spec.needles for spec in specs),
-        "complexity": any(grid.complexity for grid in grids) and domains == {"latent"},
-        "distractors": any(grid.distractors for grid in grids) and domains == {"latent"},
+        "task": any(task not in tasks for grid in grids for task in grid.get("task", ())),
+        "theme": not any(spec.theme for spec in cells.values()),
+        "needles": not any(spec.needles for spec in cells.values()),
+        **dict.fromkeys(("complexity", "distractors"), domains == {"latent"}),
     }
     where = " or ".join(sorted(domains))
-    return notes + [f"--{dial} has no effect in the {where} domain." for dial, idle in lost.items() if idle]
+    return notes + [
+        f"--{dial} has no effect in the {where} domain." for dial in lost if dial in given and lost[dial]
+    ]
 
 
 def too_short(
@@ -87,8 +91,7 @@ def too_short(
 def describe(spec: Spec) -> str:
     """A cell in a few words, such as `fs composition, depth 20, 32,000 tokens`."""
     words = [f"{spec.domain} {spec.task}"]
-    words += [f"depth {spec.depth}"] * (spec.task == "composition")
-    words += [f"{spec.edits} edit{'s' * (spec.edits > 1)}"] * (spec.task == "revision")
+    words += [f"{name} {value}" for name, value in task_dials(spec).items()]
     words += [spec.condition] * (spec.condition != "full")
     words += ["+".join(spec.families)] * bool(spec.families)
     words += [f"complexity {spec.complexity}"] * (spec.complexity > 1)

@@ -56,7 +56,7 @@ def print_plan(plan: Plan, console: Console, dry_run: bool) -> None:
 def _remarks(plan: Plan) -> Iterator[list[str]]:
     selection = plan.selection
     yield [*selection.notes]
-    yield [f"Skipped {describe(skip.spec)}: {skip.reason}." for skip in selection.skipped]
+    yield selection.remarks()[len(selection.notes) :]
     yield [
         f"Fitted {describe(selection.cells[cell])} to {length:,}."
         for cell, length in selection.fitted.items()

@@ -17,13 +17,19 @@ from rulekeep.agents.scaffolds.plain import Full, Window
 from rulekeep.budget import prices
 from rulekeep.budget.estimate import Shape, Workload, measure, shortened
 from rulekeep.budget.ledger import Spend, spent_in
-from rulekeep.config.overrides import ARMS, DIALS
+from rulekeep.config.overrides import ARMS, dial_names
 from rulekeep.config.run_options import Options
 from rulekeep.config.validation import validated
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.cells import describe
-from rulekeep.runs.resume import joined, refuse_changes, stored_suite
-from rulekeep.runs.selection import Selection, SuiteLike, select
+from rulekeep.runs.resume import (
+    joined,
+    refuse_changes,
+    refuse_other_contents,
+    refuse_other_generator,
+    stored_suite,
+)
+from rulekeep.runs.selection import Selection, SuiteLike, given_settings, select
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import Block, Manifest, Skipped, remaining
 from rulekeep.store.reader import MANIFEST, open_run
@@ -95,16 +101,19 @@ class Plan:
 
 
 def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Plan:
-    given = {name: value for name, value in settings.items() if value is not None}
+    given = given_settings(settings)
     options = validated(Options, {name: given.pop(name) for name in Options.model_fields if name in given})
     folder = None if out is None else Path(out).expanduser()
     if folder:
         refuse_other_files(folder)
     run = open_run(folder) if folder and (folder / MANIFEST).is_file() else None
     previous = run.manifest if run else None
+    if previous:
+        refuse_other_generator(previous)
     base = stored_suite(previous) if previous and suite is None else suite
     selection = select(base, given, previous.seed if previous else None)
-    names_more = suite is not None or given.keys() & (DIALS | ARMS) - {"samples"}
+    library = selection.registry.library
+    names_more = suite is not None or given.keys() & (dial_names(library) | ARMS) - {"samples"}
     carried = None if names_more else previous
     with Builders(selection.registry, options.workers) as builders:
         shapes = _shapes(selection, builders)
@@ -114,17 +123,18 @@ def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Ma
         selection = _fit(selection, to_fit, previous).buildable(builders)
     workloads = _workloads(selection, shapes, options)
     selection = replace(selection, notes=(*selection.notes, *_arm_notes(selection, workloads, options)))
-    blocks = _blocks(selection, workloads)
+    blocks = selection.blocks(workloads)
     if carried:
-        refuse_changes(carried, _manifest(selection, blocks))
+        refuse_changes(carried, _manifest(selection, blocks), library.dials)
         blocks = _carried_on(carried, blocks, given.keys())
     arms = {(block.cell, block.model, block.scaffold) for block in blocks}
     workloads = {arm: load for arm, load in workloads.items() if arm in arms}
     _check(selection, workloads, options)
     manifest = _manifest(selection, blocks)
-    if previous:
-        refuse_changes(previous, manifest)
-        manifest = joined(previous, manifest)
+    if run:
+        refuse_changes(run.manifest, manifest, library.dials)
+        refuse_other_contents(run, selection, blocks)
+        manifest = joined(run.manifest, manifest)
     left = remaining(blocks, run.done() if run else set())
     spent = spent_in(run.path) if run else Spend()
     return Plan(selection, options, folder, previous, manifest, blocks, workloads, left, spent)
@@ -200,14 +210,6 @@ def _fit(selection: Selection, workloads: Workloads, previous: Manifest | None) 
     return selection.without(doubles)
 
 
-def _blocks(selection: Selection, workloads: Workloads) -> list[Block]:
-    repeats = {"queries": selection.suite.queries, "trials": selection.suite.trials}
-    return [
-        Block(cell=cell, model=model, scaffold=scaffold, samples=selection.samples[cell], **repeats)
-        for cell, model, scaffold in workloads
-    ]
-
-
 def _carried_on(previous: Manifest, possible: list[Block], given: Set[str]) -> list[Block]:
     """With no new cell or arm named, a resume pairs no arm with a cell that it was never asked for."""
     by_arm = {(block.cell, block.model, block.scaffold): block for block in possible}
@@ -246,21 +248,15 @@ def _manifest(selection: Selection, blocks: list[Block]) -> Manifest:
     suite = selection.suite
     pinned = {"container": suite.container.model_dump(mode="json")} if suite.sandbox == "docker" else {}
     used, scaffolds = {block.cell for block in blocks}, _scaffolds(selection)
-    return Manifest(
-        name=suite.name,
-        seed=selection.seed,
+    return selection.manifest(
         cells={cell: spec for cell, spec in selection.cells.items() if cell in used},
         fitted={cell: length for cell, length in selection.fitted.items() if cell in used},
-        skipped=list(selection.skipped),
         blocks=blocks,
         models={model.label: model.model_dump(mode="json") for model in suite.models},
         scaffolds={
             one.title: {"name": one.name} | _defaults(scaffolds[one.title]) | one.options
             for one in suite.scaffolds
         },
-        judge=suite.judge.model_dump(mode="json") if suite.judge else None,
-        sandbox=suite.sandbox,
-        plugins=selection.registry.hashes,
         suite=suite.table() | pinned,
     )
 

@@ -1,16 +1,12 @@
 """Getting one history ready for its attempts: built or read, checked, and packed for the run folder."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from rulekeep.environment import Environment
 from rulekeep.judges.judge import check_key
 from rulekeep.runs.selection import Selection
-from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
-from rulekeep.sandbox.protocol import Sandbox
-from rulekeep.sandbox.replay import replay
-from rulekeep.sandbox.tree import Tree
 from rulekeep.store.manifest import AttemptId
 from rulekeep.store.packing import Files, pack, unpack
 from rulekeep.store.reader import Run
@@ -27,6 +23,8 @@ class BuildRequest(NamedTuple):
     seed: int
     sample: int
     queries: list[int]
+    digests: Mapping[str, str]
+    """Of those among its episodes that have results already."""
     stored: tuple[list[str], Files] | None = None
     """The episodes' ids and files, if they are to be read and not built."""
     replay: bool = True
@@ -35,20 +33,14 @@ class BuildRequest(NamedTuple):
 
 def build_request(attempts: Sequence[AttemptId], selection: Selection, run: Run) -> BuildRequest:
     """The history that these attempts share. If the run holds it, it is read: every arm gets the same."""
-    cell, sample, queries = (
-        attempts[0].cell,
-        attempts[0].sample,
-        sorted({attempt.query for attempt in attempts}),
-    )
-    request = BuildRequest(
-        selection.built(cell), selection.seed, sample, queries, None, selection.suite.sandbox == "virtual"
-    )
-    if selection.source:
-        return request._replace(stored=selection.source.read(cell, sample, queries))
-    ids = [episode_id(request.spec, request.seed, sample, query) for query in queries]
-    return (
-        request._replace(stored=(ids, run.files(ids)), replay=False) if all(map(run.holds, ids)) else request
-    )
+    (cell, sample, *_), queries = attempts[0], sorted({attempt.query for attempt in attempts})
+    spec, replay = selection.built(cell), selection.suite.sandbox == "virtual"
+    stored = selection.source.read(cell, sample, queries) if selection.source else None
+    ids = stored[0] if stored else [episode_id(spec, selection.seed, sample, query) for query in queries]
+    if not stored and all(map(run.holds, ids)):
+        stored, replay = (ids, run.files(ids)), False
+    digests = {name: run.digests[name] for name in ids if name in run.digests}
+    return BuildRequest(spec, selection.seed, sample, queries, digests, stored, replay)
 
 
 def prepare(library: Library, request: BuildRequest) -> tuple[dict[int, Episode], Files]:
@@ -61,27 +53,9 @@ def prepare(library: Library, request: BuildRequest) -> tuple[dict[int, Episode]
         episodes = [built[query] for query in request.queries]
         files = pack(episodes)
     for episode in episodes:
+        if episode.digest != request.digests.get(episode.id, episode.digest):
+            raise InputError(f"{episode.id} is not the content that its earlier results were made on.")
         check_key(episode.key, None if episode.problem.tree is None else episode.problem.tree.listing())
     if request.replay and episodes[0].problem.form == "files":
-        with closing(open_sandbox(episodes[0])) as sandbox:
-            replay_history(episodes[0], sandbox)
+        Environment(episodes[0]).replay()
     return dict(zip(request.queries, episodes, strict=True)), files
-
-
-def open_sandbox(episode: Episode, container: ContainerSettings | None = None, label: str = "") -> Sandbox:
-    """An empty workspace with the episode's tools: a container, or else the virtual backend."""
-    if container:
-        from rulekeep.sandbox.container.backend import DockerSandbox
-
-        return DockerSandbox(container, label, episode.problem.tools)
-    if episode.problem.form == "shell":
-        raise InputError("A shell history runs real commands, so it needs --sandbox docker.")
-    from rulekeep.sandbox.virtual import VirtualSandbox
-
-    return VirtualSandbox()
-
-
-def replay_history(episode: Episode, sandbox: Sandbox) -> None:
-    """Execute the history, and check each result and the end state. The sandbox is left at the request."""
-    assert episode.problem.tree is not None
-    replay(sandbox, episode.first_tree or Tree(), *episode.script(), episode.problem.tree.digest())

@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rulekeep.adapters.checkout import WAY as CHECKOUT
-from rulekeep.adapters.sitting import Sitting
 from rulekeep.agents.rollout import Rollout
-from rulekeep.config.suite import Suite
-from rulekeep.config.validation import validated
-from rulekeep.judges.judge import judge
+from rulekeep.config.suite import container_settings
+from rulekeep.environment import Environment
 from rulekeep.judges.referee import NO_JUDGE, NoVote
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
@@ -47,8 +45,7 @@ class _StoredVote(NamedTuple):
 
 
 def rederive(path: Path, sandbox: str = "virtual", image: str | None = None) -> Iterator[Rederived]:
-    suite = validated(Suite, {"sandbox": sandbox, "container": {"image": image} if image else {}})
-    run, container = open_run(path), suite.container if suite.sandbox == "docker" else None
+    run, container = open_run(path), container_settings(sandbox, image)
     by_episode: dict[str, list[Result]] = defaultdict(list)
     for result in run.results():
         by_episode[result.episode].append(result)
@@ -68,28 +65,25 @@ def _again(run: Run, episode: Episode, result: Result, container: ContainerSetti
         found = found._replace(basis="calls")
         if _executed(episode, rollout, container) != outcome:
             return found._replace(mismatch="its tool calls lead to another tree than the one recorded")
-    start = None if problem.tree is None else problem.tree.listing()
     vote = _StoredVote(result.signals.get("judge"))
-    verdict = judge(episode.key, start, rollout, outcome, question=problem.request.content, referee=vote)
+    verdict = Environment(episode, referee=vote).adopt(rollout, outcome).judge()
     derived = result_of(episode, result.attempt, verdict, rollout, ())
-    for field in (*_CHECKED, "tokens"):
+    for field in (*_CHECKED, "tokens", *["digest"] * bool(result.digest)):
         if (was := getattr(result, field)) != (now := getattr(derived, field)):
             return found._replace(mismatch=f"its {field} is recorded as {was}, but comes out as {now}")
     return found
 
 
 def _executed(episode: Episode, rollout: Rollout, container: ContainerSettings | None) -> Listing | None:
-    sitting = Sitting(episode, container, "replay")
-    try:
+    with Environment(episode, container or "virtual", label="replay") as environment:
         for call, answer in _answered(rollout.messages):
             # A file tool that fails changes nothing, and another harness may have refused the call itself.
             if not answer.is_error or episode.problem.form == "shell":
-                sitting.call(call.name, call.arguments)
-    finally:
-        outcome = sitting.end()
-    if sitting.rollout.ending == "error":
-        raise InputError(f"Cannot run the calls of {episode.id} again: {sitting.rollout.error}")
-    return outcome
+                environment.call(call.name, call.arguments)
+        environment.end()
+    if environment.rollout.ending == "error":
+        raise InputError(f"Cannot run the calls of {episode.id} again: {environment.rollout.error}")
+    return environment.outcome
 
 
 def _answered(messages: Sequence[Message]) -> Iterator[tuple[ToolCall, Message]]:

@@ -15,7 +15,7 @@ from rulekeep.budget import prices
 from rulekeep.budget.estimate import spend
 from rulekeep.budget.ledger import enter_in_ledger
 from rulekeep.config.validation import validated
-from rulekeep.judges.judge import judge
+from rulekeep.environment import Environment
 from rulekeep.judges.referee import NO_JUDGE, NoVote, Referee
 from rulekeep.plugins import Plugin, load_registry
 from rulekeep.store.reader import Run, open_run
@@ -145,8 +145,8 @@ class _Ballot:
 
 
 def _judged_again(run: Run, old: Result, ballot: _Ballot) -> Result:
-    key, start, question = run.key(old.episode), run.start(old.episode), run.request(old.episode)
-    verdict = judge(key, start, run.rollout(old), run.outcome(old), question=question, referee=ballot)
+    environment = Environment(run.episode(old.episode, history=False), referee=ballot)
+    verdict = environment.adopt(run.rollout(old), run.outcome(old)).judge()
     # A judge that fails now takes nothing away from one that voted before.
     new = (
         old

@@ -1,30 +1,34 @@
 """What may change when a run is resumed, and how the new request joins what the folder already holds."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from rulekeep.agents.models.settings import MAY_CHANGE_ON_RESUME, ModelSettings
 from rulekeep.config.suite import DEFAULT_SAMPLES, Suite, Table
 from rulekeep.config.validation import validated
+from rulekeep.runs.builders import Builders
+from rulekeep.runs.selection import Selection
 from rulekeep.sandbox.errors import InputError
-from rulekeep.store.manifest import Manifest
+from rulekeep.store.manifest import Block, Labels, Manifest, in_order
 from rulekeep.store.reader import Run
+from rulekeep.store.result import Result
+from rulekeep.tasks.dials import Dial
+from rulekeep.tasks.generate import Library, build
+from rulekeep.tasks.ids import PAIRED_FIELDS, episode_id
+from rulekeep.tasks.spec import GENERATOR_VERSION, Spec
 
 Change: TypeAlias = tuple[str, object, object]
 """A field, what it was, and what it would become."""
 
-_FIXED_DIALS = (
-    "theme",
-    "revision",
-    "position",
-    "cue",
-    "tools",
-    "mode",
-    "distractors",
-    "options",
-    "tokenizer",
-)
-"""They shape the prompt, and not every table tells their values apart."""
+
+def refuse_other_generator(old: Manifest) -> None:
+    """Before anything else, since its cells have other ids than ours."""
+    if old.generator != GENERATOR_VERSION:
+        raise InputError(
+            f"Cannot resume: the generator version was {old.generator} and is now {GENERATOR_VERSION}. "
+            "Give a new --out. To put more models on the stored episodes, add --episodes RUN."
+        )
 
 
 def stored_suite(manifest: Manifest) -> Suite:
@@ -35,14 +39,50 @@ def stored_suite(manifest: Manifest) -> Suite:
     return validated(Suite, manifest.suite, "run.json")
 
 
-def refuse_changes(old: Manifest, new: Manifest) -> None:
+def refuse_changes(old: Manifest, new: Manifest, dials: Sequence[Dial]) -> None:
     """Results in one folder are pooled, so nothing that shapes a prompt, a reply or a verdict may change."""
-    for field, was, now in _changes(old, new):
+    for field, was, now in _changes(old, new, dials):
         if was != now:
             raise InputError(
                 f"Cannot resume: {field} was {_shown(was)} and is now {_shown(now)}. "
                 "Restore it, or give a new --out."
             )
+
+
+def refuse_other_contents(run: Run, selection: Selection, blocks: Sequence[Block]) -> None:
+    """Before new episodes join a run, its shortest of each kind is made again, and must come out the same."""
+    done, seed = run.done(), selection.seed
+    left = (one for one in in_order(blocks) if one not in done)
+    if all(run.holds(episode_id(selection.built(one.cell), seed, one.sample, one.query)) for one in left):
+        return
+    wanted, shortest = {*map(_kind, selection.cells.values())}, dict[str, Result]()
+    kinds = {cell: _kind(spec) for cell, spec in run.manifest.cells.items()}
+    for row in run.rows():
+        if (kind := kinds[row.cell]) in wanted and row.tokens < shortest.setdefault(kind, row).tokens:
+            shortest[kind] = row
+    rows = shortest.values()
+    specs = (
+        selection.built(r.cell) if r.cell in selection.cells else run.manifest.built(r.cell) for r in rows
+    )
+    calls = [(spec, seed, row.index, row.query) for spec, row in zip(specs, rows, strict=True)]
+    with Builders(selection.registry, 1) as builders:
+        source = selection.source
+        digests = (source.run.digest(row.episode) for row in rows) if source else builders.map(_digest, calls)
+        for row, now in zip(rows, digests, strict=True):
+            if now != (run.digest(row.episode) or now):
+                raise InputError(
+                    f"Cannot resume: {row.episode} now has another content than its results were made on "
+                    f"(digest {now}, not {run.digest(row.episode)}). Give a new --out. To put more models "
+                    f"on the stored episodes, add --episodes {run.path}."
+                )
+
+
+def _kind(spec: Spec) -> str:
+    return spec.fingerprint(*PAIRED_FIELDS, "form")
+
+
+def _digest(library: Library, spec: Spec, seed: int, index: int, query: int) -> str:
+    return build(spec, seed, index, library, query + 1)[query].digest
 
 
 def refuse_rebuilt_agents(run: Run, images: Mapping[str, str]) -> None:
@@ -75,14 +115,14 @@ def joined(old: Manifest, new: Manifest) -> Manifest:
             "blocks": list(dict.fromkeys([*old.blocks, *new.blocks])),
             "skipped": [skip for fingerprint, skip in skipped.items() if fingerprint not in runnable],
             "judge": new.judge or old.judge,
+            "labels": Labels(**{name: words | dict(new.labels)[name] for name, words in old.labels}),
             "suite": _joined_suites(stored_suite(old), stored_suite(new)),
         }
     )
 
 
-def _changes(old: Manifest, new: Manifest) -> Iterator[Change]:
+def _changes(old: Manifest, new: Manifest, dials: Sequence[Dial]) -> Iterator[Change]:
     before, after = stored_suite(old), stored_suite(new)
-    yield "the generator version", old.generator, new.generator
     yield "seed", old.seed, new.seed
     for field in ("sandbox", "max_turns", "episodes"):
         yield field, getattr(before, field), getattr(after, field)
@@ -105,14 +145,14 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[Change]:
     for cell in old.cells.keys() & new.cells.keys():
         yield "the length that --fit chose", old.built(cell).length, new.built(cell).length
     if new.cells.keys() - old.cells.keys():
-        yield from _dials(before, after)
+        yield from _dials(before, after, dials)
         yield from _sources(old, new)
 
 
-def _dials(before: Suite, after: Suite) -> Iterator[Change]:
-    for dial in _FIXED_DIALS:
-        known = [value for grid in before.grid for value in _values(getattr(grid, dial))]
-        for value in (value for grid in after.grid for value in _values(getattr(grid, dial))):
+def _dials(before: Suite, after: Suite, dials: Sequence[Dial]) -> Iterator[Change]:
+    for dial in [*(dial.name for dial in dials if dial.fixed_on_resume), "options"]:
+        known = [value for grid in before.grid for value in _values(grid.get(dial))]
+        for value in (value for grid in after.grid for value in _values(grid.get(dial))):
             if value not in known:
                 yield dial, known[0], value
 
@@ -158,9 +198,9 @@ def _shown(value: object) -> str:
 def _joined_suites(before: Suite, after: Suite) -> Table:
     grids: dict[str, Table] = {}
     for grid in (*before.grid, *after.grid):
-        dials = grid.model_dump_json(exclude={"samples"})
-        samples = max(grid.samples or DEFAULT_SAMPLES, grids.get(dials, {}).get("samples", 0))
-        grids[dials] = grid.model_dump(mode="json", exclude_unset=True) | {"samples": samples}
+        dials = json.dumps(grid | {"samples": None}, sort_keys=True)
+        samples = max(grid.get("samples") or DEFAULT_SAMPLES, grids.get(dials, {}).get("samples", 0))
+        grids[dials] = grid | {"samples": samples}
     both = before, after
     lists = {
         "models": list({model.label: model for suite in both for model in suite.models}.values()),

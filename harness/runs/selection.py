@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -14,7 +14,7 @@ from rulekeep.runs.builders import Builders
 from rulekeep.runs.cells import describe, idle_dials, resolve_cells, too_short
 from rulekeep.runs.repeat import refuse_redacted, suite_to_repeat
 from rulekeep.sandbox.errors import InputError
-from rulekeep.store.manifest import Skipped
+from rulekeep.store.manifest import Block, Manifest, Skipped, labels_in
 from rulekeep.store.packing import Files
 from rulekeep.store.reader import is_bundle, open_run
 from rulekeep.tasks.errors import TooShort
@@ -30,32 +30,30 @@ class StoredEpisodes:
     """The episodes of an earlier run, as the source of a new one. No generator is involved."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._run = open_run(path)
-        self.seed = self._run.manifest.seed
-        self.fitted = self._run.manifest.fitted
+        self.run = open_run(path)
+        self.seed = self.run.manifest.seed
+        self.fitted = self.run.manifest.fitted
         # Ids come from the results, since another version of the generator would name episodes otherwise.
-        rows = (row for row in self._run.rows() if not self._run.withholds(row))
+        rows = (row for row in self.run.rows() if not self.run.withholds(row))
         self._ids = {(row.cell, row.index, row.query): row.episode for row in rows}
 
     def cells(self, suite: Suite) -> tuple[dict[str, Spec], dict[str, int]]:
         """The cells, and how many samples of each are stored with every query, up to the suite's limit."""
-        dials = {dial for grid in suite.grid for dial in grid.model_fields_set} - {"samples"}
+        dials = {dial for grid in suite.grid for dial in grid} - {"samples"}
         dials |= {"fit"} if suite.fit else set()
         dials |= {"seed"} if suite.seed not in (None, self.seed) else set()
         if dials:
-            raise InputError(f"The episodes in {self._run.path} are fixed. Leave out --{min(dials)}.")
-        limit = suite.grid[0].samples or len(self._ids)
-        samples = dict.fromkeys(self._run.manifest.cells, 0)
+            raise InputError(f"The episodes in {self.run.path} are fixed. Leave out --{min(dials)}.")
+        limit = suite.grid[0].get("samples") or len(self._ids)
+        samples = dict.fromkeys(self.run.manifest.cells, 0)
         for cell in samples:
             while samples[cell] < limit and all(
                 (cell, samples[cell], query) in self._ids for query in range(suite.queries)
             ):
                 samples[cell] += 1
         if not any(samples.values()):
-            raise InputError(
-                f"{self._run.path} has no results for samples with {suite.queries} queries each."
-            )
-        return {cell: spec for cell, spec in self._run.manifest.cells.items() if samples[cell]}, samples
+            raise InputError(f"{self.run.path} has no results for samples with {suite.queries} queries each.")
+        return {cell: spec for cell, spec in self.run.manifest.cells.items() if samples[cell]}, samples
 
     def notes(self, used: int) -> tuple[str, ...]:
         if used == len(self._ids):
@@ -66,11 +64,11 @@ class StoredEpisodes:
         )
 
     def shape(self, cell: str) -> Shape:
-        return shape_of(self._run.episode(self._ids[cell, 0, 0]))
+        return shape_of(self.run.episode(self._ids[cell, 0, 0]))
 
     def read(self, cell: str, sample: int, queries: Sequence[int]) -> tuple[list[str], Files]:
         ids = [self._ids[cell, sample, query] for query in queries]
-        return ids, self._run.files(ids)
+        return ids, self.run.files(ids)
 
 
 @dataclass(frozen=True)
@@ -91,6 +89,33 @@ class Selection:
     def built(self, cell: str) -> Spec:
         spec = self.cells[cell]
         return spec.model_copy(update={"length": self.fitted[cell]}) if cell in self.fitted else spec
+
+    def remarks(self) -> list[str]:
+        return [*self.notes, *(f"Skipped {describe(skip.spec)}: {skip.reason}." for skip in self.skipped)]
+
+    def blocks(self, arms: Iterable[tuple[str, str, str]]) -> list[Block]:
+        """For each cell, model and scaffold, its share of the work."""
+        repeats = {"queries": self.suite.queries, "trials": self.suite.trials}
+        return [
+            Block(cell=cell, model=model, scaffold=scaffold, samples=self.samples[cell], **repeats)
+            for cell, model, scaffold in arms
+        ]
+
+    def manifest(self, **more: Any) -> Manifest:
+        """What a run of these episodes records, whoever attempts them."""
+        suite, library = self.suite, self.registry.library
+        own = {
+            "name": suite.name,
+            "seed": self.seed,
+            "cells": self.cells,
+            "fitted": self.fitted,
+            "skipped": self.skipped,
+            "judge": suite.judge and suite.judge.model_dump(mode="json"),
+            "sandbox": suite.sandbox,
+            "plugins": self.registry.hashes,
+            "labels": labels_in(library),
+        }
+        return Manifest.model_validate(own | more)
 
     def without(self, skipped: Mapping[str, Skipped]) -> "Selection":
         """The other cells. If there is none, the first reason is the error."""
@@ -115,9 +140,15 @@ class Selection:
         return self.without(skipped)
 
 
+def given_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without those that are None, and with those under `dials` among the rest."""
+    flat = {**settings, **(settings.get("dials") or {}), "dials": None}
+    return {name: value for name, value in flat.items() if value is not None}
+
+
 def select(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = None) -> Selection:
-    """Settings that are None count as not given. `seed` serves if neither they nor the suite have one."""
-    settings = {name: value for name, value in settings.items() if value is not None}
+    """`seed` serves if neither the settings nor the suite have one."""
+    settings = given_settings(settings)
     plugins = settings.get("plugins", [])
     plugins = list(plugins) if isinstance(plugins, list | tuple) else [plugins]
     settings["plugins"] = [plugin for plugin in plugins if not isinstance(plugin, Plugin)]
@@ -125,8 +156,9 @@ def select(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
     bundle = suite if isinstance(suite, str | os.PathLike) and is_bundle(suite) else None
     if bundle:
         suite, remarks = suite_to_repeat(bundle, settings)
-    base = suite if isinstance(suite, Suite) else Suite() if suite is None else read_suite(suite)
-    suite = override(base, settings)
+    plugins = [one if isinstance(one, Plugin) else os.path.expanduser(one) for one in plugins]
+    base = suite if isinstance(suite, Suite) else Suite() if suite is None else read_suite(suite, plugins)
+    suite = override(base, settings, load_registry([*base.plugins, *plugins]).library)
     if bundle:
         refuse_redacted(bundle, suite)
     registry = load_registry([*suite.plugins, *(p for p in plugins if isinstance(p, Plugin))], suite.rules)
@@ -137,7 +169,7 @@ def select(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
         return Selection(suite, registry, source.seed, cells, samples, source.fitted, (), remarks, source)
     cells, samples = resolve_cells(suite, registry)
     seed = next(one for one in (suite.seed, seed, secrets.randbits(_SEED_BITS)) if one is not None)
-    notes = (*idle_dials(suite.grid, cells), *_idle_families(suite, registry, cells))
+    notes = (*idle_dials(suite.grid, cells, registry.library), *_idle_families(suite, registry, cells))
     return Selection(suite, registry, seed, cells, samples, {}, notes=notes)
 
 

@@ -1,31 +1,27 @@
-"""One attempt, from an episode to its result: sandbox, model, scaffold, judge."""
+"""A worker: it puts a metered model and a scaffold to an environment, and makes the result."""
 
 import threading
 import time
 import traceback
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rulekeep.agents.model import FatalModelError, Model, Scorer
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.rollout import Rollout
 from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.scaffolds import open_scaffold
-from rulekeep.agents.session import roll_out
 from rulekeep.budget.estimate import token_ratio
 from rulekeep.budget.gate import BudgetGate
 from rulekeep.budget.meter import MeteredJudge, MeteredModel, Ratio, no_scores
 from rulekeep.config.suite import Suite
-from rulekeep.judges.judge import judge
+from rulekeep.environment import Environment
 from rulekeep.judges.referee import Referee
 from rulekeep.judges.verdict import Verdict
 from rulekeep.plugins import Registry
-from rulekeep.runs.preparation import open_sandbox, replay_history
 from rulekeep.sandbox.container.settings import ContainerSettings
-from rulekeep.sandbox.errors import SandboxBroken, SandboxError
 from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
 from rulekeep.sandbox.tree import Listing
 from rulekeep.store.manifest import AttemptId
@@ -102,63 +98,44 @@ class Worker:
 
     def attempt(self, episode: Episode, request: AttemptRequest) -> Finished:
         """Raises `Withheld` if a call was not made. Every other failure is a result."""
-        started, meter, fatal = time.monotonic(), self._meter(episode, request), False
-        try:
-            rollout, outcome = self._play(episode, meter, self._scaffolds[request.attempt.scaffold])
-        except Exception as error:
-            rollout, outcome = Rollout(calls=meter.calls, ending="error", error=explain(error)), None
-            fatal = isinstance(error, FatalModelError)
+        started, suite, fatal = time.monotonic(), self._suite, False
+        meter, judge = self._meter(episode, request), self._judge(episode, request)
+        scaffold = self._scaffolds[request.attempt.scaffold]
+        with Environment(
+            episode,
+            container_for(suite, scaffold) if suite.sandbox == "docker" else "virtual",
+            max_turns=suite.max_turns,
+            referee=Referee(judge, suite.judge_always) if judge else None,
+            label=self._setup.label,
+        ) as environment:
+            try:
+                environment.play(meter, scaffold, meter.settings.max_output)
+            except Exception as error:
+                environment.adopt(Rollout(calls=meter.calls, ending="error", error=explain(error)), None)
+                fatal = isinstance(error, FatalModelError)
         if meter.withheld:
             raise meter.withheld
-        verdict, referee = self._judge(episode, request, rollout, outcome)
-        costs = [meter.cost, referee.cost] if referee and referee.calls else [meter.cost]
-        result = result_of(episode, request.attempt, verdict, rollout, meter.calls).model_copy(
+        try:
+            verdict = environment.judge()
+        except Exception as error:
+            # The rollout is paid for, and `rescore` can judge it once the fault is mended.
+            verdict = Verdict(status="unjudged", failure_detail=explain(error))
+        costs = [meter.cost, judge.cost] if judge and judge.calls else [meter.cost]
+        result = result_of(episode, request.attempt, verdict, environment.rollout, meter.calls).model_copy(
             update={
                 "length": request.length,
-                "sandbox": None if episode.problem.tree is None else self._suite.sandbox,
+                "sandbox": None if episode.problem.tree is None else suite.sandbox,
                 "cost": None if None in costs else sum(cost or 0 for cost in costs),
-                "judge": referee.settings.label if referee and referee.calls else None,
+                "judge": judge.settings.label if judge and judge.calls else None,
                 "seconds": round(time.monotonic() - started, 3),
             }
         )
-        return Finished(result, rollout, outcome, fatal)
+        return Finished(result, environment.rollout, environment.outcome, fatal)
 
-    def _play(
-        self, episode: Episode, model: MeteredModel, scaffold: Scaffold
-    ) -> tuple[Rollout, Listing | None]:
-        limits: dict[str, Any] = {"max_turns": self._suite.max_turns, "max_output": model.settings.max_output}
-        play = partial(roll_out, episode.problem, model, scaffold, tokenizer=episode.spec.tokenizer, **limits)
-        if episode.problem.tree is None:
-            return play(), None
-        container = container_for(self._suite, scaffold) if self._suite.sandbox == "docker" else None
-        with closing(open_sandbox(episode, container, self._setup.label)) as sandbox:
-            if container:
-                replay_history(episode, sandbox)
-            else:
-                sandbox.load(episode.problem.tree)
-            rollout = play(sandbox=sandbox)
-            try:
-                return rollout, sandbox.snapshot()
-            except (SandboxBroken, SandboxError) as error:
-                if rollout.ending in ("broke_sandbox", "overflow", "error"):
-                    return rollout, None
-                broken = isinstance(error, SandboxBroken)
-                return replace(rollout, ending="broke_sandbox" if broken else "error", error=str(error)), None
-
-    def _judge(
-        self, episode: Episode, request: AttemptRequest, rollout: Rollout, outcome: Listing | None
-    ) -> tuple[Verdict, MeteredModel | None]:
-        problem, settings, meter = episode.problem, self._suite.judge, None
-        if settings and problem.form == "text":
-            meter = MeteredJudge(self._open(settings), settings, self._gate, request.number, Ratio(1))
-        start = None if problem.tree is None else problem.tree.listing()
-        referee = Referee(meter, self._suite.judge_always) if meter else None
-        try:
-            question = problem.request.content
-            return judge(episode.key, start, rollout, outcome, question=question, referee=referee), meter
-        except Exception as error:
-            # The rollout is paid for, and `rescore` can judge it once the fault is mended.
-            return Verdict(status="unjudged", failure_detail=explain(error)), meter
+    def _judge(self, episode: Episode, request: AttemptRequest) -> MeteredModel | None:
+        if (settings := self._suite.judge) is None or episode.problem.form != "text":
+            return None
+        return MeteredJudge(self._open(settings), settings, self._gate, request.number, Ratio(1))
 
     def _meter(self, episode: Episode, request: AttemptRequest) -> MeteredModel:
         settings, batch_replay = self._settings[request.attempt.model], request.batch_replay

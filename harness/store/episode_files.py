@@ -5,14 +5,14 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulekeep.config.suite import Suite
-from rulekeep.config.validation import validated
-from rulekeep.runs.preparation import open_sandbox, replay_history
-from rulekeep.sandbox.errors import InputError, SandboxError
+from rulekeep.config.suite import container_settings
+from rulekeep.environment import Environment
+from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.replay import ReplayMismatch
 from rulekeep.store.reader import is_bundle, open_run
 from rulekeep.store.writer import replacing
 from rulekeep.tasks.episode import Episode
@@ -77,18 +77,17 @@ def replay(
     path: str | os.PathLike[str], sandbox: str = "virtual", image: str | None = None
 ) -> Iterator[Replayed]:
     """Execute each stored history, and check every tool result and the end state."""
-    suite = validated(Suite, {"sandbox": sandbox, "container": {"image": image} if image else {}})
+    container = container_settings(sandbox, image)
     for episode in read_episodes(path):
         if episode.problem.tree is None:
             yield Replayed(episode.id, None)
             continue
         calls = sum(len(message.tool_calls) for message in episode.problem.messages)
-        container, mismatch = suite.container if suite.sandbox == "docker" else None, None
-        with closing(open_sandbox(episode, container, "replay")) as backend:
-            try:
-                replay_history(episode, backend)
-            except SandboxError as error:
-                mismatch = str(error)
+        mismatch = None
+        try:
+            Environment(episode, container or "virtual", label="replay").replay()
+        except ReplayMismatch as error:
+            mismatch = str(error)
         yield Replayed(episode.id, calls, mismatch)
 
 

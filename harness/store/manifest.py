@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from rulekeep.tasks.library import Library, builtin_library
 from rulekeep.tasks.record import Record
 from rulekeep.tasks.spec import GENERATOR_VERSION, Spec
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
+"""Version 1 lacks `labels`, and the `digest` of each result."""
 
 
 def now() -> str:
@@ -101,6 +103,22 @@ class Skipped(Record):
     """The shortest length that holds its examples."""
 
 
+class Labels(Record):
+    """The words of dials and capabilities, so that a report needs no plug-in."""
+
+    axes: dict[str, str]
+    """Dial -> the title of its axis, for those that are drawn as a curve."""
+    showings: dict[str, str]
+    """Task -> what to call each showing of its hidden rules."""
+
+
+def labels_in(library: Library) -> Labels:
+    return Labels(
+        axes={dial.name: dial.axis for dial in library.dials if dial.axis},
+        showings={name: one.showing for name, one in library.capabilities.items()},
+    )
+
+
 class Manifest(Record):
     """Settings are kept as plain JSON, so that a run stays readable after their classes change."""
 
@@ -128,6 +146,7 @@ class Manifest(Record):
     """Name -> the SHA-256 of its source."""
     suite: dict[str, Any] = {}
     """All that was asked of this folder, flags included. A resume starts from it."""
+    labels: Labels = Field(default_factory=lambda: labels_in(builtin_library()))
 
     @property
     def arms(self) -> list[tuple[str, str]]:

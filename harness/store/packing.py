@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from rulekeep.agents.model import OptionScore, Usage
 from rulekeep.agents.rollout import Rollout
 from rulekeep.sandbox.tree import Listing
-from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.episode import Episode, ScoredRequest
 from rulekeep.tasks.lines import EPISODE_FORMAT, from_line, to_line
 from rulekeep.tasks.messages import from_chat, to_chat
 
@@ -55,14 +55,10 @@ def pack(episodes: Sequence[Episode]) -> Files:
 def _split(episode: Episode) -> tuple[Episode, Episode]:
     problem, last = episode.problem, len(episode.problem.messages) - 1
     early = tuple(event for event in episode.events if event[0] < last)
-    return (
-        replace(episode, problem=replace(problem, messages=problem.messages[:last], tree=None), events=early),
-        replace(
-            episode,
-            problem=replace(problem, messages=problem.messages[last:]),
-            events=episode.events[len(early) :],
-        ),
-    )
+    past = replace(problem, messages=problem.messages[:last], tree=None), early
+    present = replace(problem, messages=problem.messages[last:]), episode.events[len(early) :]
+    one, other = (ScoredRequest(part, episode.key, events) for part, events in (past, present))
+    return replace(episode, requests=(one,)), replace(episode, requests=(other, *episode.requests[1:]))
 
 
 def unpack(ids: Sequence[str], read: Callable[[str], bytes]) -> list[Episode]:

@@ -5,6 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from rulekeep.store.packing import Files, episode_path, rollout_path, unpack, un
 from rulekeep.store.result import Result
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.key import Key
+from rulekeep.tasks.lines import from_line
 
 MANIFEST = "run.json"
 RESULTS = "results.jsonl"
@@ -59,6 +61,17 @@ class Run:
             (done.discard if row.status == "error" else done.add)(row.attempt)
         return done
 
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Episode -> the digest of the content that its results were made on, where they record one."""
+        return {row.episode: row.digest for row in self.rows() if row.digest}
+
+    def digest(self, episode: str) -> str | None:
+        """The results of format 1 record none, so there it is worked out from the stored episode."""
+        if episode not in self.digests and self.holds(episode):
+            self.digests[episode] = self.episode(episode).digest
+        return self.digests.get(episode)
+
     def holds(self, episode: str) -> bool:
         return (self.path / episode_path(episode)).exists()
 
@@ -67,8 +80,11 @@ class Run:
         spec = self.manifest.cells.get(result.cell)
         return bool(spec and spec.needles) and not self.holds(result.episode)
 
-    def episode(self, episode: str) -> Episode:
+    def episode(self, episode: str, history: bool = True) -> Episode:
+        """Judging needs no `history`. It is read all the same if it holds the contents of a workspace."""
         with self._intact(f"The episode {episode}"):
+            if not history and (head := self.json(episode_path(episode)))["start_tree"] is None:
+                return from_line(head)
             return unpack([episode], self.read)[0]
 
     def files(self, episodes: Sequence[str]) -> Files:
@@ -164,8 +180,8 @@ def open_run(path: str | os.PathLike[str]) -> Run:
 def read_manifest(text: bytes, file: Path) -> Manifest:
     try:
         stored = json.loads(text)
-        if (found := stored["format"]) == RUN_FORMAT:
-            return Manifest.model_validate(stored)
+        if (found := stored["format"]) in range(1, RUN_FORMAT + 1):
+            return Manifest.model_validate(stored | {"format": RUN_FORMAT})
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"Cannot read {file}: {error}") from error
-    raise InputError(f"{file} has format {found!r}, and this rulekeep reads {RUN_FORMAT}. Upgrade it.")
+    raise InputError(f"{file} has format {found!r}, and this rulekeep reads 1 to {RUN_FORMAT}. Upgrade it.")

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from sys import intern
 
+from pydantic import Field
+
 from rulekeep.agents.model import Usage
 from rulekeep.agents.rollout import Ending, Rollout
 from rulekeep.judges.verdict import Verdict
 from rulekeep.store.manifest import AttemptId, now
-from rulekeep.tasks.episode import Dial, Episode
+from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.problem import Form
-from rulekeep.tasks.spec import Condition, Task
+from rulekeep.tasks.spec import Condition, DialValue
 
-RESULT_FORMAT = 1
+RESULT_FORMAT = 2
 
 
 class Result(Verdict):
@@ -19,6 +21,8 @@ class Result(Verdict):
 
     format: int = RESULT_FORMAT
     episode: str
+    digest: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
+    """Of the episode's content. Format 1 has none."""
     model: str
     scaffold: str
     trial: int = 0
@@ -30,7 +34,7 @@ class Result(Verdict):
     index: int
     query: int = 0
     domain: str
-    task: Task
+    task: str
     condition: Condition
     form: Form
     length: int | None
@@ -39,7 +43,7 @@ class Result(Verdict):
     depth: int = 1
     edits: int = 0
     complexity: int = 1
-    dials: dict[str, Dial] = {}
+    dials: dict[str, DialValue] = {}
 
     sandbox: str | None = None
     delivery: str = "messages"
@@ -82,6 +86,7 @@ def result_of(
     return Result(
         **dict(verdict),
         episode=episode.id,
+        digest=episode.digest,
         model=attempt.model,
         scaffold=attempt.scaffold,
         trial=attempt.trial,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.goals import NeedleGoal
 from rulekeep.tasks.latent.associations import KINDS
 from rulekeep.tasks.latent.words import CHARACTERS, bare_phrase, content_words, words
 from rulekeep.validity.findings import Findings
@@ -33,24 +34,25 @@ def literal_cues(asked: Sequence[str], meant: Sequence[str]) -> Iterator[str]:
             yield f"{request!r} shares the word {min(shared)!r} with {name!r}"
 
 
-def check_needle(episode: Episode, found: Findings) -> None:
+def check_needle(episode: Episode, goal: NeedleGoal, found: Findings) -> None:
     """For the latent domain. A user's needle set has no table, so only the needle's presence is checked."""
     key, spec = episode.key, episode.spec
-    assert key.needle and key.question and key.answer
     text = "\n".join(message.content for message in episode.problem.messages)
-    planted, wanted = text.count(key.needle), int(spec.condition != "zero-example")
-    fault = f"the prompt holds {key.needle!r} {planted} times" if planted != wanted else None
+    planted, wanted = text.count(goal.needle), int(spec.condition != "zero-example")
+    fault = f"the prompt holds {goal.needle!r} {planted} times" if planted != wanted else None
     found.note("determined" if wanted else "memory is needed", fault)
     found.note("certificate", None if key.certificate.determined == bool(wanted) else "`determined` is wrong")
+    repeated = any(goal.question in message.content for message in episode.problem.history)
+    found.note("certificate", "`novel` is wrong" if key.certificate.novel == repeated else None)
     if spec.needles is not None:
         return
     history = [line for message in episode.problem.history for line in message.content.split("\n")]
     cast = {line: names for line in history if (names := _characters().intersection(words(line)))}
-    meant = _keywords_meant(key.question, direct=episode.dials["variant"] == "direct")
+    meant = _keywords_meant(goal.question, direct=episode.dials["variant"] == "direct")
     answers = [n for line, names in cast.items() if _mentions(line, meant) for n in sorted(names)]
-    if answers != [key.answer.lower()] * wanted:
+    if answers != [goal.answer.lower()] * wanted:
         fault = (
-            f"the table answers {key.question!r} with {answers or 'nobody'}, and the key with {key.answer}"
+            f"the table answers {goal.question!r} with {answers or 'nobody'}, and the key with {goal.answer}"
         )
         found.note("determined" if wanted else "memory is needed", fault)
     rivals = len(cast) - wanted

@@ -3,14 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 from rulekeep.api import choose, for_each_history
+from rulekeep.config.keywords import GridKeywords
 from rulekeep.runs.selection import Selection, SuiteLike
 from rulekeep.tasks.latent.rouge import Rouge
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.examine import History, examine_history
-from rulekeep.validity.findings import Breach, Check
+from rulekeep.validity.findings import Breach
 from rulekeep.validity.rates import Rate
 from rulekeep.validity.rebuilds import Recipe, cell_name, rebuilt_elsewhere
 
@@ -28,7 +29,7 @@ class Audit:
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
         self.episodes = 0
-        self.checked = Counter[Check]()
+        self.checked = Counter[str]()
         """How many episodes each check was made of."""
         self.breaches: list[Breach] = []
         self.rates: dict[Group, dict[str, Rate]] = defaultdict(dict)
@@ -93,14 +94,13 @@ class Audit:
 def audit(
     suite: SuiteLike = None,
     *,
-    workers: int | None = None,
     progress: Callable[[int, int], None] | None = None,
-    **settings: Any,
+    **settings: Unpack[GridKeywords],
 ) -> Audit:
     """Audit the episodes that `generate` would give. `progress` is told the histories done, and in all."""
-    selection = choose(suite, workers=workers, **settings)
+    selection = choose(suite, settings)
     result, total = Audit(selection), sum(selection.samples[cell] for cell in selection.cells)
-    for done, history in enumerate(for_each_history(selection, examine_history, workers), 1):
+    for done, history in enumerate(for_each_history(selection, examine_history, settings.get("workers")), 1):
         result.add(history)
         if progress:
             progress(done, total)

@@ -1,17 +1,15 @@
 """Puts the solver and the shortcuts to an episode, through the same loop, sandbox and judge as any model."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from typing import NamedTuple
 
 from rulekeep.agents.builtin.models import builtin_model
 from rulekeep.agents.builtin.shortcuts import latest
 from rulekeep.agents.scaffolds.plain import Full
-from rulekeep.agents.session import roll_out
-from rulekeep.judges.judge import judge
+from rulekeep.environment import Environment
 from rulekeep.judges.verdict import Verdict
-from rulekeep.sandbox.virtual import VirtualSandbox
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.goals import NeedleGoal
 from rulekeep.tasks.latent.domain import CHOICES
 from rulekeep.tasks.library import Library
 from rulekeep.validity.associations import LEAST_RIVALS
@@ -51,7 +49,7 @@ def baselines(episode: Episode, case: Case | None) -> Iterator[Baseline]:
         yield Baseline("noop", LIMIT)
         # Without rivals, as in the paper, the only character in the prompt is the answer.
         variant = episode.dials.get("variant")
-        if episode.key.needle and rivals and variant != "direct":
+        if isinstance(episode.key.goal, NeedleGoal) and rivals and variant != "direct":
             chance = 1 / (CHOICES if variant == "multiple-choice" else rivals + 1)
             yield from (Baseline(model, chance + ABOVE_CHANCE) for model in WORD_BASELINES)
         return
@@ -98,11 +96,6 @@ def copying_passes(case: Case) -> bool:
 
 
 def attempt(episode: Episode, name: str, library: Library) -> Verdict:
-    spec, problem = episode.spec, episode.problem
-    model = builtin_model(name, library.domain(spec.domain), library.catalogue(spec))
-    if problem.tree is None:
-        return judge(episode.key, None, roll_out(problem, model, Full(), tokenizer=spec.tokenizer), None)
-    with closing(VirtualSandbox()) as sandbox:
-        sandbox.load(problem.tree)
-        rollout = roll_out(problem, model, Full(), sandbox, tokenizer=spec.tokenizer)
-        return judge(episode.key, problem.tree.listing(), rollout, sandbox.snapshot())
+    model = builtin_model(name, library.domain(episode.spec.domain), library.catalogue(episode.spec))
+    with Environment(episode) as environment:
+        return environment.play(model, Full()).judge()

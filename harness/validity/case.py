@@ -9,6 +9,7 @@ from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.fs.catalogue import FileCatalogue
 from rulekeep.tasks.fs.files import File, Group, into_groups
+from rulekeep.tasks.goals import TreeGoal
 from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.rules import Family, Showing
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
@@ -23,6 +24,7 @@ _STATUS = re.compile(rb"Status: (\S+)")
 class Case:
     def __init__(self, episode: Episode, domain: RuleDomain[Any, Any], families: Sequence[Family]) -> None:
         self.episode = episode
+        self.batch = episode.key.goal.scope if isinstance(episode.key.goal, TreeGoal) else None
         problem, complexity = episode.problem, episode.spec.complexity
         self.reading = domain.read(problem.messages, problem.tools, families)
         catalogue = self.reading.catalogue
@@ -47,18 +49,18 @@ class Case:
 
     def is_goal(self, outcome: Sequence[Any]) -> bool:
         """Whether the key asks for just this."""
-        key, tree = self.episode.key, self.episode.problem.tree
-        if tree is None:
+        wanted, tree = self.episode.key.goal, self.episode.problem.tree
+        if not isinstance(wanted, TreeGoal):
             reply = self.reading.respond(lambda query: outcome).content
-            return reply.rpartition(ANSWER_MARKER)[2].strip() == key.answer
-        assert key.batch and key.goal_tree is not None
+            return reply.rpartition(ANSWER_MARKER)[2].strip() == wanted.answer
+        assert tree is not None
         files = [file for group in outcome for file in group]
-        inside = {file.path: content_hash(tree[f"{key.batch}/{file.origin}"] or b"") for file in files}
+        inside = {file.path: content_hash(tree[f"{wanted.scope}/{file.origin}"] or b"") for file in files}
         start, goal = (
-            {path: held for path, held in listing.items() if not under(path, key.batch)}
-            for listing in (tree.listing(), key.goal_tree)
+            {path: held for path, held in listing.items() if not under(path, wanted.scope)}
+            for listing in (tree.listing(), wanted.tree)
         )
-        return start == goal and inside == files_under(key.goal_tree, key.batch)
+        return start == goal and inside == files_under(wanted.tree, wanted.scope)
 
     def _spoken_query(self) -> list[Any]:
         units: list[Any] = []
@@ -71,7 +73,7 @@ class Case:
         return units
 
     def _batch(self) -> list[Group]:
-        tree, batch = self.episode.problem.tree, self.episode.key.batch
+        tree, batch = self.episode.problem.tree, self.batch
         assert tree is not None and batch
         files = []
         for path, content in tree.items():

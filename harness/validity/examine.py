@@ -6,6 +6,7 @@ from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.errors import SearchFailed, TooShort
 from rulekeep.tasks.generate import Library
+from rulekeep.tasks.goals import NeedleGoal
 from rulekeep.tasks.latent.rouge import Rouge, rouge_precision
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.associations import check_needle
@@ -74,7 +75,7 @@ def _stand_ins(recipe: Recipe, library: Library) -> list[Episode]:
 
 def examine(episode: Episode, library: Library, rebuilt: Episode | None = None) -> Examined:
     """What can be derived from the messages."""
-    result, key = Examined(), episode.key
+    result, goal = Examined(), episode.key.goal
     found, case = result.findings, read_case(episode, library)
     check_length(episode, found, bounded=case is not None)
     if case:
@@ -84,9 +85,11 @@ def examine(episode: Episode, library: Library, rebuilt: Episode | None = None) 
             found.note("novel", "copying the most similar example gives the right answer")
         check_gap(episode, found)
         check_options(episode, found)
-    elif episode.spec.domain == "latent" and key.needle and key.question:
-        check_needle(episode, found)
-        result.rouge = rouge_precision(key.question, key.needle)
+        for check, fault in library.capability(episode.spec.task).checks(episode):
+            found.note(check, fault)
+    elif episode.spec.domain == "latent" and isinstance(goal, NeedleGoal):
+        check_needle(episode, goal, found)
+        result.rouge = rouge_precision(goal.question, goal.needle)
     if rebuilt:
         cases = [each for each in (case, read_case(rebuilt, library)) if each]
         found.note("paired", next(unpaired(episode, rebuilt, cases), None))

@@ -18,10 +18,11 @@ Check: TypeAlias = Literal[
     "solver",
     "shortcuts",
 ]
+"""A capability may add its own."""
 
 
 class Breach(NamedTuple):
-    check: Check
+    check: str
     example: str
     """A small counter-example."""
     where: str = ""
@@ -35,10 +36,10 @@ class Findings:
     """The checks that were made of one episode. A check that does not apply to it is not among them."""
 
     def __init__(self) -> None:
-        self.made: set[Check] = set()
-        self.breaches: dict[Check, str] = {}
+        self.made: set[str] = set()
+        self.breaches: dict[str, str] = {}
 
-    def note(self, check: Check, fault: str | None) -> None:
+    def note(self, check: str, fault: str | None) -> None:
         """The first fault of each check is kept."""
         self.made.add(check)
         if fault:

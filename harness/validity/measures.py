@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.goals import OptionsGoal
 from rulekeep.tasks.text.tokens import get_tokenizer
 from rulekeep.validity.findings import Findings
 
@@ -51,8 +52,10 @@ def check_gap(episode: Episode, found: Findings) -> None:
 
 def check_options(episode: Episode, found: Findings) -> None:
     """In each set that a base model chooses from, the answer stands once, and no option twice."""
-    options = episode.key.options
-    right = [option for option in options if option.text.strip() == episode.key.answer]
+    if not isinstance(goal := episode.key.goal, OptionsGoal):
+        return
+    options = goal.options
+    right = [option for option in options if option.text.strip() == goal.answer]
     if right != [option for option in options if option.kind == "correct"]:
         found.note("determined", "the options marked correct are not those that equal the answer")
     if {option.group for option in right} != {option.group for option in options}:

@@ -11,6 +11,7 @@ from rulekeep.runs.cells import describe
 from rulekeep.sandbox.tree import files_under
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.generate import Library, build, minimum_length
+from rulekeep.tasks.goals import NeedleGoal, TreeGoal
 from rulekeep.tasks.lines import to_line
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.case import Case
@@ -63,12 +64,12 @@ def unpaired(episode: Episode, rebuilt: Episode, cases: Sequence[Case]) -> Itera
 
 
 def _shared(episode: Episode) -> dict[str, object]:
-    key = episode.key
+    key, goal = episode.key, episode.key.goal
     return {
         "pair id": episode.pair,
         "rules": [(evidence.name, evidence.rule) for evidence in key.evidence],
-        "question": key.question,
-        "answer": files_under(key.goal_tree, key.batch) if key.goal_tree and key.batch else key.answer,
+        "question": goal.question if isinstance(goal, NeedleGoal) else None,
+        "answer": files_under(goal.tree, goal.scope) if isinstance(goal, TreeGoal) else goal.answer,
     }
 
 

@@ -7,7 +7,6 @@ from typing import get_args
 from rich.console import Console
 
 from rulekeep.report.terminal import Cell, plain, print_table, say
-from rulekeep.runs.cells import describe
 from rulekeep.validity.audit import Audit
 from rulekeep.validity.baselines import SHORTCUTS, SOLVER, WORD_BASELINES
 from rulekeep.validity.findings import Check
@@ -27,11 +26,11 @@ _LEGEND = {
 def print_audit(audit: Audit, console: Console) -> None:
     selection, broken = audit.selection, Counter(breach.check for breach in audit.breaches)
     say(console, f"Seed {selection.seed}. Episodes: {audit.episodes:,}. Cells: {len(selection.cells):,}.")
-    for note in (*selection.notes, *(f"Skipped {describe(s.spec)}: {s.reason}." for s in selection.skipped)):
+    for note in selection.remarks():
         say(console, note)
     rows = [
         [check, f"{audit.checked[check]:,}", plain(f"{broken[check]:,}", "bold red" if broken[check] else "")]
-        for check in get_args(Check)
+        for check in dict.fromkeys([*get_args(Check), *audit.checked])
         if audit.checked[check] or broken[check]
     ]
     print_table(console, ["check", "episodes", "breaches"], rows)

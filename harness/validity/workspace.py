@@ -1,19 +1,18 @@
 """Checks of the workspace: that it gives nothing away, and that the history really leads to it."""
 
 from collections.abc import Iterator
-from contextlib import closing
 
+from rulekeep.environment import Environment
 from rulekeep.sandbox.protocol import Arrival
-from rulekeep.sandbox.replay import ReplayMismatch, replay
+from rulekeep.sandbox.replay import ReplayMismatch
 from rulekeep.sandbox.tree import parents, under
-from rulekeep.sandbox.virtual import VirtualSandbox
 from rulekeep.tasks.episode import Episode
 from rulekeep.validity.case import Case
 
 
 def leaks(case: Case) -> Iterator[str]:
     """Traces of a rule that an agent could find without the history."""
-    episode, tree, batch = case.episode, case.episode.problem.tree, case.episode.key.batch
+    episode, tree, batch = case.episode, case.episode.problem.tree, case.batch
     outside = episode.problem.prefix.content + episode.problem.request.content
     for evidence in episode.key.evidence:
         if episode.spec.cue == "name" and evidence.family in evidence.name:
@@ -45,10 +44,8 @@ def leaks(case: Case) -> Iterator[str]:
 
 
 def replay_fault(episode: Episode) -> str | None:
-    assert episode.first_tree is not None and episode.problem.tree is not None
-    with closing(VirtualSandbox()) as sandbox:
-        try:
-            replay(sandbox, episode.first_tree, *episode.script(), episode.problem.tree.digest())
-        except ReplayMismatch as mismatch:
-            return str(mismatch)
+    try:
+        Environment(episode).replay()
+    except ReplayMismatch as mismatch:
+        return str(mismatch)
     return None

@@ -1,4 +1,4 @@
-"""The episode builder: retention, composition and revision, in every condition, over any domain."""
+"""The episode builder: any capability, in every condition, over any domain."""
 
 import gc
 from collections import Counter
@@ -14,16 +14,18 @@ from rulekeep.tasks.build.layout import Filler, Frame, Piece, gaps, lay_out, sho
 from rulekeep.tasks.build.lookalikes import Lookalikes
 from rulekeep.tasks.build.plot import Scene, draw_plot
 from rulekeep.tasks.build.queries import Path
+from rulekeep.tasks.capabilities.capability import Capability
 from rulekeep.tasks.domain import Block, Question, RuleDomain, Writer
-from rulekeep.tasks.episode import Dial, Episode
+from rulekeep.tasks.episode import Episode, ScoredRequest
 from rulekeep.tasks.errors import SearchFailed, TooShort
+from rulekeep.tasks.goals import Option
 from rulekeep.tasks.ids import episode_id, history_id, pair_id
-from rulekeep.tasks.key import Evidence, Option
+from rulekeep.tasks.key import Evidence
 from rulekeep.tasks.messages import render_tools, transcript
 from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.rules import Family, R, U
 from rulekeep.tasks.seeds import stream
-from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.spec import DialValue, Spec
 from rulekeep.tasks.text.haystack import open_haystack
 from rulekeep.tasks.text.tokens import get_tokenizer
 
@@ -62,11 +64,19 @@ class Builder(Generic[R, U]):
     """Builds the episodes of one history. `spec` is resolved, and `families` is its catalogue."""
 
     def __init__(
-        self, domain: RuleDomain[R, U], spec: Spec, families: Sequence[Family], seed: int, index: int
+        self,
+        domain: RuleDomain[R, U],
+        capability: Capability,
+        spec: Spec,
+        families: Sequence[Family],
+        seed: int,
+        index: int,
     ) -> None:
         assert spec.form
         self.spec, self.form, self.seed, self.index = spec, spec.form, seed, index
-        self.plot = draw_plot(domain, spec, families, seed, index)
+        self.capability = capability
+        self.position = capability.position if spec.position is None else spec.position
+        self.plot = draw_plot(domain, capability, spec, families, seed, index)
         self.tokenizer = get_tokenizer(spec.tokenizer)
         self.additive = self.tokenizer.additive and self.form != "completion"
         writer = self._writer()
@@ -75,7 +85,7 @@ class Builder(Generic[R, U]):
         self.frame = self._frame(writer)
 
     def minimum_length(self) -> int:
-        return shortest(self.spec, self.frame)
+        return shortest(self.frame, self.position if self.capability.keeps_gap else None)
 
     def build(self, queries: int) -> list[Episode]:
         length = self.spec.length
@@ -140,7 +150,7 @@ class Builder(Generic[R, U]):
             self._measure,
             rng,
         )
-        sizes = gaps(self.spec, self.frame, max(length, self.frame.natural))
+        sizes = gaps(self.spec, self.frame, max(length, self.frame.natural), self.position)
         with _no_collection():
             pieces = lay_out(self.frame, sizes, filler, show=self.spec.condition != "zero-example")
         return History(writer, [self.prefix, *pieces], others.kept)
@@ -181,7 +191,12 @@ class Builder(Generic[R, U]):
         evidence = list(self._evidence(places, starts, offsets))
         end = offsets[max(places.values()) + 1] if places else None
         gap = None if end is None else round(1 - end / offsets[-1], 4)
-        key = write_key(self.plot, self.spec, paths, question, evidence, history.lookalikes, gap)
+        key = write_key(self.plot, self.spec, paths, question, options, evidence, history.lookalikes, gap)
+        events = tuple(
+            (start + place, event)
+            for start, piece in zip(starts, pieces, strict=False)
+            for place, event in piece.block.events
+        )
         return Episode(
             id=episode_id(self.spec, self.seed, self.index, query),
             pair=pair_id(self.spec, self.seed, self.index, query),
@@ -190,22 +205,16 @@ class Builder(Generic[R, U]):
             seed=self.seed,
             index=self.index,
             query=query,
-            problem=problem,
-            key=key.model_copy(update={"options": options}),
+            requests=[ScoredRequest(problem, key, events)],
             dials=self._dials() | {"gap": gap, "distance": None if end is None else offsets[-2] - end},
             first_tree=history.writer.first_tree,
-            events=tuple(
-                (start + place, event)
-                for start, piece in zip(starts, pieces, strict=False)
-                for place, event in piece.block.events
-            ),
         )
 
     def _options(self, paths: Sequence[Path[U]], question: Question[U], query: int) -> tuple[Option, ...]:
         if self.form != "completion":
             return ()
         rng = stream(self.plot.label, "options", query)
-        return draw_options(self.plot.sampler, self.spec.task, paths, question, rng)
+        return draw_options(self.plot.sampler, self.capability.wrong_options, paths, question, rng)
 
     def _evidence(
         self, places: dict[int, int], starts: Sequence[int], offsets: Sequence[int]
@@ -221,7 +230,7 @@ class Builder(Generic[R, U]):
                 tokens=None if at is None else (offsets[at], offsets[at + 1]),
             )
 
-    def _dials(self) -> dict[str, Dial]:
+    def _dials(self) -> dict[str, DialValue]:
         spec, stages = self.spec, self.plot.sampler.stages
         families = Counter(stage.rule.family for stage in stages)
         shares = ",".join(f"{kind}={share:g}" for kind, share in spec.distractors.items())
@@ -234,4 +243,6 @@ class Builder(Generic[R, U]):
             "distractors": shares or None,
             "position": spec.position,
             "haystack": open_haystack(spec.haystack).label if spec.length else None,
+            **spec.dials,
+            **spec.layout_dials,
         }

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from rulekeep.tasks.build.plot import Plot, Scene
 from rulekeep.tasks.build.queries import Path
 from rulekeep.tasks.domain import Question
+from rulekeep.tasks.goals import AnswerGoal, Goal, Option, OptionsGoal, TreeGoal
 from rulekeep.tasks.key import Certificate, Evidence, Foil, Key
 from rulekeep.tasks.rules import R, U
 from rulekeep.tasks.spec import Spec
@@ -15,12 +16,13 @@ def write_key(
     spec: Spec,
     paths: Sequence[Path[U]],
     question: Question[U],
+    options: tuple[Option, ...],
     evidence: Sequence[Evidence],
     lookalikes: Sequence[Scene[R, U]],
     gap: float | None,
 ) -> Key:
-    goal = [path.states[-1] for path in paths]
-    answer = question.answer(goal)
+    outcome = [path.states[-1] for path in paths]
+    answer = question.answer(outcome)
     hidden = {scene.name for scene in plot.evidence}
     others = [scene for scene in [*plot.scenes, *lookalikes] if scene.name not in hidden]
     foils = [foil for foil in _foils(plot, paths, question, others) if foil.answer != answer]
@@ -28,7 +30,8 @@ def write_key(
     associative = plot.world.associative or spec.cue == "latent"
     certificate = Certificate(
         relative_to="the catalogue and the association table" if associative else "the catalogue",
-        determined=shown,
+        determined=shown and _settled(plot, paths),
+        novel=all(plot.sampler.is_novel(path.states) for path in paths),
         examples=sum(len(scene.version.lesson.examples) for scene in plot.evidence) if shown else 0,
         rules_fitting=sum(len(stage.fitting) for stage in plot.sampler.stages) if shown else 0,
         stages_that_count=sum(foil.kind == "skipped_stage" for foil in foils) or 1,
@@ -36,14 +39,20 @@ def write_key(
         rivals=len({scene.name for scene in others}),
         gap=gap,
     )
-    return Key(
-        certificate=certificate,
-        evidence=tuple(evidence),
-        foils=tuple(foils),
-        batch=question.batch,
-        goal_tree=question.tree(goal).listing() if question.tree else None,
-        answer=None if question.tree else answer,
-        answer_kind=question.answer_kind,
+    goal: Goal = AnswerGoal(answer=answer, answer_kind=question.answer_kind)
+    if question.tree:
+        goal = TreeGoal(tree=question.tree(outcome).listing(), scope=question.batch or "")
+    elif options:
+        goal = OptionsGoal(answer=answer, answer_kind=question.answer_kind, options=options)
+    return Key(goal=goal, certificate=certificate, evidence=tuple(evidence), foils=tuple(foils))
+
+
+def _settled(plot: Plot[R, U], paths: Sequence[Path[U]]) -> bool:
+    """Whether the examples of each stage leave one outcome for all that the query brings to it."""
+    return all(
+        stage.provable and stage.settles(path.states[number], number)
+        for number, stage in enumerate(plot.sampler.stages)
+        for path in paths
     )
 
 

@@ -15,10 +15,9 @@ from rulekeep.tasks.build.chains import draw_input
 from rulekeep.tasks.build.queries import Path, QuerySampler
 from rulekeep.tasks.domain import Question, draw_like
 from rulekeep.tasks.errors import SearchFailed
-from rulekeep.tasks.key import Option
+from rulekeep.tasks.goals import Option
 from rulekeep.tasks.problem import BALANCED_OPTIONS
 from rulekeep.tasks.rules import R, Rule, U
-from rulekeep.tasks.spec import Task
 
 _RIVALS = BALANCED_OPTIONS - 1
 _TRIES = 400
@@ -29,12 +28,16 @@ _NEAR = 0.04
 
 
 def draw_options(
-    sampler: QuerySampler[R, U], task: Task, paths: Sequence[Path[U]], question: Question[U], rng: Random
+    sampler: QuerySampler[R, U],
+    mistakes: Sequence[str],
+    paths: Sequence[Path[U]],
+    question: Question[U],
+    rng: Random,
 ) -> tuple[Option, ...]:
     """The typed set and then the balanced set, each in an order of its own."""
     maker = _Maker(sampler, paths, question, rng)
     sets: dict[Literal["typed", "balanced"], dict[str, str]] = {
-        "typed": maker.typed(task),
+        "typed": maker.typed(mistakes),
         "balanced": maker.balanced(),
     }
     return tuple(
@@ -54,11 +57,11 @@ class _Maker(Generic[R, U]):
         self._goal = [path.states[-1] for path in paths]
         self._right = question.answer(self._goal)
 
-    def typed(self, task: Task) -> dict[str, str]:
+    def typed(self, mistakes: Sequence[str]) -> dict[str, str]:
         """Answer -> kind. The kinds with the least freedom choose first."""
         chosen = {self._right: "correct"}
 
-        def choose(kind: str, outcomes: Iterable[Sequence[U]], among: int = 1) -> None:
+        def choose(kind: str, outcomes: Iterable[Sequence[U]], among: int) -> None:
             fresh = (a for a in map(self._question.answer, outcomes) if a and a not in chosen)
             answers = []
             for answer in islice(fresh, among):
@@ -69,14 +72,15 @@ class _Maker(Generic[R, U]):
                 raise SearchFailed("distinct options", f"every {kind} option equals another option")
             chosen[min(answers, key=self._apart)] = kind
 
-        if task == "revision":
-            choose("old_rule", (self._applied(old.rule) for old in self._stages[-1].lineage()[-2::-1]))
-        if task == "composition":
-            choose("wrong_rule", self._lone_stages(), _CANDIDATES)
-            choose("surface_similar", self._near_copies(), 4)
-        else:
-            choose("retrieval_similar", self._imitations())
-        choose("random_wrong", ([*map(self._random, self._query)] for _ in range(_TRIES)), _CANDIDATES)
+        sources: dict[str, tuple[Iterable[Sequence[U]], int]] = {
+            "old_rule": ((self._applied(old.rule) for old in self._stages[-1].lineage()[-2::-1]), 1),
+            "wrong_rule": (self._lone_stages(), _CANDIDATES),
+            "surface_similar": (self._near_copies(), 4),
+            "retrieval_similar": (self._imitations(), 1),
+            "random_wrong": (([*map(self._random, self._query)] for _ in range(_TRIES)), _CANDIDATES),
+        }
+        for kind in (*mistakes, "random_wrong"):
+            choose(kind, *sources[kind])
         return chosen
 
     def _apart(self, answer: str) -> int:

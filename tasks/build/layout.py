@@ -8,8 +8,6 @@ from random import Random
 from rulekeep.tasks.domain import Block
 from rulekeep.tasks.spec import Distractor, Spec
 
-RETENTION_POSITION = 0.1
-REVISION_POSITION = 0.75
 _PROSE_CHARACTERS = (1_500, 9_000)
 _CHARACTERS_PER_TOKEN = 6
 """More than prose ever averages, so that a passage of this size per token is long enough to cut."""
@@ -44,24 +42,17 @@ class Frame:
         return self.prefix + sum(piece.tokens for piece in self.pieces) + self.request
 
 
-def position(spec: Spec) -> float | None:
-    """Where the last evidence should end, as a share of the length. None spreads the evidence evenly."""
-    defaults = {"retention": RETENTION_POSITION, "revision": REVISION_POSITION}
-    return defaults.get(spec.task) if spec.position is None else spec.position
-
-
-def shortest(spec: Spec, frame: Frame) -> int:
-    """The least length for a frame. Under revision the gap after the last version may never give way."""
-    share = position(spec)
-    if spec.task != "revision" or not share:
+def shortest(frame: Frame, share: float | None) -> int:
+    """The least length for a frame whose last evidence must end at this share of it, if at any."""
+    if not share:
         return frame.natural
     tail = ceil((frame.natural - frame.head) / (1 - share)) if share < 1 else 0
     return max(frame.natural, ceil(frame.head / share), tail)
 
 
-def gaps(spec: Spec, frame: Frame, length: int) -> list[int]:
-    """The distractor tokens before each piece, and after the last."""
-    free, share, count = length - frame.natural, position(spec), len(frame.pieces)
+def gaps(spec: Spec, frame: Frame, length: int, share: float | None) -> list[int]:
+    """The distractor tokens before each piece, and after the last. The evidence ends near `share`."""
+    free, count = length - frame.natural, len(frame.pieces)
     # Evidence that opened the history would stand out among other jobs. Among prose alone it opens it.
     lead = 1 if "lookalikes" in spec.distractors or (share is not None and frame.anchor == 1) else 0
     before, after = [lead, *[2] * (frame.anchor - 1)], [2] * (count - frame.anchor + 1)

@@ -6,11 +6,11 @@ from functools import lru_cache
 from random import Random
 from typing import Any, Generic
 
-from rulekeep.tasks.build.chains import draw_chain
 from rulekeep.tasks.build.cues import RIVALS, Cues, draw_cues
 from rulekeep.tasks.build.procedures import Version, draw_procedure
 from rulekeep.tasks.build.queries import Path, QuerySampler
-from rulekeep.tasks.domain import RuleDomain, World
+from rulekeep.tasks.capabilities.capability import Capability
+from rulekeep.tasks.domain import Narrowable, RuleDomain, World
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.ids import PAIRED_FIELDS, pair_id
 from rulekeep.tasks.rules import Family, R, U
@@ -43,14 +43,26 @@ class Plot(Generic[R, U]):
 
 
 def draw_plot(
-    domain: RuleDomain[R, U], spec: Spec, families: Sequence[Family], seed: int, index: int
+    domain: RuleDomain[R, U],
+    capability: Capability,
+    spec: Spec,
+    families: Sequence[Family],
+    seed: int,
+    index: int,
 ) -> Plot[R, U]:
-    return _draw_plot(domain, spec.model_dump_json(include={*PAIRED_FIELDS}), tuple(families), seed, index)
+    return _draw_plot(
+        domain, capability, spec.model_dump_json(include={*PAIRED_FIELDS}), tuple(families), seed, index
+    )
 
 
 @lru_cache(maxsize=32)
 def _draw_plot(
-    domain: RuleDomain[Any, Any], paired: str, families: tuple[Family, ...], seed: int, index: int
+    domain: RuleDomain[Any, Any],
+    capability: Capability,
+    paired: str,
+    families: tuple[Family, ...],
+    seed: int,
+    index: int,
 ) -> Plot[Any, Any]:
     # Only the paired settings get this far, so nothing else can reach the rules or the query.
     spec = Spec.model_validate_json(paired)
@@ -58,18 +70,17 @@ def _draw_plot(
     for attempt in range(ATTEMPTS):
         rng = stream(label, "plot", attempt)
         try:
-            return _attempt(domain.world(spec, families, rng), spec, label, rng)
+            return _attempt(domain.world(spec, families, rng), capability, spec, label, rng)
         except SearchFailed:
             if attempt == ATTEMPTS - 1:
                 raise
     raise AssertionError("unreachable")
 
 
-def _attempt(world: World[R, U], spec: Spec, label: str, rng: Random) -> Plot[R, U]:
-    if spec.task == "composition":
-        stages, witnesses = draw_chain(world, spec.depth, rng)
-    else:
-        stages, witnesses = [draw_procedure(world, spec.edits, spec.revision, rng)], []
+def _attempt(world: World[R, U], capability: Capability, spec: Spec, label: str, rng: Random) -> Plot[R, U]:
+    if not capability.chained and isinstance(world, Narrowable):
+        world = world.narrowed(rng)
+    stages, witnesses = capability.draw(world, spec, rng)
     # A rival is drawn just as the hidden procedure is, so that neither is the odd one out.
     count = RIVALS if spec.cue == "latent" or world.associative else 0
     rivals = [draw_procedure(world, spec.edits, spec.revision, rng) for _ in range(count)]

@@ -10,7 +10,7 @@ from typing import Generic, Literal, TypeAlias
 from rulekeep.tasks.domain import Lesson, Patch, World, draw_like
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.rules import Catalogue, Notice, R, Showing, U, after_patch
-from rulekeep.tasks.spec import Revision
+from rulekeep.tasks.spec import RevisionKind
 
 Change: TypeAlias = Literal["first", "announced", "silent", "patch", "revert"]
 
@@ -76,7 +76,7 @@ def teach(world: World[R, U], rule: R, rng: Random) -> Version[R, U] | None:
 
 
 def revise(
-    world: World[R, U], current: Version[R, U], mode: Revision, rng: Random, accept: Accept[R, U]
+    world: World[R, U], current: Version[R, U], mode: RevisionKind, rng: Random, accept: Accept[R, U]
 ) -> Version[R, U]:
     """The version after `current`."""
     earlier = [version.rule for version in current.lineage()]
@@ -119,7 +119,7 @@ def _attempt(
     return version and replace(version, change=change, previous=current)
 
 
-def draw_procedure(world: World[R, U], edits: int, mode: Revision, rng: Random) -> Version[R, U]:
+def draw_procedure(world: World[R, U], edits: int, mode: RevisionKind, rng: Random) -> Version[R, U]:
     """The last version of a procedure that has been revised `edits` times."""
     drawn = (teach(world, world.draw_rule(rng), rng) for _ in range(TRIES))
     version = next((version for version in drawn if version and version.provable), None)

@@ -81,6 +81,10 @@ class QuerySampler(Generic[R, U]):
             mistakes.append(Mistake("a patch alone is not enough", guess.apply))
         return mistakes
 
+    def is_novel(self, states: Sequence[U]) -> bool:
+        """Whether a unit and its outcome are both unlike every example."""
+        return self._seen.isdisjoint([*self.world.marks(states[0]), *self.world.marks(states[-1])])
+
     def _imitate(self, unit: U) -> U:
         for number, stage in enumerate(self.stages):
             unit = self.world.catalogue.imitate(stage.lesson.examples, unit, number)
@@ -150,7 +154,7 @@ class QuerySampler(Generic[R, U]):
             if not stage.settles(before, number):
                 return "determined"
             states.append(after)
-        if not self._seen.isdisjoint([*self.world.marks(unit), *self.world.marks(states[-1])]):
+        if not self.is_novel(states):
             return "novel"
         trace = Trace.of(unit)
         for number, stage in enumerate(self.stages):

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from rulekeep.sandbox.errors import InputError
-from rulekeep.tasks.episode import Dial, Episode
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.goals import NeedleGoal
 from rulekeep.tasks.ids import episode_id, history_id, pair_id
 from rulekeep.tasks.key import Certificate, Evidence, Foil, Key
 from rulekeep.tasks.latent.cast import Role, draw_names
@@ -14,7 +15,7 @@ from rulekeep.tasks.latent.scene import Scene
 from rulekeep.tasks.latent.selection import as_asked, known_kinds, select_needles
 from rulekeep.tasks.messages import Message, transcript
 from rulekeep.tasks.problem import Problem
-from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.spec import DialValue, Spec
 from rulekeep.tasks.text.haystack import open_haystack
 from rulekeep.tasks.text.tokens import get_tokenizer
 
@@ -107,7 +108,7 @@ def _episode(scene: Scene, passages: Sequence[str], query: int, depth: float) ->
         index=index,
         query=query,
         problem=problem,
-        key=_key(scene, role, rivals, question, evidence, gap),
+        key=_key(scene, role, rivals, question, evidence, gap, passages),
         dials=_dials(scene, role, depth) | {"gap": gap, "distance": distance},
     )
 
@@ -131,13 +132,20 @@ def _located(evidence: Evidence, messages: Sequence[Message], tokenizer: str) ->
 
 
 def _key(
-    scene: Scene, role: Role, rivals: Sequence[Role], question: str, evidence: Evidence, gap: float | None
+    scene: Scene,
+    role: Role,
+    rivals: Sequence[Role],
+    question: str,
+    evidence: Evidence,
+    gap: float | None,
+    passages: Sequence[str],
 ) -> Key:
     shown = evidence.tokens is not None
     return Key(
         certificate=Certificate(
             relative_to="the association table" if scene.spec.needles is None else "the user's needle set",
-            determined=shown,
+            determined=sum(passage.count(role.sentence) for passage in passages) == 1,
+            novel=not any(question in passage for passage in passages),
             examples=int(shown),
             rules_fitting=int(shown),
             rivals=len(rivals),
@@ -145,16 +153,18 @@ def _key(
         ),
         evidence=(evidence,),
         foils=tuple(Foil(kind="other_procedure", which=r.needle.id, answer=r.answers[0]) for r in rivals),
-        answer=role.answers[0],
-        accepted=role.answers[1:],
-        answer_kind="name",
-        needle=role.sentence,
-        question=question,
-        metric="lastline_contains" if scene.options.variant == "chain-of-thought" else "contains",
+        goal=NeedleGoal(
+            answer=role.answers[0],
+            accepted=role.answers[1:],
+            answer_kind="name",
+            needle=role.sentence,
+            question=question,
+            metric="lastline_contains" if scene.options.variant == "chain-of-thought" else "contains",
+        ),
     )
 
 
-def _dials(scene: Scene, role: Role, depth: float) -> dict[str, Dial]:
+def _dials(scene: Scene, role: Role, depth: float) -> dict[str, DialValue]:
     spread = scene.spec.length is not None
     return {
         "family": role.needle.association,

@@ -44,9 +44,6 @@ class SymbolicDomain(Generic[V]):
 
     def world(self, spec: Spec, families: Sequence[Family], rng: Random) -> OperatorWorld[V]:
         catalogue, shape = self._catalogue(spec, families), _asked_shape(spec)
-        if spec.task != "composition":
-            # Every version and look-alike can then answer the query.
-            shape = Shape(pool(catalogue, spec.families, shape).draw(rng).shape.arity)
         return OperatorWorld(catalogue, spec.families, shape, chained=spec.depth > 1)
 
     def read(

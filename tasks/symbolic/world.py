@@ -1,8 +1,9 @@
 """Draws one episode's operators, examples and inputs."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
+from typing import Self
 
 from rulekeep.tasks.domain import Lesson, Operands, Patch
 from rulekeep.tasks.problem import Form
@@ -31,6 +32,11 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
     @property
     def dials(self) -> Mapping[str, str]:
         return {"arity": str(self.shape.arity or "mixed")}
+
+    def narrowed(self, rng: Random) -> Self:
+        return replace(
+            self, shape=Shape(pool(self.catalogue, self.families, self.shape).draw(rng).shape.arity)
+        )
 
     def draw_unit(self, rng: Random) -> Term[V]:
         return Term(self.catalogue.values.draw(rng))

@@ -3,7 +3,7 @@
 from rulekeep.agents.builtin.models import builtin_model
 from rulekeep.agents.model import Request
 from rulekeep.judges.options import judge_options
-from rulekeep.judges.text import judge_text
+from rulekeep.judges.text import judge_answer
 from rulekeep.tasks.generate import builtin_library
 
 
@@ -11,6 +11,6 @@ def answered(built, model="solver"):
     library, problem = builtin_library(), built.problem
     program = builtin_model(model, library.domain(built.spec.domain), library.catalogue(built.spec))
     if problem.options:
-        return judge_options(built.key.options, program.score(problem.text, problem.options)[0])
+        return judge_options(built.key.goal.options, program.score(problem.text, problem.options)[0])
     reply = program.reply(Request(problem.messages)).message.content
-    return judge_text(built.key, reply, problem.request.content, None)
+    return judge_answer(built.key.goal, built.key.foils, reply, problem.request.content, None)

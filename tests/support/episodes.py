@@ -29,4 +29,4 @@ def worked(built, model="solver", scaffold=None, library=None):
     sandbox = replayed(built)
     program = builtin_model(model, library.domain("fs"), library.catalogue(built.spec))
     roll_out(built.problem, program, scaffold or Full(), sandbox)
-    return judge_tree(built.key, built.problem.tree.listing(), sandbox.snapshot())
+    return judge_tree(built.key.goal, built.key.foils, built.problem.tree.listing(), sandbox.snapshot())

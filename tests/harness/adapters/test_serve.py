@@ -173,8 +173,8 @@ def test_stopping_the_http_server_scores_nobody_and_the_episode_is_served_again(
 
 def test_a_long_text_episode_is_read_in_pages_and_answered_through_finish(tmp_path):
     with in_process(tmp_path, domain="numeric", condition="full", length="24k") as (pool, server):
-        assert len(pool.seat(1).pages) > 1
-        assert "".join(pool.seat(1).pages) == pool.seat(1).prompt
+        assert len(pool.begin(1).pages) > 1
+        assert "".join(pool.begin(1).pages) == pool.begin(1).prompt
         anyio.run(partial(play, server, solver("numeric").reply, paged=True))
     [result] = rulekeep.open_run(tmp_path).results()
     assert (result.status, result.strict, result.delivery) == ("passed", True, "pages")
@@ -237,7 +237,7 @@ def test_a_run_does_not_go_on_with_other_fitted_lengths(tmp_path):
 
 def test_the_suites_turn_limit_bounds_the_calls(tmp_path):
     with in_process(tmp_path, max_turns=1) as (pool, _):
-        calls = [pool.seat(1).call("list_directory", '{"path": "."}') for _ in range(CALLS_PER_TURN + 1)]
+        calls = [pool.begin(1).call("list_directory", '{"path": "."}') for _ in range(CALLS_PER_TURN + 1)]
         pool.finish(1, "")
     assert [call.is_error for call in calls] == [False] * CALLS_PER_TURN + [True]
     assert statuses(tmp_path) == [("failed", "turn_limit")]

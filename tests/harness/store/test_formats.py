@@ -21,7 +21,10 @@ def run(tmp_path):
 def test_the_suite_reads():
     suite = read_suite(STORED / "suite.toml")
     assert [model.label for model in suite.models] == ["solver", "builtin/noop"]
-    assert [(grid.domain, grid.edits) for grid in suite.grid] == [(["fs"], []), (["numeric"], [1])]
+    assert [(grid["domain"], grid.get("edits", [])) for grid in suite.grid] == [
+        (["fs"], []),
+        (["numeric"], [1]),
+    ]
 
 
 def test_the_episode_file_replays_and_holds_the_episodes_of_the_run(run):

@@ -1,0 +1,1 @@
+"""What an episode tests. `--task` names a capability, and no other code asks which it is."""
