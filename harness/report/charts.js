@@ -8,15 +8,6 @@ const RAMP = ["#c9c41f", "#8bc53f", "#4ac16d", "#25ab82", "#1f948c", "#287d8e", 
 const FONT = "Inter, system-ui, Helvetica, Arial, sans-serif";
 const ON_PAPER = { ink: "#1b2230", soft: "#626c7d", line: "#e3e6eb", paper: "#ffffff" };
 
-// Lines and dots are in Plotly's core. See plotly_script.py.
-const missingKinds = new Set(["bar", "heatmap"]);
-for (const start of Plotly.deferred ?? []) {
-  const kind = start();
-  Plotly.register(kind);
-  missingKinds.delete(kind.name);
-  if (!missingKinds.size) break;
-}
-
 const token = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const onScreen = () => Object.fromEntries(Object.keys(ON_PAPER).map((name) => [name, token(name)]));
 const colour = (number) => token(`arm${number % 10}`);

@@ -23,7 +23,6 @@ from rulekeep.report.labels import PROGRAM_NOTE, describe, describe_skipped, kep
 from rulekeep.report.latent_section import latent_findings, latent_groups, latent_section
 from rulekeep.report.length_section import length_section
 from rulekeep.report.payload import build_payload
-from rulekeep.report.plotly_script import plotly_script
 from rulekeep.report.scores import Arm, Scores, Source, opened, read_scores
 from rulekeep.store.manifest import Manifest
 from rulekeep.store.reader import Run, is_bundle
@@ -41,7 +40,7 @@ def write_report(run: Source, path: str | os.PathLike[str] | None = None) -> Pat
     run = opened(run)
     target = default_path(run) if path is None else Path(path)
     content = _content(run, read_scores(run), Redactor(run.manifest))
-    plotly = plotly_script()
+    plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
     payload = build_payload(run, SIZE_BUDGET - len(plotly) - 2 * len(content["charts"]))
     page = _environment().from_string(str(_asset("page.html")))
     parts = page.generate(content, plotly=Markup(plotly), payload=payload, asset=_asset)

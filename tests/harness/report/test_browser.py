@@ -62,13 +62,12 @@ def test_every_chart_has_marks(page):
     assert len(marks) > 15 and min(marks) > 0
 
 
-def test_plotly_starts_only_the_kinds_of_chart_that_are_drawn(page):
-    # It would draw a kind that it does not know as lines, and log nothing.
+def test_lines_bars_and_heat_maps_are_all_drawn(page):
+    # Plotly would draw a kind that it does not know as lines, and log nothing.
     kinds = page.locator(".js-plotly-plot").evaluate_all(
         "(all) => all.flatMap((plot) => plot._fullData.map((trace) => trace.type))"
     )
     assert set(kinds) == {"scatter", "bar", "heatmap"}
-    assert len(page.evaluate("Object.keys(Plotly.PlotSchema.get().traces)")) < 10
 
 
 def test_filtering_and_clicking_lead_to_a_coloured_diff(page):
