@@ -1,26 +1,23 @@
 """The one reader of text files that users wrote or downloaded."""
 
-import codecs
 from pathlib import Path
 
 from rulekeep.sandbox.errors import InputError
 
 MAX_BYTES = 50_000_000
 
-# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_ASCII = bytes(range(128))
-_WESTERN_SHARE = 0.2
+# With every DOS, Mac and ISO code page on offer too, a lone accent or curly quote is often misread.
+_ENCODINGS = (
+    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be "
+    "cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp866 cp874 koi8-r koi8-u "
+    "iso8859-5 iso8859-6 iso8859-7 big5 cp932 cp949 euc-jp gb18030"
+).split()
 
 
 def read_text(path: str | Path, limit: int = MAX_BYTES) -> str:
     """The file's text with `\\n` line ends, whatever its encoding. `limit` is in bytes."""
+    import chardet
+
     try:
         with open(path, "rb") as file:
             data = file.read(limit + 1)
@@ -28,31 +25,14 @@ def read_text(path: str | Path, limit: int = MAX_BYTES) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a text file.") from error
     if len(data) > limit:
         raise InputError(f"{path} is over the limit of {limit:,} bytes. Shorten or split it.")
-    text = _decode(data)
+    # It must see every byte, since a book's only accent may be on its last page.
+    encoding = chardet.detect(
+        data, max_bytes=limit, include_encodings=_ENCODINGS, prefer_superset=False, compat_names=False
+    )["encoding"]
+    try:
+        text = data.decode(encoding) if encoding else None
+    except UnicodeDecodeError:
+        text = None
     if text is None or "\0" in text:
         raise InputError(f"{path} is not text in any known encoding. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return _attempt(data, encoding)
-    if b"\0" not in data:
-        if (text := _attempt(data, "utf-8")) is not None:
-            return text
-        # Detectors mistake a few accents in Western text for other code pages, so that case is settled here.
-        western = len(data.translate(None, _ASCII)) < _WESTERN_SHARE * len(data)
-        if western and (text := _attempt(data, "cp1252")) is not None:
-            return text
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(data).best()
-    return None if best is None else str(best)
-
-
-def _attempt(data: bytes, encoding: str) -> str | None:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return None
