@@ -16,6 +16,11 @@ try() {
     [ "$(grep -c '"status": *"passed"' "$1/results.jsonl")" = 4 ]
     [ -s "$1/report.html" ]
     venv/bin/rulekeep run latent-quick --dry-run
+    # A user's type checker sees the installed package: the right call passes, and a misspelt keyword does not.
+    printf 'import rulekeep\nrulekeep.run(length="8k")\nrulekeep.run(lenght="8k")\n' >typed.py
+    { "$root/.venv/bin/mypy" --python-executable venv/bin/python --cache-dir mypy typed.py || true; } >typed.log
+    grep -q '^typed.py:3: error: Unexpected keyword argument "lenght"' typed.log
+    grep -q '^Found 1 error' typed.log
 }
 
 git clone --quiet "$root" source

@@ -30,7 +30,7 @@ def read_text(path: str | Path, limit: int = MAX_BYTES) -> str:
         data, max_bytes=limit, include_encodings=_ENCODINGS, prefer_superset=False, compat_names=False
     )["encoding"]
     try:
-        text = data.decode(encoding) if encoding else None
+        text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError:
         text = None
     if text is None or "\0" in text:

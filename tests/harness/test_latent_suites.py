@@ -5,6 +5,7 @@ import re
 import pytest
 
 from rulekeep.cli import main
+from rulekeep.config.grid import specs
 from rulekeep.config.overrides import override
 from rulekeep.config.suite import read_suite
 from rulekeep.report.latent import latent_series, pair_scores
@@ -13,17 +14,18 @@ from rulekeep.tasks.generate import resolve
 from rulekeep.tasks.latent.dials import read_options
 from rulekeep.tasks.latent.needles import builtin_needles
 from rulekeep.tasks.latent.sweeps import trial_at
+from rulekeep.tasks.library import builtin_library
 
 
 @pytest.mark.parametrize("name", ["latent-paper", "latent-paper-variants"])
 def test_the_paper_suites_put_each_pair_at_each_depth_once(name):
     needles = builtin_needles()
     for grid in read_suite(name).grid:
-        for spec in map(resolve, grid.specs(None)):
+        for spec in map(resolve, specs(grid, builtin_library(), None)):
             options = read_options(spec.options)
-            turns = range(0, grid.samples, len(needles))
+            turns = range(0, grid["samples"], len(needles))
             depths = [trial_at(spec, options, needles[:1], 1, turn).depth for turn in range(len(turns) + 1)]
-            assert options.rivals == 0 and grid.samples % len(needles) == 0
+            assert options.rivals == 0 and grid["samples"] % len(needles) == 0
             assert len(set(depths)) == len(turns) and depths[-1] == depths[0]
 
 

@@ -63,3 +63,9 @@ def test_refusals_name_the_file_and_the_cause(tmp_path):
         read_text(tmp_path / "absent")
     with pytest.raises(InputError, match="Is a directory"):
         read_text(tmp_path)
+
+
+@pytest.mark.parametrize("text", ["BMW", "%PDF-1.7 is the format", "\x1b[1m【Answer】 5\x1b[0m"])
+def test_text_that_looks_like_a_binary_format_is_still_text(tmp_path, text):
+    (tmp_path / "a").write_bytes(text.encode())
+    assert read_text(tmp_path / "a") == text

@@ -1,0 +1,40 @@
+"""The public surface: what the root holds, and what it does not."""
+
+import inspect
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+import rulekeep
+from rulekeep.compat import MOVED
+from rulekeep.config import overrides
+from rulekeep.config.keywords import GridKeywords, RunKeywords
+from rulekeep.config.run_options import Options
+from rulekeep.tasks.library import builtin_library
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_every_root_name_imports_and_stands_on_the_api_page():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in rulekeep.__all__ if inspect.ismodule(getattr(rulekeep, name))] == []
+    assert set(rulekeep.__all__) - set(re.findall(r"`(\w+)", page)) == set()
+
+
+def test_the_typed_keywords_are_the_settings_that_are_accepted():
+    dials = overrides.dial_names(builtin_library())
+    accepted = dials | overrides.ARMS | overrides._OF_MODELS | overrides._OF_SUITE | overrides._OTHERS
+    assert RunKeywords.__annotations__.keys() == {*accepted, *Options.model_fields, "dials"}
+    assert dials <= GridKeywords.__annotations__.keys()
+
+
+@pytest.mark.parametrize("folder", ["docs", "tests", "benchmarks", "examples", "harness"])
+def test_no_other_folder_of_the_checkout_can_be_imported(folder):
+    assert find_spec(f"rulekeep.{folder}") is None
+
+
+@pytest.mark.parametrize(("old", "new"), MOVED.items())
+def test_an_old_path_gives_the_very_same_module(old, new):
+    assert __import__(old, fromlist=["_"]) is __import__(new, fromlist=["_"])
