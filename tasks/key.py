@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 from pydantic import model_validator
 
 from rulekeep.tasks.goals import Goal
+from rulekeep.tasks.goals import Option as Option
 from rulekeep.tasks.record import Record
 
 FoilKind: TypeAlias = Literal["no_action", "stale_rule", "skipped_stage", "other_procedure", "copied_example"]
@@ -89,8 +90,9 @@ class Key(Record):
         if not isinstance(key, Mapping) or "goal" in key:
             return key
         goal = {name: key[name] for name, unset in _FLAT.items() if key.get(name, []) not in (unset, [])}
+        scope = goal.pop("batch", "")
         if "goal_tree" in goal:
-            goal = {"kind": "tree", "tree": goal["goal_tree"], "scope": goal.get("batch", "")}
+            goal = {"kind": "tree", "tree": goal["goal_tree"], "scope": scope}
         else:
             kind = "options" if "options" in goal else "needle" if "needle" in goal else "answer"
             goal = {"kind": kind, "answer": ""} | goal

@@ -39,7 +39,12 @@ def given(flags: Settings) -> Settings:
 
 
 def with_flags(**groups: Callable[..., Settings]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    members = {
+        name: sorted(
+            inspect.signature(group).parameters.values(), key=lambda one: one.kind != one.VAR_KEYWORD
+        )
+        for name, group in groups.items()
+    }
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         signature = inspect.signature(command)
@@ -47,7 +52,9 @@ def with_flags(**groups: Callable[..., Settings]) -> Callable[[Callable[..., Non
         @wraps(command)
         def invoke(**flags: Any) -> None:
             own = {name: flags.pop(name) for name in signature.parameters if name not in groups}
-            taken = {name: {one: flags.pop(one) for one in members[name] if one in flags} for name in groups}
+            taken = {
+                name: {p.name: flags.pop(p.name) for p in members[name] if p.name in flags} for name in groups
+            }
             taken["grid"] |= flags  # What is left are the dials.
             command(**own, **{name: group(**taken[name]) for name, group in groups.items()})
 
@@ -56,7 +63,7 @@ def with_flags(**groups: Callable[..., Settings]) -> Callable[[Callable[..., Non
             parameters = [
                 parameter.replace(kind=parameter.KEYWORD_ONLY)
                 for name, own in signature.parameters.items()
-                for member in (members[name].values() if name in groups else [own])
+                for member in (members[name] if name in groups else [own])
                 for parameter in (_dial_flags(arguments) if member.kind is member.VAR_KEYWORD else [member])
             ]
             invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -101,7 +108,10 @@ def grid_flags(
 def _dial_flags(arguments: Sequence[str]) -> Iterator[inspect.Parameter]:
     from rulekeep.plugins import load_registry
 
-    for dial in load_registry(_plugins_named(arguments)).library.dials:
+    plugins = _plugins_named(arguments)
+    if "--help" in arguments or "-h" in arguments:
+        plugins = [*filter(os.path.isfile, plugins)]
+    for dial in load_registry(plugins).library.dials:
         option = flag("LIST" if dial.several else "TEXT", dial.explained, "--" + dial.name.replace("_", "-"))
         annotation = Annotated[Several, option] if dial.several else Annotated[Text, option]
         yield inspect.Parameter(

@@ -18,7 +18,7 @@ DONE = {"role": "assistant", "content": "Done."}
 
 @cache
 def episode(seed=1, **dials):
-    dials = {"family": "route"} if not dials else dials
+    dials = dials or {"family": "route"}
     return next(rulekeep.generate(condition="zero-distance", samples=1, seed=seed, workers=1, **dials))
 
 

@@ -156,6 +156,7 @@ def test_a_judge_behind_the_models_gateway_uses_the_gateways_key():
 
 
 def test_paths_in_a_file_start_at_its_folder(write, tmp_path):
+    (tmp_path / "rules.py").write_text("import rulekeep\nPLUGIN = rulekeep.Plugin()")
     suite = read_suite(write("haystack = 'books'\nplugins = ['rules.py']"))
     assert (suite.grid[0]["haystack"], suite.plugins) == (
         str(tmp_path / "books"),

@@ -61,8 +61,8 @@ def test_a_damaged_row_is_named(run):
 
 
 def test_a_newer_format_is_refused(run):
-    (run.path / "run.json").write_text('{"format": 2}')
-    with pytest.raises(InputError, match="has format 2"):
+    (run.path / "run.json").write_text('{"format": 3}')
+    with pytest.raises(InputError, match="has format 3"):
         rulekeep.open_run(run.path)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from rulekeep.tasks.build.plot import draw_plot
 from rulekeep.tasks.generate import resolve
+from rulekeep.tasks.library import CAPABILITIES
 from rulekeep.tasks.spec import Spec
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.tasks.symbolic.numeric import NUMERIC, Arithmetic
@@ -43,7 +44,7 @@ def test_steps_that_always_agree_share_the_weight_of_one():
 
 def test_versions_give_answers_of_one_length_and_other_operators_do_not_hint_at_it():
     spec = resolve(Spec(domain="string", task="revision", edits=5, condition="zero-distance"))
-    plot, rng = draw_plot(STRING, spec, STRING.families, 7, 0), Random(0)
+    plot, rng = draw_plot(STRING, CAPABILITIES[spec.task], spec, STRING.families, 7, 0), Random(0)
     [own] = {shape_of(plot.world.catalogue, scene.version.rule) for scene in plot.evidence}
     others = {shape_of(plot.world.catalogue, plot.world.draw_rule(rng)) for _ in range(100)}
     assert others == {Shape(own.arity, growth) for growth in ("shrinks", "keeps", "grows")}
