@@ -7,10 +7,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from rulekeep.agents.history import jobs
-from rulekeep.agents.loop import work
-from rulekeep.agents.session import Session
-from rulekeep.plugins import Plugin
+from rulekeep import Plugin, Session, jobs, work
 
 
 @dataclass(frozen=True)

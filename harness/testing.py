@@ -19,12 +19,11 @@ from rulekeep.tasks.generate import Library, resolve
 from rulekeep.tasks.rules import Family
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.baselines import SOLVER, attempt, baselines
-from rulekeep.validity.examine import examine, read_case
+from rulekeep.validity.examine import examine, read_case, replay_fault
 from rulekeep.validity.family_faults import apply_faults, listing_faults
 from rulekeep.validity.findings import Breach, Check, Findings
 from rulekeep.validity.rates import Rate
 from rulekeep.validity.rebuilds import Recipe, fingerprint, rebuild_paired, rebuilt_elsewhere
-from rulekeep.validity.workspace import replay_fault
 
 __all__ = ["FamilyContract"]
 

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 
-from rulekeep import Plugin
-from rulekeep.tasks.fs.family import FileFamily
-from rulekeep.tasks.fs.files import File, Group
-from rulekeep.tasks.fs.themes import Theme
+from rulekeep import File, FileFamily, Group, Plugin, Theme
 
 
 class Triage(FileFamily):

@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from hashlib import sha256
 
 from rulekeep.adapters.record import blocks_of, joined_run, judged, prepared
 from rulekeep.agents.rollout import Ending
 from rulekeep.environment import Environment
+from rulekeep.runs.preparation import container_label, prepare_images
 from rulekeep.runs.resume import refuse_other_contents
 from rulekeep.runs.selection import Selection
-from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.protocol import ToolResult, ToolSpec
 from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
@@ -65,8 +64,13 @@ class EpisodePool:
         self._selection, self._writer, self._announce = selection, writer, announce
         suite, blocks = selection.suite, blocks_of(selection, agent, WAY)
         self._container = suite.container if suite.sandbox == "docker" else None
-        self._label = sha256(bytes(writer.path.resolve())).hexdigest()[:16]
-        self.run = joined_run(writer, selection, blocks, _images(selection, self._container, self._label))
+        self._label = container_label(writer.path)
+        if not self._container and any(spec.form == "shell" for spec in selection.cells.values()):
+            raise InputError("--tools shell runs an agent's commands, so it needs --sandbox docker.")
+        images = prepare_images(
+            [self._container] if self._container else [], selection.cells.values(), self._label
+        )
+        self.run = joined_run(writer, selection, blocks, images)
         refuse_other_contents(self.run, selection, blocks)
         done = self.run.done()
         self._attempts = dict(enumerate(in_order(blocks), 1))
@@ -112,14 +116,3 @@ class EpisodePool:
             for number, begun in list(self._open.items()):
                 if time.monotonic() - begun.heard >= silent_for:
                     self.finish(number, "", ending, note)
-
-
-def _images(selection: Selection, container: ContainerSettings | None, label: str) -> dict[str, str]:
-    forms = {spec.form for spec in selection.cells.values()}
-    if container is None and "shell" in forms:
-        raise InputError("--tools shell runs an agent's commands, so it needs --sandbox docker.")
-    if container is None or forms == {"text"}:
-        return {}
-    from rulekeep.sandbox.container.backend import prepare
-
-    return {container.image: prepare(container, label, SHELL_TOOLS if "shell" in forms else FILE_TOOLS)}

@@ -8,9 +8,9 @@ from rulekeep.store.manifest import AttemptId
 
 
 class Reservation(NamedTuple):
-    ample: Spend
+    ample: Spend = Spend()
     """Enough to start beside other attempts."""
-    least: Spend
+    least: Spend = Spend()
     """Enough to be worth starting alone."""
 
 
@@ -22,7 +22,7 @@ class Reservations:
         self._most: dict[tuple[str, str, str], Spend] = {}
         self._overrun: dict[tuple[str, str], float] = {}
 
-    def reservation_for(self, attempt: AttemptId) -> Reservation:
+    def of(self, attempt: AttemptId) -> Reservation:
         if most := self._most.get(attempt.arm):
             return Reservation(most, most)
         load = self._workloads[attempt.arm]

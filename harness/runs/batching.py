@@ -153,9 +153,8 @@ class Batching:
         # If this process dies before the provider answers, the next one must know that it may have paid.
         intent = self._save(receipt(list(attempts)))
         try:
-            for batch in self._client(model).submit(
-                [(key, spool[attempt].request) for key, attempt in attempts.items()]
-            ):
+            requests = [(key, spool[attempt].request) for key, attempt in attempts.items()]
+            for batch in self._client(model).submit(requests):
                 keep(receipt(list(batch.requests), batch.id))
         except Unconfirmed:
             keep(receipt([key for key, attempt in attempts.items() if attempt in spool]))
@@ -178,18 +177,14 @@ class Batching:
             )
             return
         by_key = client.collect(batch)
-        outcomes = {
-            attempt: by_key[key] for attempt, key in zip(receipt.attempts, receipt.requests, strict=True)
-        }
+        outcomes = dict(zip(receipt.attempts, map(by_key.__getitem__, receipt.requests), strict=True))
         self._settle(path, receipt, outcomes.values())
         with self._progress.unstopped():
             self._outcomes = outcomes
             # Errors come last, since enough of them would end the pass.
             runner.run(sorted(outcomes, key=lambda attempt: isinstance(outcomes[attempt], ModelError)))
             self._outcomes = {}
-        if all(
-            attempt in self._progress.done or not isinstance(one, Reply) for attempt, one in outcomes.items()
-        ):
+        if self._progress.done >= {attempt for attempt, one in outcomes.items() if isinstance(one, Reply)}:
             path.unlink()
 
     def _settle(self, path: Path, receipt: Receipt, outcomes: Iterable[Outcome]) -> None:

@@ -10,8 +10,8 @@ from typing import Any, TypeVar, cast
 
 from rulekeep.budget.gate import BudgetGate
 from rulekeep.config.run_options import Options
-from rulekeep.runs.executor import Lost
 from rulekeep.runs.preparation import BuildRequest, prepare
+from rulekeep.runs.runner import Lost
 from rulekeep.runs.worker import AttemptRequest, Finished, Setup, Worker
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.packing import Files

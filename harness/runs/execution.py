@@ -8,18 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from rulekeep.budget.gate import BudgetGate
 from rulekeep.runs.batching import Batching
-from rulekeep.runs.executor import Executor, LocalExecutor
 from rulekeep.runs.plan import Plan
+from rulekeep.runs.preparation import container_label
 from rulekeep.runs.progress import RunProgress
 from rulekeep.runs.resume import refuse_rebuilt_agents
-from rulekeep.runs.runner import Runner
-from rulekeep.runs.worker import Setup
+from rulekeep.runs.runner import Executor, Runner
+from rulekeep.runs.worker import LocalExecutor, Setup
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import Manifest, in_order, remaining
 from rulekeep.store.reader import MANIFEST, Run, open_run
@@ -73,7 +72,7 @@ def execute(plan: Plan, folder: Path, watch: Callable[[RunProgress], None] = lam
 
 def _executor(plan: Plan, folder: Path) -> Executor:
     options, folder = plan.options, folder.resolve()
-    setup = Setup(plan.selection.suite, plan.selection.registry, sha256(bytes(folder)).hexdigest()[:16])
+    setup = Setup(plan.selection.suite, plan.selection.registry, container_label(folder))
     if options.executor == "ray":
         from rulekeep.runs.cluster import RayExecutor
 

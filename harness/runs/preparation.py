@@ -1,12 +1,16 @@
-"""Getting one history ready for its attempts: built or read, checked, and packed for the run folder."""
+"""Getting ready for attempts: each history is built or read, checked and packed, and each image is tried."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
 from rulekeep.environment import Environment
 from rulekeep.judges.judge import check_key
 from rulekeep.runs.selection import Selection
+from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
 from rulekeep.store.manifest import AttemptId
 from rulekeep.store.packing import Files, pack, unpack
 from rulekeep.store.reader import Run
@@ -59,3 +63,21 @@ def prepare(library: Library, request: BuildRequest) -> tuple[dict[int, Episode]
     if request.replay and episodes[0].problem.form == "files":
         Environment(episodes[0]).replay()
     return dict(zip(request.queries, episodes, strict=True)), files
+
+
+def container_label(folder: Path) -> str:
+    """Marks the containers of the run in a folder."""
+    return sha256(bytes(folder.resolve())).hexdigest()[:16]
+
+
+def prepare_images(
+    containers: Collection[ContainerSettings], specs: Iterable[Spec], label: str
+) -> dict[str, str]:
+    """Each image's id, once it is known to start with the tools that these cells need."""
+    forms = {spec.form for spec in specs}
+    if not containers or not forms & {"files", "shell"}:
+        return {}
+    from rulekeep.sandbox.container import backend
+
+    tools = SHELL_TOOLS if "shell" in forms else FILE_TOOLS
+    return {one.image: backend.prepare(one, label, tools) for one in containers}

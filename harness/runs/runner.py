@@ -11,13 +11,11 @@ from itertools import count, groupby
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
-from rulekeep.budget.gate import OverBudget, Postponed, Unrecorded
-from rulekeep.budget.ledger import Spend
+from rulekeep.budget.gate import BudgetGate, OverBudget, Postponed, Unrecorded
 from rulekeep.budget.reservations import Reservation, Reservations
 from rulekeep.runs.cells import describe
-from rulekeep.runs.executor import Executor, Lost
 from rulekeep.runs.plan import Plan
-from rulekeep.runs.preparation import build_request
+from rulekeep.runs.preparation import BuildRequest, build_request
 from rulekeep.runs.progress import RunProgress
 from rulekeep.runs.worker import AttemptRequest, BatchReplay, Finished, explain
 from rulekeep.sandbox.errors import InputError
@@ -25,6 +23,7 @@ from rulekeep.store.manifest import AttemptId
 from rulekeep.store.packing import Files
 from rulekeep.store.reader import Run
 from rulekeep.store.writer import RunWriter
+from rulekeep.tasks.spec import Spec
 
 _RESENDS = 3
 _TICK_SECONDS = 0.2
@@ -48,6 +47,30 @@ class _Turn(NamedTuple):
     history: _History
     reused: bool
     resends: int = 0
+
+
+class Lost(Exception):
+    """The worker vanished, through no fault of the attempt, which may be sent again."""
+
+
+class Executor(Protocol):
+    """Where the work is done. The runner decides what is done, and when."""
+
+    @property
+    def gate(self) -> BudgetGate: ...
+    @property
+    def builders(self) -> int:
+        """How many histories it can prepare at once."""
+
+    def check(self, pairs: Iterable[tuple[str, Spec]]) -> dict[str, str]:
+        """Refuse a model that cannot run a cell, before anything is paid for. Returns each image's id."""
+
+    def prepare(self, request: BuildRequest) -> Future[tuple[Any, Files]]:
+        """A handle on the episodes, wherever they are, and their stored form."""
+
+    def attempt(self, episodes: Any, request: AttemptRequest) -> Future[Finished]: ...
+
+    def close(self) -> None: ...
 
 
 class BatchRoute(Protocol):
@@ -125,9 +148,7 @@ class Runner:
             try:
                 history.episodes, files = future.result()
             except BrokenExecutor:
-                self._progress.stop(
-                    "A process that builds episodes died. If memory ran out, lower --workers."
-                )
+                self._progress.stop("A process that builds episodes died. If out of memory, lower --workers.")
             except Exception as error:
                 cell, sample, *_ = history.attempts[0]
                 place = f"{describe(self._plan.selection.cells[cell])}, sample {sample}"
@@ -158,9 +179,7 @@ class Runner:
                 return
             number, batch_replay = next(self._numbers), self._route.batch_replay(turn.attempt)
             prepaid = batch_replay and batch_replay.prepaid
-            room = (
-                Reservation(Spend(), Spend()) if prepaid else self._reservations.reservation_for(turn.attempt)
-            )
+            room = Reservation() if prepaid else self._reservations.of(turn.attempt)
             if not self._gate.admit(number, room.ample):
                 if self._running:
                     return

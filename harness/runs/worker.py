@@ -3,10 +3,11 @@
 import threading
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulekeep.agents.model import FatalModelError, Model, Scorer
 from rulekeep.agents.models.settings import ModelSettings
@@ -21,10 +22,12 @@ from rulekeep.environment import Environment
 from rulekeep.judges.referee import Referee
 from rulekeep.judges.verdict import Verdict
 from rulekeep.plugins import Registry
+from rulekeep.runs.builders import Builders
+from rulekeep.runs.preparation import BuildRequest, prepare, prepare_images
 from rulekeep.sandbox.container.settings import ContainerSettings
-from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
 from rulekeep.sandbox.tree import Listing
 from rulekeep.store.manifest import AttemptId
+from rulekeep.store.packing import Files
 from rulekeep.store.result import Result, result_of
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.spec import Spec
@@ -87,14 +90,9 @@ class Worker:
                 raise no_scores(self._settings[label])
             if spec.form == "text" and self._suite.judge:
                 self._open(self._suite.judge)
-        forms = {spec.form for _, spec in pairs}
-        if self._suite.sandbox != "docker" or not forms & {"files", "shell"}:
-            return {}
-        from rulekeep.sandbox.container.backend import prepare
-
-        tools = SHELL_TOOLS if "shell" in forms else FILE_TOOLS
-        containers = {container_for(self._suite, scaffold) for scaffold in self._scaffolds.values()}
-        return {one.image: prepare(one, self._setup.label, tools) for one in containers}
+        scaffolds = self._scaffolds.values() if self._suite.sandbox == "docker" else ()
+        containers = {container_for(self._suite, scaffold) for scaffold in scaffolds}
+        return prepare_images(containers, [spec for _, spec in pairs], self._setup.label)
 
     def attempt(self, episode: Episode, request: AttemptRequest) -> Finished:
         """Raises `Withheld` if a call was not made. Every other failure is a result."""
@@ -160,6 +158,36 @@ class Worker:
                 on_throttle = partial(self._gate.throttled, settings.label)
                 self._models[key] = self._setup.registry.open_model(settings, spec, on_throttle)
             return self._models[key]
+
+
+class LocalExecutor:
+    """Histories are built in processes. Attempts mostly wait on a model, so each is a thread."""
+
+    def __init__(self, setup: Setup, gate: BudgetGate, workers: int | None = None) -> None:
+        self._worker, self._builders = Worker(setup, gate), Builders(setup.registry, workers)
+        self.gate, self.builders = gate, self._builders.workers
+
+    def check(self, pairs: Iterable[tuple[str, Spec]]) -> dict[str, str]:
+        return self._worker.check(list(pairs))
+
+    def prepare(self, request: BuildRequest) -> Future[tuple[Any, Files]]:
+        return self._builders.submit(prepare, request)
+
+    def attempt(self, episodes: dict[int, Episode], request: AttemptRequest) -> Future[Finished]:
+        """Unlike a pool's, its thread does not keep the process alive after a second Ctrl-C."""
+        future: Future[Finished] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(self._worker.attempt(episodes[request.attempt.query], request))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, name="rulekeep-attempt", daemon=True).start()
+        return future
+
+    def close(self) -> None:
+        self._builders.close()
 
 
 def container_for(suite: Suite, scaffold: Scaffold) -> ContainerSettings:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from rulekeep.environment import Environment
+from rulekeep.sandbox.replay import ReplayMismatch
 from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.errors import SearchFailed, TooShort
@@ -16,7 +18,7 @@ from rulekeep.validity.checker import NOTHING_TO_DO, check_rules
 from rulekeep.validity.findings import Findings
 from rulekeep.validity.measures import check_gap, check_length, check_options
 from rulekeep.validity.rebuilds import Recipe, fingerprint, neighbours_share, rebuild_paired, unpaired
-from rulekeep.validity.workspace import leaks, replay_fault
+from rulekeep.validity.workspace import leaks
 
 REBUILT = 25
 """One index in this many, from 0, gets the checks that cost a second full build."""
@@ -109,6 +111,14 @@ def play(episode: Episode, library: Library, result: Examined) -> None:
         if baseline.limit is None:
             cause = verdict.failure or verdict.status
             found.note("solver", None if result.passed[baseline] else f"builtin/solver fails ({cause})")
+
+
+def replay_fault(episode: Episode) -> str | None:
+    try:
+        Environment(episode).replay()
+    except ReplayMismatch as mismatch:
+        return str(mismatch)
+    return None
 
 
 def read_case(episode: Episode, library: Library) -> Case | None:

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator
 
-from rulekeep.environment import Environment
 from rulekeep.sandbox.protocol import Arrival
-from rulekeep.sandbox.replay import ReplayMismatch
 from rulekeep.sandbox.tree import parents, under
-from rulekeep.tasks.episode import Episode
 from rulekeep.validity.case import Case
 
 
@@ -41,11 +38,3 @@ def leaks(case: Case) -> Iterator[str]:
             yield f"{path} is left from an earlier job"
         elif content is not None and (name in names or content in contents):
             yield f"{path} is a file of an earlier job"
-
-
-def replay_fault(episode: Episode) -> str | None:
-    try:
-        Environment(episode).replay()
-    except ReplayMismatch as mismatch:
-        return str(mismatch)
-    return None

@@ -38,3 +38,18 @@ def test_no_other_folder_of_the_checkout_can_be_imported(folder):
 @pytest.mark.parametrize(("old", "new"), MOVED.items())
 def test_an_old_path_gives_the_very_same_module(old, new):
     assert __import__(old, fromlist=["_"]) is __import__(new, fromlist=["_"])
+
+
+def test_the_environment_page_runs_and_prints_what_it_says(capsys):
+    [program] = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "environment.md").read_text("utf-8"), re.DOTALL
+    )
+    exec(program, {})
+    assert capsys.readouterr().out == program.rpartition("# ")[2]
+
+
+def test_the_docs_name_only_files_that_exist_and_quote_the_example_as_it_is():
+    pages = {page.name: page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md")}
+    named = re.findall(r"`((?:sandbox|tasks|agents|judges|harness|tests)/[\w/.]+)`", "".join(pages.values()))
+    assert named and [path for path in named if not (ROOT / path).exists()] == []
+    assert (ROOT / "examples" / "relapse.py").read_text("utf-8") in pages["capabilities.md"]
