@@ -43,10 +43,6 @@ class History(Generic[R, U]):
     """The prefix first."""
     lookalikes: Sequence[Scene[R, U]]
 
-    @property
-    def tokens(self) -> int:
-        return sum(piece.tokens for piece in self.pieces)
-
 
 @contextmanager
 def _no_collection() -> Iterator[None]:
@@ -174,7 +170,10 @@ class Builder(Generic[R, U]):
         starts = [0, *accumulate(len(piece.block.messages) for piece in pieces)]
         offsets = [0, *accumulate(piece.tokens for piece in pieces)]
         work = question.steps * self.spec.depth
-        options = self._options(paths, question, query)
+        options: tuple[Option, ...] = ()
+        if self.form == "completion":
+            rng = stream(self.plot.label, "options", query)
+            options = draw_options(self.plot.sampler, self.capability.wrong_options, paths, question, rng)
         problem = Problem(
             form=self.form,
             messages=tuple(message for piece in pieces for message in piece.block.messages),
@@ -209,12 +208,6 @@ class Builder(Generic[R, U]):
             dials=self._dials() | {"gap": gap, "distance": None if end is None else offsets[-2] - end},
             first_tree=history.writer.first_tree,
         )
-
-    def _options(self, paths: Sequence[Path[U]], question: Question[U], query: int) -> tuple[Option, ...]:
-        if self.form != "completion":
-            return ()
-        rng = stream(self.plot.label, "options", query)
-        return draw_options(self.plot.sampler, self.capability.wrong_options, paths, question, rng)
 
     def _evidence(
         self, places: dict[int, int], starts: Sequence[int], offsets: Sequence[int]

@@ -72,10 +72,8 @@ def _foils(
         outcome = [path.skipped.get(stage, path.states[-1]) for path in paths]
         yield Foil(kind="skipped_stage", which=str(stage + 1), answer=question.answer(outcome))
     idle = question.answer(query)
-    outcomes = (
-        (scene.name, [scene.version.rule.apply(unit) for unit in query]) for scene in reversed(others)
-    )
-    for name, answer in dict.fromkeys((name, question.answer(outcome)) for name, outcome in outcomes):
+    answers = ((s.name, question.answer([*map(s.version.rule.apply, query)])) for s in reversed(others))
+    for name, answer in dict.fromkeys(answers):
         if answer != idle:
             yield Foil(kind="other_procedure", which=name, answer=answer)
     yield from (foil for foil in own if foil.kind == "copied_example")

@@ -50,9 +50,8 @@ def draw_plot(
     seed: int,
     index: int,
 ) -> Plot[R, U]:
-    return _draw_plot(
-        domain, capability, spec.model_dump_json(include={*PAIRED_FIELDS}), tuple(families), seed, index
-    )
+    paired = spec.model_dump_json(include={*PAIRED_FIELDS})
+    return _draw_plot(domain, capability, paired, tuple(families), seed, index)
 
 
 @lru_cache(maxsize=32)

@@ -60,6 +60,20 @@ class Table:
             self._masks[key] = self._tabulate([family.leader(file, group) for file, group in self.rows])
         return self._masks[key]
 
+    def explaining(self, outcomes: list[tuple[str, ...]], rows: int, actions: list[Action]) -> list[Action]:
+        """The actions that give the outcome of each of `rows`."""
+        for row, (file, group) in enumerate(self.rows):
+            if rows >> row & 1:
+                actions = [action for action in actions if action.paths(file, group) == outcomes[row]]
+        return actions
+
+    def search(self, actions: Iterable[Action], changed: int, shown: int, most: int) -> Iterator[FileRule]:
+        """Each of `actions` with each selector under which, among `shown`, it changes just `changed`."""
+        for action in actions:
+            spared = shown & ~changed & self.changes(self.effects(action))
+            for found in fitting_selectors(self.masks(action.family), changed, spared, most):
+                yield FileRule(found, action)
+
     def _tabulate(self, files: Sequence[File]) -> dict[Clause, int]:
         having: dict[tuple[str, object], int] = defaultdict(int)
         for row, file in enumerate(files):
@@ -94,17 +108,15 @@ class FileCatalogue:
         self.theme, self.families, self.complexity = theme, families, complexity
         self.actions = [Action(family, variant) for family in families for variant in family.variants(theme)]
         declared = [c for family in families if family.selector for c in family.selector.clauses]
+        words = theme.subjects + theme.kinds + theme.prefixes + theme.suffixes
         clauses = [
-            *(
-                Clause("word", word)
-                for word in theme.subjects + theme.kinds + theme.prefixes + theme.suffixes
-            ),
+            *(Clause("word", word) for word in words),
             *(Clause("extension", extension) for extension in (*theme.extensions, SIDECAR)),
             *(Clause("folder", folder) for folder in theme.folders),
             *(Clause("status", status) for status in theme.statuses),
             *(Clause("date", f"{month}-01") for month in MONTHS[1:]),
             *(Clause("size", size) for size in SIZES[1:]),
-            *(Clause("meaning", category, among=words) for category, words in meanings.items()),
+            *(Clause("meaning", category, among=members) for category, members in meanings.items()),
             *(clause._replace(negated=False) for clause in declared),
         ]
         self._clauses = [(clause, clause.opposite()) for clause in dict.fromkeys(clauses)]
@@ -115,42 +127,23 @@ class FileCatalogue:
         unseen = {"size", "status"} - looks
         return Table(groups, [pair for pair in self._clauses if pair[0].attribute not in unseen])
 
-    def explaining(
-        self, table: Table, outcomes: Sequence[tuple[str, ...]], rows: int, actions: Iterable[Action]
-    ) -> list[Action]:
-        """The actions that give the outcome of each of `rows`."""
-        actions = list(actions)
-        for row, (file, group) in enumerate(table.rows):
-            if rows >> row & 1:
-                actions = [action for action in actions if action.paths(file, group) == outcomes[row]]
-        return actions
-
-    def search(
-        self, table: Table, actions: Iterable[Action], changed: int, shown: int, most: int
-    ) -> Iterator[FileRule]:
-        """Each of `actions` with each selector under which, among `shown`, it changes just `changed`."""
-        for action in actions:
-            spared = shown & ~changed & table.changes(table.effects(action))
-            for found in fitting_selectors(table.masks(action.family), changed, spared, most):
-                yield FileRule(found, action)
-
     def fitting(self, examples: Sequence[Example[Group]]) -> Iterator[FileRule]:
         table, outcomes, actions = self._read(examples)
         changed = table.changes(outcomes)
-        actions = self.explaining(table, outcomes, changed, actions)
-        return self.search(table, actions, changed, table.full, self.complexity)
+        actions = table.explaining(outcomes, changed, actions)
+        return table.search(actions, changed, table.full, self.complexity)
 
     def patched(self, rule: FileRule, patch: Showing[Group]) -> Iterator[FileRule]:
         table, outcomes, actions = self._read(patch.examples)
         if patch.part == ACTION_PATCH:
-            for action in self.explaining(table, outcomes, table.full, actions):
+            for action in table.explaining(outcomes, table.full, actions):
                 yield FileRule(rule.selector, action)
             return
         changed = table.changes(outcomes)
-        same = self.explaining(table, outcomes, changed, [rule.action] if rule.action in actions else [])
+        same = table.explaining(outcomes, changed, [rule.action] if rule.action in actions else [])
         for old in rule.selector.clauses:
             if CLAUSE_PATCHES[old.attribute] == patch.part:
-                for alone in self.search(table, same, changed, table.full, 1):
+                for alone in table.search(same, changed, table.full, 1):
                     yield FileRule(rule.selector.replacing(old, *alone.selector.clauses), rule.action)
 
     def _read(self, examples: Sequence[Example[Group]]) -> tuple[Table, list[tuple[str, ...]], list[Action]]:

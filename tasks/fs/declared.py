@@ -89,11 +89,8 @@ class DeclaredRule(Record):
                 raise ValueError(
                     f"{template!r} needs {{name}}, {{stem}} or {{path}}; end it with / for a folder"
                 )
-            if (
-                template.startswith("/")
-                or not re.fullmatch(r"(?:\{\w+\}|[A-Za-z0-9_./-])+", template)
-                or ".." in template
-            ):
+            plain = re.fullmatch(r"(?:\{\w+\}|[A-Za-z0-9_./-])+", template)
+            if not plain or template.startswith("/") or ".." in template:
                 raise ValueError(
                     f"{template!r} must stay inside the batch, and use letters, digits and _ . - only"
                 )
@@ -117,10 +114,8 @@ class DeclaredFamily(FileFamily):
         if not template:
             return []
         parts = {"year": file.date[:4], "month": file.date[5:7], "day": file.date[8:]}
-        filled = template.format_map(
-            {key: parts[key] if key in parts else getattr(file, key) for key in PLACEHOLDERS}
-        )
-        path = "/".join(filter(None, filled.split("/")))
+        parts |= {key: getattr(file, key) for key in PLACEHOLDERS if key not in parts}
+        path = "/".join(filter(None, template.format_map(parts).split("/")))
         return list({path, file.path}) if self._rule.do == "copy" else [path]
 
     def describe(self, template: str) -> str:

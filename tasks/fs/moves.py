@@ -8,6 +8,8 @@ from rulekeep.tasks.fs.family import FileFamily
 from rulekeep.tasks.fs.files import SIDECAR, VERSION, File, Group
 from rulekeep.tasks.fs.themes import Theme
 
+_LAYOUTS = ("archive/{year}", "archive/{year}/{month}", "archive/{year}-{month}", "{year}/{month}", "{year}")
+
 
 class _ToFolder(FileFamily):
     def variants(self, theme: Theme) -> Iterable[str]:
@@ -65,13 +67,7 @@ class Archive(FileFamily):
     summary = "archive them in folders named after their date"
 
     def variants(self, theme: Theme) -> Iterable[str]:
-        return [
-            "archive/{year}",
-            "archive/{year}/{month}",
-            "archive/{year}-{month}",
-            "{year}/{month}",
-            "{year}",
-        ]
+        return _LAYOUTS
 
     def apply(self, layout: str, file: File, group: Group) -> str:
         return file.moved(layout.format(year=file.date[:4], month=file.date[5:7])) if file.date else file.path

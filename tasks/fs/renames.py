@@ -1,6 +1,7 @@
 """Families that change what files are called."""
 
 from collections.abc import Callable, Iterable
+from itertools import product
 
 from rulekeep.tasks.fs.family import FileFamily
 from rulekeep.tasks.fs.files import DATE, SIDECAR, VERSION, File, Group
@@ -9,10 +10,7 @@ from rulekeep.tasks.fs.themes import Theme
 
 class _Affix(FileFamily):
     def variants(self, theme: Theme) -> Iterable[tuple[str, str]]:
-        return [
-            *(("prefix", word) for word in theme.prefixes),
-            *(("suffix", word) for word in theme.suffixes),
-        ]
+        return [*product(["prefix"], theme.prefixes), *product(["suffix"], theme.suffixes)]
 
 
 class AddAffix(_Affix):

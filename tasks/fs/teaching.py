@@ -4,12 +4,14 @@ A pool holds files for every way in which the rule's clauses can come out. From 
 examples that any reader needs, and then, one at a time, whichever refutes the most rival rules.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice, product
 from math import inf
+from operator import ne
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulekeep.tasks.domain import Lesson
 from rulekeep.tasks.fs.bounds import admits
@@ -62,7 +64,7 @@ def teach(
     _refute_rivals(rule, candidates, chosen, catalogue, looks, most)
     shown = [candidates[number] for number in chosen]
     examples = _examples([(each.before, each.after) for each in shown], looks)
-    return Lesson(examples, _Fairness(rule, shown, catalogue.theme)) if examples else None
+    return Lesson(examples, _fairness(rule, shown, catalogue.theme)) if examples else None
 
 
 def sketch(rule: FileRule, pool: FilePool, rng: Random) -> Lesson[FileRule, Group] | None:
@@ -129,15 +131,12 @@ def _essentials(rule: FileRule, candidates: Sequence[_Candidate]) -> list[int] |
     chosen: list[int] = []
     seen: set[str] = set()
 
+    def novelty(number: int) -> tuple[int, int]:
+        return len(candidates[number].traits - seen), len(_looks_like(candidates[number]) - seen)
+
     def take(numbers: Sequence[int], count: int) -> bool:
         while len(set(numbers).intersection(chosen)) < min(count, len(numbers)):
-            fresh = (number for number in numbers if number not in chosen)
-            chosen.append(
-                max(
-                    fresh,
-                    key=lambda n: (len(candidates[n].traits - seen), len(_looks_like(candidates[n]) - seen)),
-                )
-            )
+            chosen.append(max((number for number in numbers if number not in chosen), key=novelty))
             seen.update(candidates[chosen[-1]].traits, _looks_like(candidates[chosen[-1]]))
         return len(numbers) >= count
 
@@ -158,9 +157,8 @@ def _essentials(rule: FileRule, candidates: Sequence[_Candidate]) -> list[int] |
 def _looks_like(candidate: _Candidate) -> set[str]:
     """What varied examples differ in, apart for those that change and those that stay."""
     file, side = candidate.before[0], "+" if candidate.after != candidate.before else "-"
-    return {
-        side + fact for fact in (*file.words, file.extension, file.folder, str(file.version), file.date[:4])
-    }
+    facts = (*file.words, file.extension, file.folder, str(file.version), file.date[:4])
+    return {side + fact for fact in facts}
 
 
 def _refute_rivals(
@@ -178,25 +176,24 @@ def _refute_rivals(
     for each in candidates:
         rows.append(((1 << len(each.before)) - 1) << row)
         row += len(each.before)
-    astray: dict[Action, int] = {}
+
+    @cache
+    def astray(action: Action) -> int:
+        return table.bits(map(ne, table.effects(action), outcomes))
 
     def departures(actions: Sequence[Action], shown: int) -> Iterator[int]:
         for action in actions:
-            if action not in astray:
-                astray[action] = table.bits(
-                    a != b for a, b in zip(table.effects(action), outcomes, strict=True)
-                )
             if not most:
-                yield astray[action] if not astray[action] & shown else 0
+                yield astray(action) if not astray(action) & shown else 0
                 continue
-            for rival in catalogue.search(table, [action], changed & shown, shown, most):
+            for rival in table.search([action], changed & shown, shown, most):
                 picks = rival.selector.mask(table.masks(action.family), table.full)
-                yield picks & astray[action] | ~picks & changed
+                yield picks & astray(action) | ~picks & changed
 
     actions = catalogue.visible(looks)
     while len(chosen) <= MOST_FILES:
         shown = sum(rows[number] for number in chosen)
-        actions = catalogue.explaining(table, outcomes, changed & shown, actions)
+        actions = table.explaining(outcomes, changed & shown, actions)
         rivals = list(islice(filter(None, islice(departures(actions, shown), 3000)), 48))
         if not rivals:
             return
@@ -224,22 +221,18 @@ def _traits(rule: FileRule, before: Group, after: Group, theme: Theme) -> frozen
     return frozenset(traits)
 
 
-class _Fairness:
+def _fairness(rule: FileRule, shown: Sequence[_Candidate], theme: Theme) -> Callable[[Group], bool]:
     """A query is fair if it has no shape that was not shown, and no value in the gap round a threshold."""
+    traits = {trait for each in shown for trait in each.traits}
+    thresholds = [clause for clause in rule.selector.clauses if clause.attribute in ("date", "size")]
+    gaps = [(clause, *_gap(clause, rule, shown)) for clause in thresholds]
 
-    def __init__(self, rule: FileRule, shown: Sequence[_Candidate], theme: Theme) -> None:
-        self._rule, self._theme = rule, theme
-        self._traits = frozenset(trait for each in shown for trait in each.traits)
-        self._gaps = [
-            (clause, *_gap(clause, rule, shown))
-            for clause in rule.selector.clauses
-            if clause.attribute in ("date", "size")
-        ]
-
-    def __call__(self, group: Group) -> bool:
-        if any(low < _measure(clause, file) < high for clause, low, high in self._gaps for file in group):
+    def fair(group: Group) -> bool:
+        if any(low < _measure(clause, file) < high for clause, low, high in gaps for file in group):
             return False
-        return _traits(self._rule, group, self._rule.apply(group), self._theme) <= self._traits
+        return _traits(rule, group, rule.apply(group), theme) <= traits
+
+    return fair
 
 
 def _gap(clause: Clause, rule: FileRule, shown: Sequence[_Candidate]) -> tuple[float, float]:
@@ -260,7 +253,5 @@ def _measure(clause: Clause, file: File) -> int:
 
 
 def _masked(group: Group, looks: set[str]) -> Group:
-    size, status = "size" in looks, "status" in looks
-    return tuple(
-        File(f.path, f.origin, f.size if size else None, f.status if status else None) for f in group
-    )
+    unseen: dict[str, Any] = dict.fromkeys({"size", "status"} - looks)
+    return tuple(file._replace(**unseen) for file in group)

@@ -36,16 +36,12 @@ _SHORT_PROSE = 400
 
 
 def look_ups(batch: str, files: Sequence[File], size: bool, status: bool) -> list[Act]:
+    placed = [(f"{batch}/{file.path}", file) for file in files]
     acts = []
     if size:
-        acts += [
-            Act("get_file_info", {"path": f"{batch}/{f.path}"}, outputs.file_info(f.size or 0)) for f in files
-        ]
+        acts += [Act("get_file_info", {"path": at}, outputs.file_info(f.size or 0)) for at, f in placed]
     if status:
-        acts += [
-            Act("read_text_file", {"path": f"{batch}/{f.path}", "head": 1}, status_line(f.status))
-            for f in files
-        ]
+        acts += [Act("read_text_file", {"path": at, "head": 1}, status_line(f.status)) for at, f in placed]
     return acts
 
 

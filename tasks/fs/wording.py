@@ -46,11 +46,9 @@ def read_prefix(prefix: str) -> tuple[Theme, int]:
 def mention(names: Sequence[str]) -> str:
     """The procedures of a job. A client's description, unlike a name, holds spaces."""
     quoted = [f'the procedure for "{name}"' if " " in name else f'"{name}"' for name in names]
-    return (
-        quoted[0]
-        if len(names) == 1
-        else f"these, in order, each on the result of the last: {', '.join(quoted)}"
-    )
+    if len(names) == 1:
+        return quoted[0]
+    return f"these, in order, each on the result of the last: {', '.join(quoted)}"
 
 
 def mentioned(text: str) -> list[str]:

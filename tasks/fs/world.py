@@ -94,17 +94,13 @@ class FileWorld:
 
     def _split_subjects(self, rng: Random) -> None:
         """Examples and queries get different words from the same few categories."""
-        table = {
-            name: rng.sample(words, len(words)) for name, words in rng.sample([*meanings.MEANINGS.items()], 4)
-        }
-        self._clauses["subject"] = [Clause("meaning", name, among=meanings.MEANINGS[name]) for name in table]
-        self._pool, self._query_pool = (
-            replace(
-                self._pool,
-                options={**self._pool.options, "subject": [w for ws in table.values() for w in ws[half]]},
-            )
-            for half in (slice(6), slice(6, None))
-        )
+        categories = rng.sample(list(meanings.MEANINGS.items()), 4)
+        self._clauses["subject"] = [Clause("meaning", name, among=words) for name, words in categories]
+        shuffled = [rng.sample(words, len(words)) for _, words in categories]
+        shown = [word for words in shuffled for word in words[:6]]
+        asked = [word for words in shuffled for word in words[6:]]
+        self._query_pool = replace(self._pool, options={**self._pool.options, "subject": asked})
+        self._pool = replace(self._pool, options={**self._pool.options, "subject": shown})
 
     @property
     def dials(self) -> Mapping[str, str]:
@@ -117,7 +113,7 @@ class FileWorld:
         action = self._draw_action(rng, anywhere)
         return FileRule(action.family.selector or self._draw_selector(action.family.picks_by, rng), action)
 
-    def _draw_action(self, rng: Random, anywhere: bool = False) -> Action:
+    def _draw_action(self, rng: Random, anywhere: bool) -> Action:
         actions = self._actions[rng.choice(list(self._actions) if anywhere else self._asked)]
         shuffled = rng.sample(actions, len(actions))
         return next(filter(self._is_useful, shuffled), shuffled[-1])
@@ -140,9 +136,7 @@ class FileWorld:
             clauses.append(clause.opposite() if negated else clause)
         return selector(every, clauses[: len(outer)], clauses[len(outer) :])
 
-    def _draw_clause(
-        self, others: Sequence[Clause], rng: Random, attribute: Attribute | None = None
-    ) -> Clause:
+    def _draw_clause(self, others: Sequence[Clause], rng: Random, attribute: Attribute | None) -> Clause:
         taken = {self._pool.slot(clause) for clause in others}
         slots = [
             slot
@@ -155,9 +149,8 @@ class FileWorld:
         clauses = rule.selector.clauses
         # With one condition there would be no other left to remember.
         if len(clauses) == 1 or rng.random() < 0.4:
-            action = self._draw_action(
-                rng, anywhere=len(self._asked) == 1 and len(self._actions[self._asked[0]]) == 1
-            )
+            sole = len(self._asked) == 1 and len(self._actions[self._asked[0]]) == 1
+            action = self._draw_action(rng, anywhere=sole)
             if action == rule.action or action.family.picks_by not in (None, *(c.attribute for c in clauses)):
                 return None
             return FileRule(rule.selector, action), ACTION_PATCH

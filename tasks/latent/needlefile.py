@@ -113,10 +113,9 @@ def _group(raw: Any) -> _Group:
         for question_type in types:
             if question_type.lower() not in HOPS:
                 raise _Fault(field, str(unknown("question type", question_type, HOPS)))
-    if group.task_template:
-        for blank in ("{haystack}", "{question}"):
-            if group.task_template.count(blank) != 1:
-                raise _Fault("task_template", f"it must hold {blank} once")
+    for blank in ("{haystack}", "{question}"):
+        if group.task_template and group.task_template.count(blank) != 1:
+            raise _Fault("task_template", f"it must hold {blank} once")
     if CHARACTER in "".join([group.needle, *group.questions.values()]) and not group.character_set:
         raise _Fault("character_set", f"the group uses {CHARACTER}, so list some names")
     return group

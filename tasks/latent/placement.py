@@ -51,10 +51,8 @@ def lay_out(
     for sentence, depth in rivals:
         low, high = (start, anchor) if depth < needle.depth else (anchor, end)
         wanted = ruler.word_at(origin + depth * filler)
-        nearest = min(
-            [low, high, *_starts_near(ruler.text, wanted, low, high)], key=lambda o: abs(o - wanted)
-        )
-        places.append((nearest, depth, sentence))
+        starts = [low, high, *_starts_near(ruler.text, wanted, low, high)]
+        places.append((min(starts, key=lambda o: abs(o - wanted)), depth, sentence))
     text = _insert(ruler.text[start:end], [(offset - start, line) for offset, _, line in sorted(places)])
     return _add_distractor(text, needle, rivals, distractor, count) if distractor else text
 

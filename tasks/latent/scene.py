@@ -44,9 +44,8 @@ class Scene:
         return stream("latent", self.seed, self.index, *labels)
 
     def minimum_length(self) -> int:
-        sizes = [
-            self._count(line + "\n") for line in (self.distractor, *(r.sentence for r in self.cast)) if line
-        ]
+        lines = [self.distractor, *(role.sentence for role in self.cast)]
+        sizes = [self._count(line + "\n") for line in lines if line]
         return max(sum(sizes) + _LEAST_FILLER, _LENGTH_PER_LINE * max(sizes) if self.distractor else 0)
 
     def history(self) -> tuple[list[str], list[float]]:

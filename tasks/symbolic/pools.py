@@ -1,7 +1,7 @@
 """The main steps that an episode draws from, and how likely each is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from random import Random
@@ -59,12 +59,9 @@ def shape_of(catalogue: OperatorCatalogue[V], operator: Operator[V]) -> Shape:
 
 @lru_cache(maxsize=32)
 def _entries(catalogue: OperatorCatalogue[V]) -> dict[Operator[V], Entry[V]]:
-    return {entry.operator: entry for entry in _measured(catalogue)}
-
-
-def _measured(catalogue: OperatorCatalogue[V]) -> Iterator[Entry[V]]:
     values, rng = catalogue.values, stream("probes")
     probes = [(a, values.draw_operand(a, rng)) for a in (values.draw(rng) for _ in range(_PROBES))]
+    entries = {}
     for arity in (1, 2):
         operators = catalogue.plain(arity)
         results = [[operator.compute(a, b) for a, b in probes] for operator in operators]
@@ -74,11 +71,9 @@ def _measured(catalogue: OperatorCatalogue[V]) -> Iterator[Entry[V]]:
             ratio = fmean(
                 values.size(result) / values.size(a) for result, (a, _) in zip(row, probes, strict=True)
             )
-            yield Entry(
-                operator,
-                Shape(arity, "shrinks" if ratio < 0.8 else "keeps" if ratio < 1.2 else "grows"),
-                weight,
-            )
+            shape = Shape(arity, "shrinks" if ratio < 0.8 else "keeps" if ratio < 1.2 else "grows")
+            entries[operator] = Entry(operator, shape, weight)
+    return entries
 
 
 def _thinned(weights: Sequence[float], results: Sequence[Sequence[V]]) -> list[float]:

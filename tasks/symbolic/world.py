@@ -34,9 +34,8 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
         return {"arity": str(self.shape.arity or "mixed")}
 
     def narrowed(self, rng: Random) -> Self:
-        return replace(
-            self, shape=Shape(pool(self.catalogue, self.families, self.shape).draw(rng).shape.arity)
-        )
+        drawn = pool(self.catalogue, self.families, self.shape).draw(rng)
+        return replace(self, shape=Shape(drawn.shape.arity))
 
     def draw_unit(self, rng: Random) -> Term[V]:
         return Term(self.catalogue.values.draw(rng))
@@ -91,15 +90,13 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
     ) -> Lesson[Operator[V], Term[V]] | None:
         if patch and not rule.extras:
             return None
-        examples = choose_examples(self.catalogue.values, rule, rng, patch.part if patch else None)
+        values = self.catalogue.values
+        examples = choose_examples(values, rule, rng, patch.part if patch else None)
         # Both sides of every threshold are shown, so no workable value falls in a gap.
-        return None if examples is None else Lesson(examples, self._workable)
+        return None if examples is None else Lesson(examples, lambda unit: values.workable(unit.value))
 
     def sketch(self, rule: Operator[V], rng: Random) -> Lesson[Operator[V], Term[V]] | None:
         return self.teach(rule, rng)
-
-    def _workable(self, unit: Term[V]) -> bool:
-        return self.catalogue.values.workable(unit.value)
 
     def marks(self, unit: Term[V]) -> Iterable[Hashable]:
         return (unit.value,)

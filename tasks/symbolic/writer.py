@@ -1,4 +1,4 @@
-"""How operators, their examples and a query read. `reading.py` is the way back."""
+"""How operators, their examples and a query read. `read_passages.py` is the way back."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -84,11 +84,8 @@ class OperatorWriter(Generic[V]):
         values = self.catalogue.values
         sums = "\n".join(self._sums(names, query[0])) + " ="
         if self.form != "completion":
-            task = (
-                "Work this out."
-                if len(names) == 1
-                else f"Work through these in order, to find x{len(names)}."
-            )
+            last = len(names)
+            task = "Work this out." if last == 1 else f"Work through these in order, to find x{last}."
             sums = f"{task}\n{sums} ?\nEnd with {ANSWER_MARKER} and the result."
         return Question(
             Block([Message("user", sums)]),
@@ -108,8 +105,5 @@ class OperatorWriter(Generic[V]):
             yield f"x{stage + 1} = {self._call(name, f'x{stage}', term.operand(stage))}"
 
     def _call(self, name: str, first: str, second: V | None) -> str:
-        return (
-            f"{name}({first})"
-            if second is None
-            else f"{name}({first}, {self.catalogue.values.write(second)})"
-        )
+        arguments = first if second is None else f"{first}, {self.catalogue.values.write(second)}"
+        return f"{name}({arguments})"
