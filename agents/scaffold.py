@@ -52,17 +52,13 @@ class ScaffoldSettings(Record):
             return value
         name, *settings = (piece.strip() for piece in value.split(":"))
         pairs = (setting.split("=", 1) if "=" in setting else ("budget", setting) for setting in settings)
-        return {
-            "name": name.lower(),
-            **{key: text if key == "label" else _value(text) for key, text in pairs},
-        }
+        return {"name": name.lower()} | {key: text if key == "label" else _value(text) for key, text in pairs}
 
     @property
     def options(self) -> dict[str, Any]:
         """The keyword arguments for the scaffold's class."""
-        return ({"budget": self.budget} if self.budget else {}) | dict(
-            sorted((self.model_extra or {}).items())
-        )
+        own = dict(sorted((self.model_extra or {}).items()))
+        return {"budget": self.budget, **own} if self.budget else own
 
     @property
     def title(self) -> str:

@@ -51,14 +51,10 @@ class Referee:
 
     def agrees(self, question: str, answers: Sequence[str], reply: str) -> bool:
         # As JSON the reply takes one line, so a judge that quotes it cannot end on a verdict of the reply's.
-        case = json.dumps(
-            {"question": question, "right_answers": answers, "reply": reply}, ensure_ascii=False
-        )
-        request = Request(
-            [Message("system", INSTRUCTIONS), Message("user", case)], max_output=self.max_output
-        )
+        case = {"question": question, "right_answers": answers, "reply": reply}
+        messages = [Message("system", INSTRUCTIONS), Message("user", json.dumps(case, ensure_ascii=False))]
         try:
-            opinion = self.model.reply(request)
+            opinion = self.model.reply(Request(messages, max_output=self.max_output))
         except (ModelError, Overflow) as error:
             # Even a fatal error must not cost the reply under judgement, which has been paid for.
             raise NoVote(f"the judge model failed: {error}") from error

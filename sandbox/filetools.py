@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from rulekeep.sandbox import outputs
-from rulekeep.sandbox.disk import FILE, FOLDER, LINK, join, walk
+from rulekeep.sandbox.disk import FILE, FOLDER, join, walk
 from rulekeep.sandbox.limits import CUT_MARKER, MAX_NAME_BYTES, MAX_OUTPUT_BYTES, capped, to_bytes, to_text
 from rulekeep.sandbox.paths import ToolError, glob_matches, names_a_folder, quoted
-from rulekeep.sandbox.workspace import Place, Workspace
+from rulekeep.sandbox.workspace import Place, Workspace, not_a_folder
 
 _HALF_CHARACTER = re.compile(rb"\A[\x80-\xbf]{1,3}")
 
@@ -137,14 +137,14 @@ def _existing(workspace: Workspace, raw: str) -> Place:
     if place.stat is None:
         raise ToolError(f"{quoted(place.path)} does not exist.")
     if place.stat.kind != FOLDER and names_a_folder(raw):
-        raise _no_folder(place)
+        raise not_a_folder(place.path, place.stat)
     return place
 
 
 def _folder(workspace: Workspace, raw: str) -> str:
     place = _existing(workspace, raw)
     if place.stat and place.stat.kind != FOLDER:
-        raise _no_folder(place)
+        raise not_a_folder(place.path, place.stat)
     return place.path
 
 
@@ -161,12 +161,6 @@ def _ends(workspace: Workspace, source: str, destination: str) -> tuple[Place, P
     if old.stat and old.stat.kind != FOLDER and names_a_folder(destination):
         raise _needs_a_name(destination)
     return old, new
-
-
-def _no_folder(place: Place) -> ToolError:
-    if place.stat and place.stat.kind == LINK:
-        return ToolError(f"{quoted(place.path)} is a link, and links are not followed.")
-    return ToolError(f"{quoted(place.path)} is not a folder.")
 
 
 def _needs_a_name(raw: str) -> ToolError:

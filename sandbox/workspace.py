@@ -23,6 +23,12 @@ class Place(NamedTuple):
     """The parents that do not exist, outermost first."""
 
 
+def not_a_folder(path: str, found: Stat) -> ToolError:
+    if found.kind == LINK:
+        return ToolError(f"{quoted(path)} is a link, and links are not followed.")
+    return ToolError(f"{quoted(path)} is not a folder.")
+
+
 class Workspace:
     def __init__(self, disk: Disk) -> None:
         self.disk = disk
@@ -44,10 +50,8 @@ class Workspace:
             found = None if missing else self.disk.lstat(parent)
             if found is None:
                 missing.append(parent)
-            elif found.kind == LINK:
-                raise ToolError(f"{quoted(parent)} is a link, and links are not followed.")
             elif found.kind != FOLDER:
-                raise ToolError(f"{quoted(parent)} is not a folder.")
+                raise not_a_folder(parent, found)
             else:
                 self._folders.add(parent)
             end = path.find("/", end + 1)

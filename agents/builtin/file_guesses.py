@@ -6,9 +6,9 @@ A choice of groups is a number, with one bit for each group of the query.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import product
+from itertools import islice, product
 from operator import and_, or_
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from rulekeep.agents.builtin.guesses import Guesses
 from rulekeep.tasks.fs.catalogue import ACTION_PATCH, FileCatalogue
@@ -17,6 +17,7 @@ from rulekeep.tasks.fs.files import SIDECAR, File, Group
 from rulekeep.tasks.fs.selectors import EVERYTHING, Clause
 from rulekeep.tasks.rules import Showing
 
+T = TypeVar("T")
 Odds: TypeAlias = Mapping[int, float]
 """A choice of groups -> how likely a procedure is to pick just those."""
 
@@ -37,9 +38,8 @@ class FileGuesses(Guesses[FileRule, Group]):
             weights[rule.action] += 0.25
         odds = _selectors(tuple(query), self.catalogue.complexity)
         # A batch with nothing for an action to change rules it out.
-        ranked = (action for action, _ in _heaviest(weights) if _changed(action, query).bit_count() > 2)
-        bets = [(a, weights[a], odds) for a, _ in zip(ranked, range(_ACTIONS_WEIGHED), strict=False)]
-        return _best_bet(query, bets)
+        bets = ((a, weight, odds) for a, weight in _heaviest(weights) if _changed(a, query).bit_count() > 2)
+        return _best_bet(query, islice(bets, _ACTIONS_WEIGHED))
 
     def beyond_patch(self, query: Sequence[Group], stage: int, patch: Showing[Group]) -> Sequence[Group]:
         shown = next(self.catalogue.fitting(patch.examples), None)
@@ -122,8 +122,7 @@ def _clauses(groups: Sequence[Group]) -> Iterator[tuple[Clause, float]]:
 
 def _joined(one: Odds, other: Odds) -> dict[int, float]:
     odds: dict[int, float] = defaultdict(float)
-    likeliest = (sorted(each.items(), key=lambda item: -item[1])[:_CHOICES_KEPT] for each in (one, other))
-    for (a, p), (b, q) in product(*likeliest):
+    for (a, p), (b, q) in product(_heaviest(one)[:_CHOICES_KEPT], _heaviest(other)[:_CHOICES_KEPT]):
         for join in (and_, or_):
             # A query shows each clause at work, so a clause that changes nothing is none of the rule's.
             if join(a, b) not in (a, b):
@@ -152,7 +151,7 @@ def _best_bet(query: Sequence[Group], bets: Iterable[tuple[Action, float, Odds]]
     return [act(group) if picked >> place & 1 else group for place, group in enumerate(query)]
 
 
-def _heaviest(weights: Mapping[Action, float]) -> list[tuple[Action, float]]:
+def _heaviest(weights: Mapping[T, float]) -> list[tuple[T, float]]:
     return sorted(weights.items(), key=lambda item: -item[1])
 
 
@@ -175,9 +174,8 @@ def _changed(action: Action, groups: Sequence[Group]) -> int:
 def _destinations(action: Action, query: Sequence[Group]) -> Iterator[str]:
     for group in query:
         for file in group:
-            yield from (
-                f for p in action.paths(file, group) for f in p.split("/")[:-1] if f not in file.folders
-            )
+            for path in action.paths(file, group):
+                yield from (folder for folder in path.split("/")[:-1] if folder not in file.folders)
 
 
 def _inner_paths(path: str) -> list[str]:

@@ -56,9 +56,8 @@ class OperatorGuesses(Guesses[Operator[V], Term[V]]):
         entries = pool(self.catalogue, (), Shape(1 if term.operand(stage) is None else 2)).entries
         votes: dict[V, float] = defaultdict(float)
         for operator, _, weight in entries:
-            votes[operator.compute(term.value, term.operand(stage))] += weight * (
-                4 + families[operator.family]
-            )
+            result = operator.compute(term.value, term.operand(stage))
+            votes[result] += weight * (4 + families[operator.family])
         return self._best(term, self._with_extras(votes, self.catalogue.complexity - 1), [term.value])
 
     def beyond_patch(

@@ -38,9 +38,8 @@ class WordOverlap:
             # A user's needles have names that we do not know, so a close match counts without one.
             close = (s for s in sentences(text) if 2 * len(asked & content_words(s)) >= len(asked))
             candidates += [sentence for sentence in close if _name(sentence, asked)]
-        return _answer(
-            request, _name(candidates[most_overlap(question, candidates)], asked) if candidates else ""
-        )
+        name = _name(candidates[most_overlap(question, candidates)], asked) if candidates else ""
+        return _answer(request, name)
 
 
 class OddOneOut:

@@ -8,15 +8,7 @@ from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.agents.models.failures import HostFailure, ended_early
 from rulekeep.agents.models.memo import HistoryMemo
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.agents.models.wire import (
-    Json,
-    arguments_object,
-    body_json,
-    items_json,
-    join_neighbours,
-    output_limit,
-    wants_cache,
-)
+from rulekeep.agents.models.wire import Json, Wire, arguments_object, body_json, items_json, join_neighbours
 from rulekeep.tasks.messages import Message, ToolCall
 
 _BREAKPOINT = {"type": "ephemeral"}
@@ -35,16 +27,15 @@ _STOPS: dict[str, Literal["tools", "length", "refusal"]] = {
 }
 
 
-class MessagesWire:
+class MessagesWire(Wire):
     path = "/v1/messages"
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
-        self._fields = {"model": settings.model, **settings.request_fields()}
+        super().__init__(settings)
         self._past = HistoryMemo(_encode_past)
 
     def encode(self, request: Request, stream: bool) -> bytes:
-        fields = {**self._fields, "max_tokens": output_limit(self._settings, request)}
+        fields = {**self._fields, "max_tokens": self._output_limit(request)}
         messages, start = request.messages, 0
         while start < len(messages) and messages[start].role == "system":
             start += 1
@@ -59,7 +50,7 @@ class MessagesWire:
             fields["stream"] = True
         split = max(start, request.past)
         past, last = self._past(messages[start:split])
-        if wants_cache(self._settings, request):
+        if self._wants_cache(request):
             # One breakpoint ends the history, for the other queries. The other follows the turns.
             last = [_with_breakpoint(turn) for turn in last]
             fields["cache_control"] = _BREAKPOINT
@@ -141,20 +132,16 @@ def _blocks(message: Message) -> list[Json]:
             block for block in message.reasoning["blocks"] if block["type"] != "text" or block["text"].strip()
         ]
     blocks: list[Json] = [{"type": "text", "text": message.content}] if message.content.strip() else []
-    for call in message.tool_calls:
-        blocks.append(
-            {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_object(call.arguments)}
-        )
+    for id_, name, arguments in message.tool_calls:
+        blocks.append({"type": "tool_use", "id": id_, "name": name, "input": arguments_object(arguments)})
     return blocks
 
 
 def _with_breakpoint(turn: Json) -> Json:
     *blocks, last = turn["content"]
-    return (
-        turn
-        if last["type"] in _THINKING
-        else turn | {"content": [*blocks, last | {"cache_control": _BREAKPOINT}]}
-    )
+    if last["type"] in _THINKING:
+        return turn
+    return turn | {"content": [*blocks, last | {"cache_control": _BREAKPOINT}]}
 
 
 def _continued(last: list[Json], turns: list[Json]) -> list[Json]:

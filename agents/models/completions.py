@@ -47,15 +47,9 @@ class EchoScorer:
         return scores, usage
 
     def _echo(self, text: str) -> _Echo:
-        fields = {
-            "model": self._settings.model,
-            "echo": True,
-            "logprobs": 1,
-            "max_tokens": 1,
-            "temperature": 0,
-        }
-        body = to_json(fields | self._settings.extra_body | {"prompt": text})
-        connection = self._connection
+        settings, connection = self._settings, self._connection
+        fields = {"model": settings.model, "echo": True, "logprobs": 1, "max_tokens": 1, "temperature": 0}
+        body = to_json(fields | settings.extra_body | {"prompt": text})
         return connection.call(lambda: self._read(connection.post("/completions", body, _no_stream), text))
 
     def _read(self, response: Json, text: str) -> _Echo:

@@ -94,9 +94,8 @@ class Connection:
 
     def _out_of_attempts(self, state: tenacity.RetryCallState) -> bool:
         attempts = self._settings.max_retries + 1
-        return state.attempt_number >= (
-            attempts if self._reached else min(attempts, _ATTEMPTS_AT_A_SILENT_ADDRESS)
-        )
+        allowed = attempts if self._reached else min(attempts, _ATTEMPTS_AT_A_SILENT_ADDRESS)
+        return state.attempt_number >= allowed
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         asked: float | None = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
@@ -177,9 +176,8 @@ def _open_openai(settings: ModelSettings, key: str) -> tuple[Any, Any]:
     headers: Json = {}
     if settings.provider != "openai":
         # The SDK reads these from the environment. They are meant for OpenAI alone.
-        custom = [
-            line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-        ]
+        lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+        custom = [line.partition(":")[0].strip() for line in lines]
         headers = dict.fromkeys(filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom]), openai.omit)
         headers["Authorization"] = f"Bearer {key}"
     address = settings.base_url or settings.preset.base_url

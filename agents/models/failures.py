@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from time import time
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow
 
@@ -14,8 +13,7 @@ Kind: TypeAlias = Literal["transient", "throttled", "rejected", "fatal", "overfl
 _MAX_MESSAGE = 500
 
 
-@dataclass(frozen=True)
-class _Sign:
+class _Sign(NamedTuple):
     pattern: str
     """Looked for in an error's code, type and message, whatever its status."""
     kind: Kind

@@ -1,7 +1,7 @@
 """A model behind any of the three wire protocols."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from rulekeep.agents.model import ModelError, Overflow, Reply, Request, Usage
@@ -13,7 +13,7 @@ from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.wire import Json, Wire
 from rulekeep.tasks.messages import transcript
 
-WIRES: dict[str, Callable[[ModelSettings], Wire]] = {
+WIRES: dict[str, type[Wire]] = {
     "messages": MessagesWire,
     "responses": ResponsesWire,
     "chat": ChatWire,

@@ -11,7 +11,7 @@ from jinja2 import TemplateError
 from rulekeep.agents.model import FatalModelError, ModelError, OptionScore, Overflow, Reply, Request, Usage
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.weights import Vocabulary, listed_window, load_network
-from rulekeep.agents.models.wire import output_limit, shared_length, split_thinking
+from rulekeep.agents.models.wire import shared_length, split_thinking
 from rulekeep.tasks.messages import Message
 
 CHUNK = 512
@@ -34,7 +34,7 @@ class LocalModel:
         with self._running() as torch:
             ids = self._prompt(request, options.pop("chat_template_kwargs", {}))
             self._check_fits(len(ids) + 1)
-            limit = output_limit(self._settings, request)
+            limit = self._settings.max_output or request.max_output
             limit = min(limit, self._window - len(ids)) if self._window else limit
             inputs = self._tensor(ids)
             made = self._network.generate(

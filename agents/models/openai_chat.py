@@ -11,17 +11,16 @@ from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.wire import (
     DONE,
     Json,
+    Wire,
     arguments_text,
     body_json,
     items_json,
     join_neighbours,
     json_object,
-    output_limit,
     split_thinking,
     to_json,
-    wants_cache,
 )
-from rulekeep.tasks.messages import Message, ToolCall, tool_to_chat
+from rulekeep.tasks.messages import Message, ToolCall, to_chat, tool_to_chat
 
 _REASONING_TEXTS = ("reasoning_content", "reasoning", "encrypted_content")
 _REASONING = (*_REASONING_TEXTS, "reasoning_details")
@@ -38,25 +37,24 @@ _STOPS: dict[str, Literal["length", "refusal"]] = {
 _HOST_GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
 
 
-class ChatWire:
+class ChatWire(Wire):
     path = "/chat/completions"
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
-        self._fields = {"model": settings.model, **settings.request_fields()}
+        super().__init__(settings)
         self._fill_reasoning = settings.preset.needs_reasoning and settings.thinking is not False
         self._breakpoints = settings.model.startswith(settings.preset.needs_breakpoints)
         self._past = HistoryMemo(self._encode_past)
 
     def encode(self, request: Request, stream: bool) -> bytes:
         # Every such host knows `max_tokens`, and some ignore its successor without a word.
-        fields = {**self._fields, "max_tokens": output_limit(self._settings, request)}
+        fields = {**self._fields, "max_tokens": self._output_limit(request)}
         if request.tools:
             fields["tools"] = [tool_to_chat(tool) for tool in request.tools]
         if stream:
             fields |= {"stream": True, "stream_options": {"include_usage": True}}
         messages, split = request.messages, request.past
-        marked = self._breakpoints and wants_cache(self._settings, request)
+        marked = self._breakpoints and self._wants_cache(request)
         while not marked and 0 < split < len(messages) and messages[split].role == messages[split - 1].role:
             split += 1  # Neighbours are joined, so they are encoded together.
         (past, last), turns = self._past(messages[:split]), self._messages(messages[split:])
@@ -77,15 +75,8 @@ class ChatWire:
         if message.role == "tool":
             chat["tool_call_id"] = message.tool_call_id
         elif message.role == "assistant":
-            if message.tool_calls:
-                chat["tool_calls"] = [
-                    {
-                        "id": id_,
-                        "type": "function",
-                        "function": {"name": name, "arguments": arguments_text(text)},
-                    }
-                    for id_, name, text in message.tool_calls
-                ]
+            calls = tuple(ToolCall(id_, name, arguments_text(text)) for id_, name, text in message.tool_calls)
+            chat = to_chat(Message("assistant", message.content, calls))
             if self._fill_reasoning:
                 chat["reasoning_content"] = " "
             if reasoning := message.reasoning:

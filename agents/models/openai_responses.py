@@ -9,15 +9,7 @@ from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.agents.models.failures import HostFailure, ended_early
 from rulekeep.agents.models.memo import HistoryMemo
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.agents.models.wire import (
-    Json,
-    arguments_text,
-    body_json,
-    items_json,
-    join_neighbours,
-    output_limit,
-    wants_cache,
-)
+from rulekeep.agents.models.wire import Json, Wire, arguments_text, body_json, items_json, join_neighbours
 from rulekeep.tasks.messages import Message, ToolCall
 
 _BREAKPOINTS_SINCE = (5, 6)
@@ -35,19 +27,18 @@ class _Past(NamedTuple):
     cache_key: str
 
 
-class ResponsesWire:
+class ResponsesWire(Wire):
     path = "/responses"
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
-        self._fields = {"model": settings.model, **settings.request_fields()}
+        super().__init__(settings)
         self._past = HistoryMemo(_encode_past)
         # Earlier models refuse breakpoints. They cache every prefix, at no charge.
         version = re.match(r"gpt-(\d+)(?:\.(\d+))?(?:-|$)", settings.model)
         self._breakpoints = bool(version and (int(version[1]), int(version[2] or 0)) >= _BREAKPOINTS_SINCE)
 
     def encode(self, request: Request, stream: bool) -> bytes:
-        fields = {**self._fields, "max_output_tokens": output_limit(self._settings, request)}
+        fields = {**self._fields, "max_output_tokens": self._output_limit(request)}
         if request.tools:
             # Strict mode, the default, would make every optional argument required.
             fields["tools"] = [
@@ -56,7 +47,7 @@ class ResponsesWire:
         if stream:
             fields["stream"] = True
         encoded, rest, cache_key = self._past(request.messages[: request.past])
-        if wants_cache(self._settings, request):
+        if self._wants_cache(request):
             fields.setdefault("prompt_cache_key", cache_key)
             if self._breakpoints and rest:
                 rest = [_with_breakpoint(rest[0]), *rest[1:]]
@@ -110,7 +101,7 @@ def _usage(usage: Json) -> Usage:
 
 def _encode_past(past: Sequence[Message]) -> _Past:
     items = _items(past)
-    split = next((n for n in reversed(range(len(items))) if _text_field(items[n])), len(items))
+    split = next((n for n in reversed(range(len(items))) if _takes_breakpoint(items[n])), len(items))
     encoded, rest = items_json(items[:split]), items[split:]
     return _Past(encoded, rest, f"rulekeep-{crc32(items_json(rest), crc32(encoded)):08x}")
 
@@ -135,10 +126,8 @@ def _items(messages: Sequence[Message]) -> list[Json]:
     return items
 
 
-def _text_field(item: Json) -> str | None:
-    if item.get("type") == "function_call_output":
-        return "output"
-    return "content" if item.get("role") in ("system", "user") else None
+def _takes_breakpoint(item: Json) -> bool:
+    return item.get("type") == "function_call_output" or item.get("role") in ("system", "user")
 
 
 def _with_breakpoint(item: Json) -> Json:

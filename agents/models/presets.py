@@ -125,9 +125,7 @@ PROVIDERS: Mapping[str, Provider] = {
         thinking=Thinking(_TEMPLATE_ON, _TEMPLATE_OFF, "reasoning_effort"),
     ),
     "hf": Provider(
-        "Local weights, through transformers",
-        "local",
-        thinking=Thinking(_TEMPLATE_ON, _TEMPLATE_OFF),
+        "Local weights, through transformers", "local", thinking=Thinking(_TEMPLATE_ON, _TEMPLATE_OFF)
     ),
     "builtin": Provider("Programs: the solver and the baselines", "builtin"),
     "plugin": Provider("Models that a plug-in offers", "plugin"),

@@ -33,13 +33,10 @@ class PromptedTools:
         self._past = HistoryMemo(_in_text)
 
     def reply(self, request: Request) -> Reply:
-        messages = [
-            *self._past(request.messages[: request.past]),
-            *_in_text(request.messages[request.past :]),
-        ]
+        past = request.past
+        messages = self._past(request.messages[:past]) + _in_text(request.messages[past:])
         if not request.tools:
             return self._model.reply(replace(request, messages=messages))
-        past = request.past
         if messages[0].role != "system":
             messages.insert(0, Message("system"))
             past += 1

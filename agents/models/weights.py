@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from rulekeep.agents.models.settings import ModelSettings
@@ -44,9 +44,8 @@ def load_network(settings: ModelSettings) -> Any:
         device = torch.device(settings.device or torch.accelerator.current_accelerator(True) or "cpu")
         dtype = settings.dtype or ("float32" if device.type == "cpu" else "auto")
         transformers.utils.logging.disable_progress_bar()
-        return (
-            transformers.AutoModelForCausalLM.from_pretrained(settings.model, dtype=dtype).to(device).eval()
-        )
+        network = transformers.AutoModelForCausalLM.from_pretrained(settings.model, dtype=dtype)
+        return network.to(device).eval()
 
 
 class Vocabulary:
@@ -55,6 +54,7 @@ class Vocabulary:
     def __init__(self, name: str) -> None:
         with _loading(name) as transformers:
             self._tokenizer = tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        self._encode = partial(tokenizer, add_special_tokens=False, verbose=False)
         marked, plain = tokenizer("a")["input_ids"], self._ids("a")
         self._opening: list[int] = marked[: marked.index(plain[0])]
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
@@ -66,13 +66,7 @@ class Vocabulary:
 
     def continuation(self, prompt: str, option: str) -> tuple[list[int], int]:
         """The tokens of the two texts as one, and the place of the first that holds any of the option."""
-        encoded = self._tokenizer(
-            prompt + option,
-            add_special_tokens=False,
-            split_special_tokens=True,
-            return_offsets_mapping=True,
-            verbose=False,
-        )
+        encoded = self._encode(prompt + option, split_special_tokens=True, return_offsets_mapping=True)
         in_prompt = sum(end <= len(prompt) for _, end in encoded["offset_mapping"])
         return self._opening + encoded["input_ids"], len(self._opening) + in_prompt
 
@@ -102,5 +96,4 @@ class Vocabulary:
         return str(self._tokenizer.decode(ids, clean_up_tokenization_spaces=False))
 
     def _ids(self, text: str, as_text: bool = False) -> list[int]:
-        encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=as_text, verbose=False)
-        return list(encoded["input_ids"])
+        return list(self._encode(text, split_special_tokens=as_text)["input_ids"])

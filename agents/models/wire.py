@@ -2,9 +2,10 @@
 
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import Any, NoReturn, Protocol, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from rulekeep.agents.model import Reply, Request
 from rulekeep.agents.models.settings import ModelSettings
@@ -16,17 +17,32 @@ DONE = "done"
 """The type of the event that stands for a stream's closing `[DONE]`."""
 
 
-class Wire(Protocol):
+class Wire(ABC):
     """One protocol's translation of requests and replies. It does no I/O."""
 
     path: str
 
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._fields = {"model": settings.model, **settings.request_fields()}
+
+    @abstractmethod
     def encode(self, request: Request, stream: bool) -> bytes: ...
 
+    @abstractmethod
     def assemble(self, events: Iterable[Json]) -> Json:
         """The response that a stream spells out. Raises `HostFailure` if the stream ends early."""
 
+    @abstractmethod
     def decode(self, response: Json) -> Reply: ...
+
+    def _output_limit(self, request: Request) -> int:
+        return self._settings.max_output or request.max_output
+
+    def _wants_cache(self, request: Request) -> bool:
+        """A cache write costs a quarter more than plain input, which is waste for a prompt sent once."""
+        cache = self._settings.cache
+        return bool(request.tools or request.reused) if cache is None else cache
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -97,12 +113,3 @@ def shared_length(sequences: Sequence[Sequence[object]]) -> int:
     """The length of the longest prefix that all the sequences have."""
     columns = enumerate(zip(*sequences, strict=False))
     return next((n for n, column in columns if len(set(column)) > 1), min(map(len, sequences)))
-
-
-def output_limit(settings: ModelSettings, request: Request) -> int:
-    return settings.max_output or request.max_output
-
-
-def wants_cache(settings: ModelSettings, request: Request) -> bool:
-    """A cache write costs a quarter more than plain input, which is waste for a prompt sent once."""
-    return bool(request.tools or request.reused) if settings.cache is None else settings.cache

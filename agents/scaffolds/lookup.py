@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -74,9 +74,8 @@ class Index:
             return NO_MATCH
         scores = self._bm25.get_scores(terms)
         ranked = [self._excerpts[n][0] for n in sorted(hits, key=lambda n: (-scores[n], -n))]
-        return _turn_to(
-            page, list(pack(((text, self._session.count(text)) for text in ranked), self._page_tokens))
-        )
+        sized = ((text, self._session.count(text)) for text in ranked)
+        return _turn_to(page, list(pack(sized, self._page_tokens)))
 
     @cached_property
     def _excerpts(self) -> list[tuple[str, list[str]]]:
@@ -103,14 +102,13 @@ class Index:
 @contextmanager
 def _saved(history: Sequence[Message]) -> Iterator[dict[str, Path]]:
     """The path that the model is told -> where that job is on disk, until the attempt ends."""
-    with ExitStack() as stack:
+    with _disk():
+        folder = TemporaryDirectory(prefix="rulekeep-", ignore_cleanup_errors=True)
+    with folder as root:
         files = {}
         with _disk():
-            root = Path(
-                stack.enter_context(TemporaryDirectory(prefix="rulekeep-", ignore_cleanup_errors=True))
-            )
             for number, job in enumerate(jobs(history), start=1):
-                file = files[f"history/{number:05}.txt"] = root / f"{number:05}.txt"
+                file = files[f"history/{number:05}.txt"] = Path(root, f"{number:05}.txt")
                 file.write_bytes(transcript(job).encode(errors="surrogatepass"))
         yield files
 

@@ -49,9 +49,8 @@ class _Model(agents.Model):
         messages = [Message("system", system_instructions or "")]
         messages += map(from_chat, Converter.items_to_messages(input))
         specs = [ToolSpec(tool.name, tool.description, tool.params_json_schema) for tool in tools]
-        reply = ChatCompletionMessage.model_validate(
-            to_chat(self._bridge.ask(messages, specs)._replace(reasoning=None))
-        )
+        message = self._bridge.ask(messages, specs)._replace(reasoning=None)
+        reply = ChatCompletionMessage.model_validate(to_chat(message))
         return agents.ModelResponse(Converter.message_to_output_items(reply), agents.Usage(), None)
 
     def stream_response(self, *_: Any, **__: Any) -> NoReturn:

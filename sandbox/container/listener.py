@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
@@ -50,13 +50,9 @@ class Listener(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
-    @contextmanager
-    def forwarding(self, exchange: Callable[[Any], Any], clock: Clock) -> Iterator[None]:
+    def forwarding(self, exchange: Callable[[Any], Any], clock: Clock) -> closing[Line]:
         self.line = Line(exchange, clock)
-        try:
-            yield
-        finally:
-            self.line.close()
+        return closing(self.line)
 
 
 class _Handler(BaseHTTPRequestHandler):
