@@ -68,9 +68,8 @@ class FamilyContract:
     def _recipes(cls) -> Iterator[Recipe]:
         own = {"domain": cls.family.domain, "families": [cls.family.name], "condition": "zero-distance"}
         for index, cell in product(range(cls.samples), cls.cells):
-            yield Recipe(
-                resolve(Spec.model_validate({**own, **cell}), cls._registry.library), cls.seed, index
-            )
+            spec = resolve(Spec.model_validate({**own, **cell}), cls._registry.library)
+            yield Recipe(spec, cls.seed, index)
 
     def test_its_rules_can_be_listed(self) -> None:
         _refute(Breach("determined", fault) for fault in listing_faults(self.family))

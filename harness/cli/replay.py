@@ -9,7 +9,10 @@ import typer
 from rulekeep.cli import printable
 from rulekeep.cli.flags import Text, flag
 from rulekeep.report.words import counted
+from rulekeep.runs.rederive import rederive
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.episode_files import replay
+from rulekeep.store.reader import is_bundle, open_run
 
 _BASES = {
     "calls": "tree verdicts follow from their tool calls, run again",
@@ -30,9 +33,6 @@ def command(
     For a run or a bundle, also work out each verdict again from its transcript.
     It needs no generator, plug-in or model. Exit status: 0 all match, 1 some do not, 2 bad input.
     """
-    from rulekeep.store.episode_files import replay
-    from rulekeep.store.reader import is_bundle
-
     is_run = source.is_dir() or is_bundle(source)
     matched = failed = calls = without = 0
     for replayed in replay(source, sandbox, image):
@@ -56,9 +56,6 @@ def command(
 
 
 def _rederive(source: Path, sandbox: str, image: str | None) -> int:
-    from rulekeep.runs.rederive import rederive
-    from rulekeep.store.reader import open_run
-
     checked, wrong = Counter[str](), Counter[str]()
     for result, basis, mismatch in rederive(source, sandbox, image):
         checked[basis] += 1

@@ -1,7 +1,6 @@
 """`rulekeep report`."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -27,10 +26,10 @@ def command(
 ) -> None:
     """Print a run's table and write its HTML report. The run may be unfinished, or still going."""
     run, console = open_run(folder), Console()
-    writers: list[tuple[Path | None, Callable[[Path], object]]] = [
-        (out or default_path(run), partial(write_report, run)),
-        (csv, partial(write_csv, run)),
-        (json, partial(write_json, run)),
+    writers: list[tuple[Path | None, Callable[[Run, Path], object]]] = [
+        (out or default_path(run), write_report),
+        (csv, write_csv),
+        (json, write_json),
     ]
     targets = [(path, write) for path, write in writers if path]
     for path, _ in targets:
@@ -40,7 +39,7 @@ def command(
     for path, write in targets:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write(path)
+            write(run, path)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Give another path.") from error
         console.print(plain(f"Wrote {path}"), soft_wrap=True)

@@ -4,16 +4,15 @@ import sys
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from rulekeep.adapters.record import DEFAULT_AGENT, agent_label, choose, remarks, seed_in, verdict_in_words
 from rulekeep.cli import printable
 from rulekeep.cli.flags import Settings, Text, flag, grid_flags, with_flags
 from rulekeep.sandbox.errors import InputError
-
-if TYPE_CHECKING:
-    from rulekeep.store.result import Result
+from rulekeep.store.result import Result
 
 
 @with_flags(grid=grid_flags)
@@ -48,7 +47,6 @@ def command(
         raise InputError("rulekeep serve needs its extra: pip install '.[mcp]'")
     from rulekeep.adapters.mcp_server import HOST, listen, serve_http, serve_stdio
     from rulekeep.adapters.pool import EpisodePool
-    from rulekeep.adapters.record import DEFAULT_AGENT, agent_label, choose, remarks, seed_in
     from rulekeep.runs.execution import default_folder
     from rulekeep.store.writer import RunWriter
 
@@ -80,9 +78,7 @@ def command(
     raise typer.Exit(1 if pool.waiting or pool.errors else 0)
 
 
-def _announce(number: int, result: "Result") -> None:
-    from rulekeep.adapters.record import verdict_in_words
-
+def _announce(number: int, result: Result) -> None:
     _say(f"Episode {number}: {verdict_in_words(result)}")
 
 

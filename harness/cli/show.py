@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from rulekeep.cli.flags import Text, switch
 from rulekeep.report.case_view import print_attempt, print_episode, print_results
 from rulekeep.report.lookup import find_episode, find_results
 from rulekeep.report.terminal import say
@@ -22,18 +23,16 @@ def command(
     episode: Annotated[
         str, typer.Argument(metavar="[EPISODE]", help="An id or a part of one, or a number from 1.")
     ] = "",
-    model: Annotated[str | None, typer.Option(help="Only this model's attempts.")] = None,
-    scaffold: Annotated[str | None, typer.Option(help="Only this scaffold's attempts.")] = None,
+    model: Annotated[Text, typer.Option(help="Only this model's attempts.")] = None,
+    scaffold: Annotated[Text, typer.Option(help="Only this scaffold's attempts.")] = None,
     trial: Annotated[int | None, typer.Option(help="Only this trial, counted from 0.")] = None,
-    status: Annotated[
-        str | None, typer.Option(help="Only attempts with this status, such as failed.")
-    ] = None,
-    listing: Annotated[bool, typer.Option("--list", help="List the attempts that match.")] = False,
+    status: Annotated[Text, typer.Option(help="Only attempts with this status, such as failed.")] = None,
+    listing: Annotated[bool, switch("--list", "List the attempts that match.")] = False,
     examples: Annotated[
-        bool, typer.Option("--examples", help="Show the episode and its evidence, not an attempt.")
+        bool, switch("--examples", "Show the episode and its evidence, not an attempt.")
     ] = False,
-    prompt: Annotated[bool, typer.Option("--prompt", help="Print the whole prompt as text.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="Cut nothing short.")] = False,
+    prompt: Annotated[bool, switch("--prompt", "Print the whole prompt as text.")] = False,
+    full: Annotated[bool, switch("--full", "Cut nothing short.")] = False,
 ) -> None:
     """Print the first attempt in a run that matches, or an episode from a file that `generate` wrote."""
     console = Console()
@@ -53,11 +52,8 @@ def command(
     else:
         print_attempt(run, results[0], console, full)
         if len(results) > 1:
-            say(
-                console,
-                f"\nThis is the first of {counted(len(results), 'attempt')}. --list lists them.",
-                "dim",
-            )
+            attempts = counted(len(results), "attempt")
+            say(console, f"\nThis is the first of {attempts}. --list lists them.", "dim")
 
 
 def _print(episode: Episode, console: Console, prompt: bool, full: bool) -> None:

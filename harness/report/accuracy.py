@@ -8,7 +8,7 @@ from math import fsum
 from typing import NamedTuple, TypeAlias
 
 from rulekeep.report.scores import Row, Scores
-from rulekeep.report.stats import Estimate, score_interval
+from rulekeep.report.stats import Estimate, pass_hat, score_interval
 from rulekeep.report.words import counted
 from rulekeep.store.result import Result
 
@@ -79,6 +79,16 @@ def drop(base: Iterable[Row], rows: Iterable[Row]) -> tuple[Estimate, int] | Non
         if (known := rates.get(episode.row.pair))
     ]
     return (score_interval(*by_draw(drops), floor=-1), len(drops)) if drops else None
+
+
+def reliability(rows: Iterable[Row], k: int) -> tuple[Estimate, int] | None:
+    """pass^k, and the number of episodes with at least k scored trials. None if there are none."""
+    chances = [
+        (episode.row, chance)
+        for episode in by_episode(rows, strict).values()
+        if (chance := pass_hat(episode.passed, episode.scored, k)) is not None
+    ]
+    return (score_interval(*by_draw(chances)), len(chances)) if chances else None
 
 
 @dataclass(frozen=True)

@@ -73,10 +73,9 @@ def episode_case(key: Key, unit: str, request: str, start: Listing | None, outco
 def result_case(run: Run, result: Result) -> Case:
     key, rollout = run.key(result.episode), run.rollout(result)
     start, request = run.start(result.episode), run.request(result.episode)
+    unit = run.manifest.labels.showings.get(result.task, "")
     return replace(
-        episode_case(
-            key, run.manifest.labels.showings.get(result.task, ""), request, start, run.outcome(result)
-        ),
+        episode_case(key, unit, request, start, run.outcome(result)),
         choices=_choices(key, rollout.option_scores),
         memory=steps_of(rollout.memory),
         steps=steps_of(rollout.messages),

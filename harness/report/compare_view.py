@@ -5,11 +5,11 @@ from itertools import groupby
 
 from rich.console import Console
 
-from rulekeep.report.accuracy import Tally, accuracy, by_episode, strict
+from rulekeep.report.accuracy import Tally, accuracy, by_episode, reliability, strict
 from rulekeep.report.charts import Section, Table
 from rulekeep.report.compare import Comparison
 from rulekeep.report.labels import BOUNDS_NOTE, PROGRAM_NOTE, describe
-from rulekeep.report.paired import Difference, reliability
+from rulekeep.report.paired import Difference
 from rulekeep.report.standing import headline, readings
 from rulekeep.report.terminal import Cell, estimated, plain, print_table, say
 from rulekeep.report.words import counted, dollars, p_value, percent, points, points_span, short_count, span
@@ -123,9 +123,8 @@ def _print_arms(console: Console, comparison: Comparison, letters: dict[str, str
         rows.append([letters[name], label, counts, score, tokens, dollars(tally.cost_each)])
         if scored < tally.planned:
             notes.append(f"{letters[name]}: {tally.unscored}; bounds {span(*tally.bounds(strict), 0)}%.")
-    print_table(
-        console, ["", "arm", "scored", "accuracy\n(95% interval)", "tokens\neach", "cost\neach"], rows, [1]
-    )
+    heads = ["", "arm", "scored", "accuracy\n(95% interval)", "tokens\neach", "cost\neach"]
+    print_table(console, heads, rows, [1])
     if any(scores.arms[0].program for scores in comparison.arms.values()):
         say(console, f"* {PROGRAM_NOTE}", "dim")
     if notes:

@@ -2,7 +2,6 @@
 
 import csv
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,11 +22,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def load_results(run: Source) -> list[Flat]:
     """One flat record for each result that counts: `pandas.DataFrame(rulekeep.load_results(folder))`."""
-    return list(_records(opened(run)))
-
-
-def _records(run: Run) -> Iterator[Flat]:
-    return (flatten(run, result) for result in counting(run))
+    run = opened(run)
+    return [flatten(run, result) for result in counting(run)]
 
 
 def flatten(run: Run, result: Result) -> Flat:
@@ -52,8 +48,8 @@ def write_json(run: Run, path: Path) -> None:
     """A JSON list, one record a line."""
     with path.open("w", encoding="utf-8") as file:
         file.write("[")
-        for number, record in enumerate(_records(run)):
-            file.write(("," if number else "") + "\n" + json.dumps(record))
+        for number, result in enumerate(counting(run)):
+            file.write(("," if number else "") + "\n" + json.dumps(flatten(run, result)))
         file.write("\n]\n")
 
 

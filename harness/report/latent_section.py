@@ -24,9 +24,8 @@ def latent_groups(run: Run, scores: Scores) -> dict[str, Group]:
     """Under titles that name the variant, and whatever else tells the groups apart."""
     if "latent" not in scores.values("domain"):
         return {}
-    found = latent.latent_series(
-        counting(run), {cell: run.manifest.built(cell) for cell in run.manifest.cells}
-    )
+    cells = {cell: run.manifest.built(cell) for cell in run.manifest.cells}
+    found = latent.latent_series(counting(run), cells)
     arms = {(arm.model, arm.scaffold): arm for arm in scores.arms}
     groups: dict[str, Group] = defaultdict(dict)
     for series in sorted(found, key=lambda series: arms[series.model, series.scaffold]):
@@ -79,9 +78,7 @@ def _base(subset: Subset) -> str:
 
 
 def _effective(subset: Subset) -> str:
-    if not subset.base:
-        return "-"
-    return effective_in_words(subset.effective, subset.normalised)
+    return effective_in_words(subset.effective, subset.normalised) if subset.base else "-"
 
 
 def _lengths(group: Group) -> list[int]:
@@ -176,9 +173,8 @@ def _heat_map(title: str, series: latent.Series) -> Chart:
 def _heat_cell(place: str, length: int, points: Sequence[DepthPoint]) -> Point:
     scored = sum(point.scored for point in points)
     score = sum(point.raw * point.scored for point in points) / scored
-    return Point(
-        short_count(length), score, f"{short_count(length)}, {place}: {percent(score)} of {scored:,}"
-    )
+    column = short_count(length)
+    return Point(column, score, f"{column}, {place}: {percent(score)} of {scored:,}")
 
 
 def _depth_curves(title: str, series: latent.Series) -> Chart:
@@ -194,8 +190,7 @@ def _depth_curves(title: str, series: latent.Series) -> Chart:
                 Point(p.place, p.raw if faint else p.smoothed, t) for p, t in zip(curve, texts, strict=True)
             ]
             lines.append(Series(short_count(length), points, shade=shade, faint=faint))
-    ticks = [
-        (_extent(series) * quarter / 4, _place(series, _extent(series) * quarter / 4)) for quarter in range(5)
-    ]
+    quarters = [_extent(series) * quarter / 4 for quarter in range(5)]
+    ticks = [(place, _place(series, place)) for place in quarters]
     note = f"Faint lines are raw. Bold ones are a moving average over {SMOOTHING} places."
     return Chart("lines", f"{title}: depth curves", lines, _axis(series), ticks=ticks, note=note)

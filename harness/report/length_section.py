@@ -67,17 +67,9 @@ def _drop_chart(title: str, scores: Scores) -> Chart:
         return origin + found if found else []
 
     ticks = [(float(length), short_count(length)) for length in _main(scores).values("length")]
+    heading = f"{title}: drop from {start}"
     series = arm_series(rest, plot)
-    return Chart(
-        "lines",
-        f"{title}: drop from {start}",
-        series,
-        _axis(scores),
-        "drop, points",
-        "log",
-        ticks,
-        signed=True,
-    )
+    return Chart("lines", heading, series, _axis(scores), "drop, points", "log", ticks, signed=True)
 
 
 def _effective_lengths(tasks: Mapping[str, Scores]) -> Table:

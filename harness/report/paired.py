@@ -1,21 +1,13 @@
 """Arms compared on the episodes that both were scored on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
 from rulekeep.report.accuracy import Measure, Trials, by_draw, by_episode, strict
 from rulekeep.report.scores import Row
-from rulekeep.report.stats import (
-    ALPHA,
-    Estimate,
-    growth_needed,
-    holm,
-    pass_hat,
-    score_interval,
-    sign_flip_test,
-)
+from rulekeep.report.stats import ALPHA, Estimate, growth_needed, holm, score_interval, sign_flip_test
 from rulekeep.report.words import counted, points, points_span
 
 MARGIN = 0.05
@@ -151,13 +143,3 @@ def _pairs(arms: Sequence[str], baseline: str | None) -> list[tuple[str, str]]:
     if baseline is None:
         return list(combinations(arms, 2))
     return [(arm, baseline) for arm in arms if arm != baseline and baseline in arms]
-
-
-def reliability(rows: Iterable[Row], k: int) -> tuple[Estimate, int] | None:
-    """pass^k, and the number of episodes with at least k scored trials. None if there are none."""
-    chances = [
-        (episode.row, chance)
-        for episode in by_episode(rows, strict).values()
-        if (chance := pass_hat(episode.passed, episode.scored, k)) is not None
-    ]
-    return (score_interval(*by_draw(chances)), len(chances)) if chances else None

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from sys import intern
 from typing import Any, NamedTuple, TypeAlias, get_args
@@ -155,12 +155,8 @@ class Scores:
         yield from {id(row.dials): row.dials for row in self.rows}.values()
 
 
-def joined(parts: Iterable[Scores]) -> Scores:
-    whole = Scores([], [])
-    for part in parts:
-        whole.rows.extend(part.rows)
-        whole.plan.extend(part.plan)
-    return whole
+def joined(parts: Collection[Scores]) -> Scores:
+    return Scores([row for part in parts for row in part.rows], [e for part in parts for e in part.plan])
 
 
 def _rank(value: object) -> tuple[int, Any]:

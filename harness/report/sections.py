@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from math import log2
 from statistics import fmean
+from typing import Literal
 
 from rulekeep.report.accuracy import Tally, choices_by_group
 from rulekeep.report.charts import (
@@ -55,12 +56,11 @@ def difficulty_section(scores: Scores, axes: Mapping[str, str]) -> Section:
         if not part.latent
     ]
     others = [name for name in telling_dials(scores) if name not in ("length", *axes)]
-    dots = [_dots(scores, name) for name in others if len(scores.values(name)) <= _MOST_VALUES]
+    dots = [_by_value("dots", spoken(n), scores, n) for n in others if len(scores.values(n)) <= _MOST_VALUES]
     short, long = ([chart for chart in dots if (len(chart.categories) > 8) == is_long] for is_long in (0, 1))
     lead = "Accuracy against each dial that varies, pooled over the others" + _within(part_name)
-    return Section(
-        "difficulty", "What makes it hard", lead, [drawn(curves), drawn(distances), drawn(short), drawn(long)]
-    )
+    rows = [drawn(charts) for charts in (curves, distances, short, long)]
+    return Section("difficulty", "What makes it hard", lead, rows)
 
 
 def _distance_chart(title: str, scores: Scores) -> Chart:
@@ -78,20 +78,17 @@ def _distance_chart(title: str, scores: Scores) -> Chart:
     )
 
 
-def _dots(scores: Scores, dial: str) -> Chart:
+def _by_value(kind: Literal["dots", "bars"], title: str, scores: Scores, dial: str) -> Chart:
     def plot(arm: Scores) -> list[Point | None]:
         return [accuracy_point(one_line(str(v)), one_line(str(v)), part) for v, part in arm.by(dial).items()]
 
     categories = [one_line(str(value)) for value in scores.values(dial)]
-    return Chart("dots", spoken(dial), arm_series(scores, plot), categories=categories)
+    return Chart(kind, title, arm_series(scores, plot), categories=categories)
 
 
 def conditions_section(scores: Scores) -> Section:
-    def plot(arm: Scores) -> list[Point | None]:
-        return [accuracy_point(name, name, part) for name, part in arm.by("condition").items()]
-
     charts = [
-        Chart("bars", title, arm_series(part, plot), categories=part.values("condition"))
+        _by_value("bars", title, part, "condition")
         for title, part in panels(scores, by_task=True).items()
         if len(part.values("condition")) > 1
     ]

@@ -16,6 +16,7 @@ from rulekeep.report.words import percent, span
 MOST_LINES = 40
 _GAP = 2
 _CORNER = 14
+_POOLED = "Not every cell ran at every length, so the lengths pool different settings."
 
 
 class _Line(NamedTuple):
@@ -64,11 +65,7 @@ def print_splits(console: Console, scores: Scores, name: str) -> list[str]:
             print_table(console, heads, rows, [0, *range(len(layout.lead), len(heads))])
         say(console, f"Each cell: accuracy, 95% interval{', scored/planned' * (not layout.shared)}.", "dim")
         if uneven:
-            say(
-                console,
-                "Not every cell ran at every length, so the lengths pool different settings.",
-                "yellow",
-            )
+            say(console, _POOLED, "yellow")
     return left
 
 

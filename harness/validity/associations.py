@@ -10,6 +10,7 @@ from rulekeep.tasks.latent.words import CHARACTERS, bare_phrase, content_words, 
 from rulekeep.validity.findings import Findings
 
 LEAST_RIVALS = 4
+_CHARACTERS = frozenset(name.lower() for name in CHARACTERS)
 
 
 def clients_meant(asked: str, shown: Sequence[str]) -> list[str]:
@@ -47,7 +48,7 @@ def check_needle(episode: Episode, goal: NeedleGoal, found: Findings) -> None:
     if spec.needles is not None:
         return
     history = [line for message in episode.problem.history for line in message.content.split("\n")]
-    cast = {line: names for line in history if (names := _characters().intersection(words(line)))}
+    cast = {line: names for line in history if (names := _CHARACTERS.intersection(words(line)))}
     meant = _keywords_meant(goal.question, direct=episode.dials["variant"] == "direct")
     answers = [n for line, names in cast.items() if _mentions(line, meant) for n in sorted(names)]
     if answers != [goal.answer.lower()] * wanted:
@@ -64,11 +65,6 @@ def check_needle(episode: Episode, goal: NeedleGoal, found: Findings) -> None:
 
 def too_few_rivals(rivals: int) -> str | None:
     return f"only {rivals} rivals are shown, not {LEAST_RIVALS}" if rivals < LEAST_RIVALS else None
-
-
-@cache
-def _characters() -> frozenset[str]:
-    return frozenset(name.lower() for name in CHARACTERS)
 
 
 @lru_cache(maxsize=2048)

@@ -55,9 +55,8 @@ def check_rules(case: Case, found: Findings) -> None:
     if spec.cue == "latent":
         note("memory is needed", literal_cues(case.reading.names, case.names))
     dead, (stale, revised) = list(_dead_stages(stages, states)), _stale_versions(stages[0], states)
-    note(
-        "every stage counts", [*dead, *(fault for units in states for fault in case.search.oversized(units))]
-    )
+    oversized = [fault for units in states for fault in case.search.oversized(units)]
+    note("every stage counts", dead + oversized)
     if spec.edits:
         note("every revision counts", stale)
     derived |= {

@@ -41,12 +41,8 @@ def check_gap(episode: Episode, found: Findings) -> None:
     if abs(gap - (claimed := episode.key.certificate.gap or 0)) > _TOLERANCE:
         found.note("certificate", f"it claims a gap of {claimed:.1%}, and the messages give {gap:.1%}")
     share = REVISION_GAP if spec.position is None else 1 - spec.position
-    if (
-        spec.edits
-        and spec.length
-        and share
-        and abs(gap - share) > _TOLERANCE + _SHORTEST_FILLER / spec.length
-    ):
+    fixed = spec.edits and share
+    if fixed and spec.length and abs(gap - share) > _TOLERANCE + _SHORTEST_FILLER / spec.length:
         found.note("every revision counts", f"the gap after the last version is {gap:.1%}, not {share:.0%}")
 
 

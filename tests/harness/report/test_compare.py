@@ -4,8 +4,8 @@ import pytest
 
 from rulekeep import InputError, compare
 from rulekeep.cli import main
+from rulekeep.report.accuracy import reliability
 from rulekeep.report.compare_view import print_comparison
-from rulekeep.report.paired import reliability
 from rulekeep.tasks.spec import Spec
 from support.saved import TEXT, attempts, printed, save_run
 
