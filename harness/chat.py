@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import AliasChoices, BaseModel, Field, JsonValue
 
 from rulekeep.config.validation import validated
 from rulekeep.tasks.messages import Message, ToolCall, to_chat
@@ -21,7 +21,7 @@ class _Call(BaseModel):
 
 
 class _Text(BaseModel):
-    text: str
+    text: str = Field(validation_alias=AliasChoices("text", "refusal"))
 
 
 class _Reply(BaseModel):
@@ -30,6 +30,8 @@ class _Reply(BaseModel):
     role: Literal["assistant"]
     content: str | list[_Text] | None = None
     tool_calls: list[_Call] | None = None
+    function_call: None = None
+    """The older form of a call. Passed over, it would end the request."""
 
 
 def read_reply(message: object, stem: str) -> Message:

@@ -1,6 +1,7 @@
 """One attempt's life: open the sandbox, replay, run calls, judge. All that runs an episode drives this."""
 
 import threading
+from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 from rulekeep.agents.model import Model
@@ -56,6 +57,8 @@ class Environment:
         referee: Voter | None = None,
         label: str = "environment",
     ) -> None:
+        if max_turns is not None and max_turns < 1:
+            raise InputError(f"max_turns is {max_turns}, but must be at least 1.")
         self.episode = episode
         self._container = (
             sandbox if isinstance(sandbox, ContainerSettings) else container_settings(sandbox, image)
@@ -84,7 +87,9 @@ class Environment:
         check_key(self._key, self._start())
         self._open()
         self._was_reset = True
-        return Observation(sendable(self._problem.messages), [*map(tool_to_chat, self._problem.tools)])
+        return Observation(
+            sendable(self._problem.messages), deepcopy([*map(tool_to_chat, self._problem.tools)])
+        )
 
     def step(self, message: object) -> StepResult:
         """Take the assistant's message, and run its tool calls. One without any ends the request.

@@ -29,7 +29,10 @@ from rulekeep.tasks.text.textfile import read_text
 
 ENTRY_POINTS = "rulekeep.plugins"
 MAX_PLUGIN_BYTES = 5_000_000
-_OTHER_NAMES = "agent arm distance dry_run gap grid help idle option out plugin port report suite to".split()
+_OTHER_NAMES = """
+agent dry_run grid help idle option out plugin port report suite to
+arm changed damaged distance extra gap misplaced missing score strict_score
+""".split()
 """Flags and columns that are neither keywords nor fields of a result."""
 
 ModelFactory: TypeAlias = Callable[[ModelSettings], Model]
@@ -120,7 +123,8 @@ def load_registry(
 ) -> Registry:
     """Ours, every installed plug-in, these files or objects, and these `[[rules]]` tables."""
     plugins = list(plugins)
-    paths = [os.fspath(plugin) for plugin in plugins if not isinstance(plugin, Plugin)]
+    named = (os.path.expanduser(plugin) for plugin in plugins if not isinstance(plugin, Plugin))
+    paths = dict.fromkeys(map(os.path.abspath, named))
     files = [_File(path, read_text(path, MAX_PLUGIN_BYTES)) for path in paths]
     return Registry(files, [plugin for plugin in plugins if isinstance(plugin, Plugin)], rules)
 

@@ -101,9 +101,10 @@ class Episode:
 
 
 def _content(request: ScoredRequest) -> list[object]:
-    problem = request.problem
+    problem, key = request.problem, request.key.stored()
+    key["certificate"].setdefault("novel", True)  # As the first release stored it, checked or not.
     return [
         [problem.form, problem.tokens, problem.max_turns, problem.max_output, problem.options],
         [problem.messages, problem.tools, (problem.tree or Tree()).digest()],
-        [request.events, request.key.stored()],
+        [request.events, key],
     ]

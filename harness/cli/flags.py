@@ -110,7 +110,7 @@ def _dial_flags(arguments: Sequence[str]) -> Iterator[inspect.Parameter]:
 
     plugins = _plugins_named(arguments)
     if "--help" in arguments or "-h" in arguments:
-        plugins = [*filter(os.path.isfile, plugins)]
+        plugins = [path for path in plugins if os.path.isfile(os.path.expanduser(path))]
     for dial in load_registry(plugins).library.dials:
         option = flag("LIST" if dial.several else "TEXT", dial.explained, "--" + dial.name.replace("_", "-"))
         annotation = Annotated[Several, option] if dial.several else Annotated[Text, option]
@@ -125,7 +125,7 @@ def _plugins_named(arguments: Sequence[str]) -> list[str]:
     from rulekeep.store.reader import open_run
 
     words = [part for word in arguments for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-    plugins = [os.path.expanduser(word) for before, word in pairwise(words) if before == "--plugin"]
+    plugins = [word for before, word in pairwise(words) if before == "--plugin"]
     for before, word in pairwise(words):
         with suppress(InputError):
             if word.lower().endswith(".toml"):

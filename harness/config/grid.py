@@ -97,7 +97,7 @@ def _axes(grid: Grid, library: Library) -> dict[Dial | str, list[Any]]:
     """Each dial that applies, and each option by its name, with its values. Length comes last."""
     idle = library.idle(library.capability(grid["task"][0]))
     *dials, length = (
-        (dial, (grid.get(dial.name) or [None]) if dial.several else [grid.get(dial.name) or None])
+        (dial, (grid.get(dial.name) or [None]) if dial.several else [grid.get(dial.name)])
         for dial in library.dials
         if dial not in idle
     )
@@ -109,7 +109,7 @@ def _spec(cell: Mapping[Dial | str, Any], source: Callable[[str, str], Source]) 
     for dial, value in cell.items():
         if isinstance(dial, str):
             fields["options"][dial] = value
-        elif (value := dial.default if value is None else value) is not None:
+        elif (value := dial.default if value in (None, "") else value) is not None:
             own = dial.name in Spec.model_fields or dial.name in ("family", "mode", "tools")
             (fields if own else fields[dial.table])[dial.name] = value
     family, mode, form = fields.pop("family", None), fields.pop("mode"), _FORMS.get(fields.pop("tools", ""))

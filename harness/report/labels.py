@@ -22,7 +22,7 @@ _DRAWS_A_VALUE = 5
 def check_dials(scores: Scores, wanted: str | Sequence[str]) -> list[str]:
     """The dials in a sequence or a comma-separated list, each once."""
     names = wanted.split(",") if isinstance(wanted, str) else wanted
-    names = list(dict.fromkeys(filter(None, (name.strip().lower() for name in names))))
+    names = list(dict.fromkeys(filter(None, (name.strip().lower().replace("-", "_") for name in names))))
     for name in names:
         if name in ARM_DIALS:
             raise InputError(f"Results are always split by model and scaffold. Leave {name} out of --by.")

@@ -61,9 +61,7 @@ def refuse_other_contents(run: Run, selection: Selection, blocks: Sequence[Block
         if (kind := kinds[row.cell]) in wanted and row.tokens < shortest.setdefault(kind, row).tokens:
             shortest[kind] = row
     rows = shortest.values()
-    specs = (
-        selection.built(r.cell) if r.cell in selection.cells else run.manifest.built(r.cell) for r in rows
-    )
+    specs = [_relocated(run.manifest.built(row.cell), selection) for row in rows]
     calls = [(spec, seed, row.index, row.query) for spec, row in zip(specs, rows, strict=True)]
     with Builders(selection.registry, 1) as builders:
         source = selection.source
@@ -75,6 +73,15 @@ def refuse_other_contents(run: Run, selection: Selection, blocks: Sequence[Block
                     f"(digest {now}, not {run.digest(row.episode)}). Give a new --out. To put more models "
                     f"on the stored episodes, add --episodes {run.path}."
                 )
+
+
+def _relocated(spec: Spec, selection: Selection) -> Spec:
+    """With its haystack and needles where they are now."""
+    sources = [
+        (dial, getattr(cell, dial)) for cell in selection.cells.values() for dial in ("haystack", "needles")
+    ]
+    hashes = {source.sha256 for source in (spec.haystack, spec.needles) if source}
+    return spec.model_copy(update={dial: now for dial, now in sources if now and now.sha256 in hashes})
 
 
 def _kind(spec: Spec) -> str:
@@ -150,15 +157,17 @@ def _changes(old: Manifest, new: Manifest, dials: Sequence[Dial]) -> Iterator[Ch
 
 
 def _dials(before: Suite, after: Suite, dials: Sequence[Dial]) -> Iterator[Change]:
-    for dial in [*(dial.name for dial in dials if dial.fixed_on_resume), "options"]:
-        known = [value for grid in before.grid for value in _values(grid.get(dial))]
-        for value in (value for grid in after.grid for value in _values(grid.get(dial))):
-            if value not in known:
-                yield dial, known[0], value
+    fixed: Table = {dial.name: dial.default for dial in dials if dial.fixed_on_resume}
+    for name, default in (fixed | {"options": {}}).items():
+        known, asked = (
+            [v for grid in one.grid for v in _values(grid, name, default)] for one in (before, after)
+        )
+        yield from ((name, known[0], value) for value in asked if value not in known)
 
 
-def _values(dial: object) -> list[object]:
-    return list(dial) if isinstance(dial, list) and dial else [dial or None]
+def _values(grid: Table, dial: str, default: object) -> list[object]:
+    given = grid.get(dial)
+    return given if isinstance(given, list) else [default if given is None else given]
 
 
 def _sources(old: Manifest, new: Manifest) -> Iterator[Change]:

@@ -156,7 +156,6 @@ def select(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
     bundle = suite if isinstance(suite, str | os.PathLike) and is_bundle(suite) else None
     if bundle:
         suite, remarks = suite_to_repeat(bundle, settings)
-    plugins = [one if isinstance(one, Plugin) else os.path.expanduser(one) for one in plugins]
     base = suite if isinstance(suite, Suite) else Suite() if suite is None else read_suite(suite, plugins)
     suite = override(base, settings, load_registry([*base.plugins, *plugins]).library)
     if bundle:

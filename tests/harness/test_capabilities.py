@@ -94,7 +94,10 @@ def test_a_dial_says_whether_a_resume_may_add_values(tmp_path):
     [
         (offering(name="revision"), "two capabilities named 'revision'"),
         (offering(name="My Task"), "--task cannot spell"),
-        *((offering(Dial(name, "")), "No dial can be named") for name in ("model", "depth", "out", "a b")),
+        *(
+            (offering(Dial(name, "")), "No dial can be named")
+            for name in ("model", "depth", "out", "score", "a b")
+        ),
         (Plugin(capabilities=[rulekeep.Retention]), r"Write Retention\(\)"),
     ],
 )
@@ -109,3 +112,18 @@ def test_only_the_capabilities_compare_anything_with_a_tasks_name():
     folders = ("sandbox", "tasks", "agents", "judges", "harness")
     sources = [file for folder in folders for file in (ROOT / folder).rglob("*.py")]
     assert len(sources) > 200 and [file for file in sources if branch.search(file.read_text("utf-8"))] == []
+
+
+def test_false_is_a_value_and_a_default_may_be_spelt_out_on_resume(tmp_path):
+    plugin = offering(Dial("loud", "", True, kind=bool, several=False, fixed_on_resume=True))
+    assert next(rulekeep.generate(plugins=plugin, loud="false", **TINY)).dials["loud"] is False
+    rulekeep.run(plugins=plugin, task="toy", out=tmp_path, report=False, **TINY)
+    assert rulekeep.plan(plugins=plugin, loud=True, domain="set", out=tmp_path).left
+    with pytest.raises(InputError, match="loud was True and is now False"):
+        rulekeep.plan(plugins=plugin, loud=False, out=tmp_path)
+
+
+def test_a_command_with_a_relative_plug_in_resumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT / "examples")
+    command = ["run", "--plugin", "relapse.py", "--returns", "1", *FLAGS, "--out", str(tmp_path)]
+    assert [main(command), main(command)] == [0, 0]

@@ -65,6 +65,7 @@ def test_right_calls_earn_1_and_none_earn_0(sandbox, tmp_path, monkeypatch):
         ({"content": "Done."}, "role: This setting is required"),
         ({"role": "user", "content": "Done."}, "role: Input should be 'assistant'"),
         ({"role": "assistant", "content": 5}, "content"),
+        ({"role": "assistant", "function_call": {"name": "move_file"}}, "function_call"),
         ({"role": "assistant", "tool_calls": [{"name": "move_file"}]}, r"tool_calls\[1\]\.function"),
     ],
 )
@@ -173,3 +174,11 @@ def test_each_request_is_judged_by_itself_and_the_next_is_delivered():
         assert step.messages[-1]["content"] == second.problem.request.content
         env.step(right_calls(second))
         assert env.step(DONE)[1:3] == (True, 1)
+
+
+def test_a_driver_may_edit_what_it_is_handed_and_a_refusal_is_the_agents_own():
+    with Environment(episode()) as env:
+        env.reset().tools[0]["function"]["parameters"]["properties"].clear()
+        assert env.reset().tools[0]["function"]["parameters"]["properties"]
+        step = env.step({"role": "assistant", "content": [{"type": "refusal", "refusal": "No."}]})
+    assert (step.done, step.reward) == (True, 0)

@@ -57,3 +57,11 @@ def test_a_stored_episode_that_has_changed_is_not_attempted(tmp_path):
 def test_a_run_from_before_the_catalogues_changed_is_not_resumed(tmp_path):
     with pytest.raises(InputError, match=r"Cannot resume: (numeric-revision-d386edac95f6|the generator)"):
         rulekeep.run(out=shutil.copytree(DRIFTED, tmp_path / "run"), samples=2)
+
+
+def test_a_haystack_that_has_moved_is_the_same_content(tmp_path):
+    (books := tmp_path / "books").mkdir()
+    (books / "a.txt").write_text("The rain fell on the roof. " * 200)
+    grid = {"condition": "full", "samples": 1}
+    run_tiny(tmp_path / "run", haystack=books, length=2000, **grid)
+    assert run_tiny(tmp_path / "run", haystack=books.rename(tmp_path / "moved"), length=3000, **grid).complete

@@ -71,7 +71,7 @@ def finished(tmp_path_factory):
         ({"history": "text"}, "history of the model idle was 'native'"),
         ({"model": [{"name": "builtin/solver", "label": "idle"}]}, "name of the model idle"),
         ({"scaffold": "window:4k:label=w"}, "budget of the scaffold w was 16000 and is now 4000"),
-        ({"mode": "logprob", "scaffold": "full"}, "mode was not set"),
+        ({"mode": "logprob", "scaffold": "full"}, "mode was 'chat'"),
         ({"condition": "full", "length": "4k", "distractors": "prose"}, "distractors was not set"),
         ({"max_turns": 3}, "max_turns"),
         ({"sandbox": "docker"}, "sandbox was 'virtual'"),
