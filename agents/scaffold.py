@@ -19,7 +19,7 @@ class Scaffold(Protocol):
     """Decides what the model sees, and runs the loop.
 
     One instance serves many episodes at once, so it holds settings and no state. A class that sets
-    `needs_language_model = True` is never paired with a `builtin/` program.
+    `needs_language_model = True` is not paired with a `builtin/` program that cannot write its memory.
     """
 
     def run(self, session: Session) -> None: ...

@@ -53,6 +53,12 @@ class Certificate(Record):
     """How many other procedures or needles the prompt shows."""
     gap: float | None = None
     """The share of the length that lies after the last evidence."""
+    depends_on: float | None = None
+    """The share of the length that is in jobs on which the answer depends."""
+    searches: int | None = None
+    """How many searches reach those jobs, one after another, each asking for what the last one found."""
+    state_tokens: int | None = None
+    """How many tokens of state suffice for a reader that passes through once, not knowing the request."""
 
 
 _FLAT: dict[str, Any] = {

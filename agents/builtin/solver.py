@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from rulekeep.agents.builtin.blind import ranked
+from rulekeep.agents.builtin.one_pass import Reader, as_reply, from_memory
 from rulekeep.agents.builtin.recall import recall
 from rulekeep.agents.model import OptionScore, Reply, Request, Usage
 from rulekeep.tasks.domain import Reading, RuleDomain
@@ -26,17 +27,20 @@ class Program:
     strategy: Strategy
     domain: RuleDomain[Any, Any]
     families: Sequence[Family]
+    reader: Reader | None = None
+    """How it writes a memory, if it can."""
 
     def reply(self, request: Request) -> Reply:
+        if self.reader and (reply := from_memory(self.reader, request)):
+            return reply
         reading = self.domain.read(request.messages, request.tools, self.families)
         calls, recalled = recall(request.messages, request.tools, reading.names)
         if calls:
-            return Reply(Message("assistant", tool_calls=calls), Usage(input=request.tokens), "tools")
+            return as_reply(Message("assistant", tool_calls=calls), request)
         if recalled:
             prefix, *rest = request.messages
             reading = self.domain.read([prefix, *recalled, *rest], request.tools, self.families)
-        message = reading.respond(lambda query: self.strategy(reading, query))
-        return Reply(message, Usage(input=request.tokens), "tools" if message.tool_calls else "end")
+        return as_reply(reading.respond(lambda query: self.strategy(reading, query)), request)
 
     def score(self, prompt: str, options: Sequence[str]) -> tuple[list[OptionScore], Usage]:
         """Its own answer comes first, if that is an option. The rest are in no order."""

@@ -74,6 +74,8 @@ def obstacle(scaffold: Scaffold, model: str, form: Form) -> str | None:
         return "options are scored on the whole prompt, so only the full scaffold applies"
     if isinstance(scaffold, Command) and form not in ("files", "shell"):
         return "an agent program works on files, and these episodes have none"
+    if model.lower() == "builtin/solver" and type(scaffold) in (Summary, Notes):
+        return None  # It knows their prompts, and writes a state of its own.
     if getattr(scaffold, "needs_language_model", False) and model.lower().startswith("builtin/"):
         return f"it needs a language model to write its memory, and {model} is a program"
     return None

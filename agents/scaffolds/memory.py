@@ -44,6 +44,10 @@ This part is about to leave your view, and later requests may depend on it. Do n
 it asks. Use write_note for whatever you want to keep; all your notes together hold about {words} words. \
 Keep names exact, and say what you have worked out. When the notes are up to date, reply with no tool call."""
 
+SUMMARY = "Your summary of the conversation so far:\n<summary>\n{memory}\n</summary>"
+NOTES = "Your notes on the conversation so far:\n<notes>\n{memory}\n</notes>"
+NOTHING = "(none)"
+
 _CUT = " [cut]"
 _TOOL_TOKENS = 120
 """Enough to describe `write_note`."""
@@ -69,8 +73,7 @@ class Summary(Record):
                 kept = head(written, capacity - session.count(_CUT), session.count)
                 whole = kept == written and side.rollout.ending != "output_limit"
                 summary = written if whole else kept + _CUT
-        memory = f"Your summary of the conversation so far:\n<summary>\n{summary}\n</summary>"
-        return work(session, memory=memory, budget=self.budget)
+        return work(session, memory=SUMMARY.format(memory=summary), budget=self.budget)
 
 
 class Notes(Record):
@@ -89,8 +92,7 @@ class Notes(Record):
             with session.aside(prompt, self.rounds, more_output=notebook.capacity) as side:
                 side.offer(notebook.write_note)
                 work(side, budget=self.budget)
-        memory = f"Your notes on the conversation so far:\n<notes>\n{notebook}\n</notes>"
-        work(session, memory=memory, budget=self.budget)
+        work(session, memory=NOTES.format(memory=notebook), budget=self.budget)
 
 
 class Notebook:
@@ -123,7 +125,7 @@ def _capacity(session: Session, budget: int) -> int:
 
 def _prompt(template: str, memory: str, part: str, capacity: int) -> str:
     # Names and paths take more tokens a word than prose does.
-    return template.format(memory=memory or "(none)", part=part, words=capacity // 2)
+    return template.format(memory=memory or NOTHING, part=part, words=capacity // 2)
 
 
 def _reading(session: Session, budget: int, capacity: int, template: str) -> Iterator[str]:

@@ -63,7 +63,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 def test_arms_that_cannot_run_say_why():
     for name in ("summary", "notes"):
-        assert "needs a language model" in obstacle(opened(name), "builtin/solver", "files")
+        assert "needs a language model" in obstacle(opened(name), "builtin/noop", "files")
         assert obstacle(opened(name), "anthropic/claude", "files") is None
     assert obstacle(opened("retrieval"), "builtin/solver", "text") is None
     assert "only the full scaffold" in obstacle(opened("window"), "hf/gpt2", "completion")

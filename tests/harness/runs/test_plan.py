@@ -106,7 +106,7 @@ def test_fit_gives_every_model_one_length_that_the_smallest_window_holds(tmp_pat
         ({"model": [PRICED], "fit": True}, "Give --window"),
         ({"domain": "fs", "tools": "shell"}, "needs --sandbox docker"),
         ({"domain": "fs", "agent_command": "true"}, "Add --sandbox docker"),
-        ({"scaffold": "summary"}, "Nothing can run.*needs a language model"),
+        ({"scaffold": "summary", "model": "builtin/noop"}, "Nothing can run.*needs a language model"),
         ({"judge_always": True}, "needs a judge"),
         ({"batch": True, "executor": "ray"}, "needs no cluster"),
     ],
