@@ -122,6 +122,6 @@ def test_latent_cells_get_a_default_model_that_can_read_them():
 
 
 def test_an_arm_that_cannot_run_is_skipped_with_its_reason():
-    plan = rulekeep.plan(**TINY, scaffold="full,summary")
-    assert plan.manifest.arms == [("builtin/solver", "full")]
-    assert "Skipping builtin/solver with summary" in plan.selection.notes[0]
+    plan = rulekeep.plan(**TINY, scaffold="full,summary", model="builtin/noop")
+    assert plan.manifest.arms == [("builtin/noop", "full")]
+    assert "Skipping builtin/noop with summary" in plan.selection.notes[0]
