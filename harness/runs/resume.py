@@ -158,7 +158,8 @@ def _changes(old: Manifest, new: Manifest, dials: Sequence[Dial]) -> Iterator[Ch
 
 def _dials(before: Suite, after: Suite, dials: Sequence[Dial]) -> Iterator[Change]:
     fixed: Table = {dial.name: dial.default for dial in dials if dial.fixed_on_resume}
-    for name, default in (fixed | {"options": {}}).items():
+    fixed["options"] = {}
+    for name, default in fixed.items():
         known, asked = (
             [v for grid in one.grid for v in _values(grid, name, default)] for one in (before, after)
         )
