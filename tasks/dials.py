@@ -131,7 +131,7 @@ DIALS = (
     REVISION,
     Dial(
         "position",
-        "Where the last evidence ends, as a share of the length.",
+        "Where the last evidence ends, as a share of the length. By default drawn for each sample.",
         kind=float,
         minimum=0,
         maximum=1,

@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue
 from rulekeep.tasks.problem import Form
 from rulekeep.tasks.record import Record
 
-GENERATOR_VERSION = 1
+GENERATOR_VERSION = 2
 """Raised whenever the same settings, seed and index would give another episode."""
 
 MAX_LENGTH = 20_000_000
@@ -54,7 +54,7 @@ class Spec(Record):
     distractors: dict[Distractor, float] = {}
     """Kind -> its share of the distractor tokens. Empty means the domain's own mix."""
     position: float | None = Field(default=None, ge=0, le=1)
-    """The share of the length at which the last evidence ends. None means the task's default."""
+    """The share of the length at which the last evidence ends. None draws one for each sample."""
     cue: Literal["name", "latent"] = "name"
     form: Form | None = None
     """None means the domain's own."""

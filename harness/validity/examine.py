@@ -17,7 +17,14 @@ from rulekeep.validity.case import Case
 from rulekeep.validity.checker import NOTHING_TO_DO, check_rules
 from rulekeep.validity.findings import Findings
 from rulekeep.validity.measures import check_gap, check_length, check_options
-from rulekeep.validity.rebuilds import Recipe, fingerprint, neighbours_share, rebuild_paired, unpaired
+from rulekeep.validity.rebuilds import (
+    Recipe,
+    fingerprint,
+    gap_moves,
+    neighbours_share,
+    rebuild_paired,
+    unpaired,
+)
 from rulekeep.validity.workspace import leaks
 
 REBUILT = 25
@@ -54,6 +61,8 @@ def examine_history(library: Library, spec: Spec, seed: int, index: int, queries
         # Needles come from a short list, so there a repeat can be chance.
         drawn = isinstance(library.domain(spec.domain), RuleDomain)
         repeated = neighbours_share(recipe, library) if drawn and index == 0 else None
+        revised = sampled and spec.edits and spec.length and spec.position != 1
+        moved = gap_moves(recipe, episodes[0], library) if revised else None
     except (SearchFailed, TooShort) as error:
         failed = Examined()
         failed.findings.note("builds", str(error))
@@ -62,6 +71,8 @@ def examine_history(library: Library, spec: Spec, seed: int, index: int, queries
     for result, episode in zip(results, played, strict=True):
         play(episode, library, result)
         result.findings.note("builds", None)
+    if moved:
+        results[0].findings.note("every revision counts", moved)
     if repeated:
         results[0].findings.note("reproducible", repeated)
     return History(recipe, results, episodes[0].pair, fingerprint(episodes) if sampled else None)

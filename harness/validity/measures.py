@@ -8,8 +8,6 @@ from rulekeep.tasks.goals import OptionsGoal
 from rulekeep.tasks.text.tokens import get_tokenizer
 from rulekeep.validity.findings import Findings
 
-REVISION_GAP = 0.25
-"""The share of the length after the last version, unless `--position` says otherwise."""
 _EXACT_FROM = 8000
 _TOLERANCE = 0.01
 _SHORTEST_FILLER = 50
@@ -28,7 +26,7 @@ def check_length(episode: Episode, found: Findings, bounded: bool) -> None:
 
 
 def check_gap(episode: Episode, found: Findings) -> None:
-    """The share of the prompt that lies after the last evidence: as recorded and, under revision, fixed."""
+    """The share of the prompt that lies after the last evidence: as recorded, and as asked for."""
     problem, spec = episode.problem, episode.spec
     spans = [(evidence.name, *evidence.messages) for evidence in episode.key.evidence if evidence.messages]
     for name, start, end in spans:
@@ -40,10 +38,14 @@ def check_gap(episode: Episode, found: Findings) -> None:
     gap = get_tokenizer(spec.tokenizer).count(tail.text) / problem.tokens
     if abs(gap - (claimed := episode.key.certificate.gap or 0)) > _TOLERANCE:
         found.note("certificate", f"it claims a gap of {claimed:.1%}, and the messages give {gap:.1%}")
-    share = REVISION_GAP if spec.position is None else 1 - spec.position
-    fixed = spec.edits and share
-    if fixed and spec.length and abs(gap - share) > _TOLERANCE + _SHORTEST_FILLER / spec.length:
-        found.note("every revision counts", f"the gap after the last version is {gap:.1%}, not {share:.0%}")
+    if spec.edits and spec.position not in (None, 1):
+        found.note("every revision counts", gap_fault(episode, gap, 1 - (spec.position or 0)))
+
+
+def gap_fault(episode: Episode, gap: float, share: float) -> str | None:
+    if abs(gap - share) > _TOLERANCE + _SHORTEST_FILLER / episode.problem.tokens:
+        return f"the gap after the last version is {gap:.1%}, not {share:.1%}"
+    return None
 
 
 def check_options(episode: Episode, found: Findings) -> None:

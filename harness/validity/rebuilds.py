@@ -15,6 +15,7 @@ from rulekeep.tasks.goals import NeedleGoal, TreeGoal
 from rulekeep.tasks.lines import to_line
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.case import Case
+from rulekeep.validity.measures import gap_fault
 
 _REBUILD_MARGIN = 1000
 
@@ -48,6 +49,15 @@ def rebuild_paired(recipe: Recipe, library: Library) -> list[Episode]:
     full = recipe.spec.model_copy(update={"condition": "full", "length": _REBUILD_MARGIN})
     length = minimum_length(full, recipe.seed, recipe.number, library) + _REBUILD_MARGIN
     return recipe.build(library, condition="full", length=length)
+
+
+def gap_moves(recipe: Recipe, episode: Episode, library: Library) -> str | None:
+    """Whether the same sample with another number of edits leaves another gap after its last version."""
+    spec = recipe.spec.model_copy(update={"edits": 1 if recipe.spec.edits > 1 else 2})
+    length = max(spec.length or 0, minimum_length(spec, recipe.seed, recipe.number, library))
+    [other] = build(spec.model_copy(update={"length": length}), recipe.seed, recipe.number, library)
+    fault = gap_fault(episode, episode.key.certificate.gap or 0, other.key.certificate.gap or 0)
+    return fault and f"{fault} as with --edits {spec.edits}"
 
 
 def unpaired(episode: Episode, rebuilt: Episode, cases: Sequence[Case]) -> Iterator[str]:

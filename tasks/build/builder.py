@@ -10,7 +10,7 @@ from typing import Generic
 
 from rulekeep.tasks.build.certify import write_key
 from rulekeep.tasks.build.choices import draw_options
-from rulekeep.tasks.build.layout import Filler, Frame, Piece, gaps, lay_out, shortest
+from rulekeep.tasks.build.layout import Filler, Frame, Piece, draw_position, gaps, lay_out, shortest
 from rulekeep.tasks.build.lookalikes import Lookalikes
 from rulekeep.tasks.build.plot import Scene, draw_plot
 from rulekeep.tasks.build.queries import Path
@@ -71,7 +71,9 @@ class Builder(Generic[R, U]):
         assert spec.form
         self.spec, self.form, self.seed, self.index = spec, spec.form, seed, index
         self.capability = capability
-        self.position = capability.position if spec.position is None else spec.position
+        self.position = spec.position
+        if spec.position is None:
+            self.position = draw_position(capability.position, seed, index)
         self.plot = draw_plot(domain, capability, spec, families, seed, index)
         self.tokenizer = get_tokenizer(spec.tokenizer)
         self.additive = self.tokenizer.additive and self.form != "completion"
@@ -146,7 +148,8 @@ class Builder(Generic[R, U]):
             self._measure,
             rng,
         )
-        sizes = gaps(self.spec, self.frame, max(length, self.frame.natural), self.position)
+        spacing = stream(self.plot.label, "spacing")
+        sizes = gaps(self.spec, self.frame, max(length, self.frame.natural), self.position, spacing)
         with _no_collection():
             pieces = lay_out(self.frame, sizes, filler, show=self.spec.condition != "zero-example")
         return History(writer, [self.prefix, *pieces], others.kept)

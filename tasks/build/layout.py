@@ -6,6 +6,7 @@ from math import ceil
 from random import Random
 
 from rulekeep.tasks.domain import Block
+from rulekeep.tasks.seeds import stream
 from rulekeep.tasks.spec import Distractor, Spec
 
 _PROSE_CHARACTERS = (1_500, 9_000)
@@ -42,6 +43,13 @@ class Frame:
         return self.prefix + sum(piece.tokens for piece in self.pieces) + self.request
 
 
+def draw_position(within: float | tuple[float, float] | None, seed: int, index: int) -> float | None:
+    """Where a sample's last evidence ends. No dial reaches it, so neither length nor edits move it."""
+    if not isinstance(within, tuple):
+        return within
+    return round(stream("position", seed, index).uniform(*within), 3)
+
+
 def shortest(frame: Frame, share: float | None) -> int:
     """The least length for a frame whose last evidence must end at this share of it, if at any."""
     if not share:
@@ -50,12 +58,14 @@ def shortest(frame: Frame, share: float | None) -> int:
     return max(frame.natural, ceil(frame.head / share), tail)
 
 
-def gaps(spec: Spec, frame: Frame, length: int, share: float | None) -> list[int]:
+def gaps(spec: Spec, frame: Frame, length: int, share: float | None, rng: Random) -> list[int]:
     """The distractor tokens before each piece, and after the last. The evidence ends near `share`."""
     free, count = length - frame.natural, len(frame.pieces)
     # Evidence that opened the history would stand out among other jobs. Among prose alone it opens it.
     lead = 1 if "lookalikes" in spec.distractors or (share is not None and frame.anchor == 1) else 0
-    before, after = [lead, *[2] * (frame.anchor - 1)], [2] * (count - frame.anchor + 1)
+    # Even gaps would put each showing at a place that a reader could work out.
+    weights = [25 + round(100 * rng.expovariate(1)) for _ in range(count + 1)]
+    before, after = [lead * weights[0], *weights[1 : frame.anchor]], weights[frame.anchor :]
     if share is None:
         return _split(free, before + after)
     early = min(max(round(share * length) - frame.head, 0), free)

@@ -29,8 +29,8 @@ class Capability:
     """Its own. Giving one of them chooses this capability, unless `--task` says otherwise."""
     showing: str = ""
     """What a report calls each showing of the hidden rules, before its number."""
-    position: float | None = None
-    """The share of the length at which its last evidence ends. None spreads the evidence evenly."""
+    position: float | tuple[float, float] | None = None
+    """The share of the length at which its last evidence ends, or a range. None spreads the evidence out."""
     keeps_gap: bool = False
     """Whether a length is refused if the evidence cannot end at that position."""
     chained: bool = False

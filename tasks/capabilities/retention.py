@@ -7,4 +7,4 @@ class Retention(Capability):
     """Learn one rule, and apply it after a long history."""
 
     name = "retention"
-    position: float | None = 0.1
+    position: float | tuple[float, float] | None = (0.05, 0.6)

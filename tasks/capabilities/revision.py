@@ -14,7 +14,7 @@ class Revision(Capability):
     name = "revision"
     dials: Sequence[Dial] = (EDITS, REVISION)
     showing = "version"
-    position: float | None = 0.75
+    position: float | tuple[float, float] | None = (0.45, 0.9)
     keeps_gap = True
     wrong_options: Sequence[str] = ("old_rule", "retrieval_similar")
 
