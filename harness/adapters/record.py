@@ -9,6 +9,7 @@ from rulekeep.environment import Environment
 from rulekeep.report.words import one_line, spoken
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.preparation import build_request, prepare
+from rulekeep.runs.resume import refuse_other_generator
 from rulekeep.runs.selection import Selection, SuiteLike, select
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import AttemptId, Block, Manifest
@@ -77,6 +78,7 @@ def joined_run(
             raise InputError(
                 f"{writer.path} was written by `rulekeep run`. Give a new --out, and compare them."
             )
+        refuse_other_generator(old)
         for name, was, now in (
             ("seed", old.seed, manifest.seed),
             ("grid", old.cells.keys(), manifest.cells.keys()),

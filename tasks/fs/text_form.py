@@ -7,7 +7,7 @@ from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.domain import Block, Question
 from rulekeep.tasks.fs.catalogue import FileCatalogue
 from rulekeep.tasks.fs.files import File, Group, all_files, destinations
-from rulekeep.tasks.fs.wording import describe_procedures, mention
+from rulekeep.tasks.fs.wording import describe_limit, describe_procedures, mention
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.notices import announce
 from rulekeep.tasks.problem import ANSWER_MARKER
@@ -54,7 +54,7 @@ class TextWriter:
     def prefix(self) -> Message:
         log = f"This is a log of the shared files of {self._catalogue.theme.team}."
         if self._completion:  # A base model follows no instructions.
-            return Message("system", log + self._end)
+            return Message("system", f"{log} {describe_limit(self._catalogue)}{self._end}")
         return Message("system", f"{log} {describe_procedures(self._catalogue, self._latent)}")
 
     def showing(self, showing: Showing[Group], rng: Random) -> Block:

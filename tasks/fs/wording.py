@@ -15,6 +15,10 @@ _CONDITIONS = {
 _QUOTED = re.compile(r'"([^"\n]+)"')
 
 
+def describe_limit(catalogue: FileCatalogue) -> str:
+    return f"A procedure picks files by {_CONDITIONS[catalogue.complexity]}, and leaves the others alone."
+
+
 def describe_procedures(catalogue: FileCatalogue, latent: bool) -> str:
     """The ground rules, which are all that a reader needs in place of the catalogue."""
     actions = "; ".join(dict.fromkeys(family.summary for family in catalogue.families))
@@ -27,7 +31,7 @@ def describe_procedures(catalogue: FileCatalogue, latent: bool) -> str:
         "Batches of files are put through named procedures. A procedure is never written down, only shown. "
         "It can change, with or without notice, and its latest showing counts; an announced patch changes "
         f"only the part that it names.{clients}\n"
-        f"A procedure picks files by {_CONDITIONS[catalogue.complexity]}, and leaves the others alone. "
+        f"{describe_limit(catalogue)} "
         f"A condition looks at one of: a given word in the name, {meaning}the extension, a given folder "
         "anywhere in the path inside the batch, the date in the name or the size (against a threshold), or "
         "the status in the first line. Letter case never matters to a condition. Size and status matter "

@@ -189,6 +189,20 @@ def test_the_unfinished_run_resumes_unless_the_generator_has_changed(stored, cli
         assert "generator" in printed and results.read_bytes() == before
 
 
+def test_serve_refuses_a_run_of_another_generator_by_name(stored, cli):
+    before = (stored("served") / "run.json").read_bytes()
+    assert "generator version was 1" in cli("serve --length 8k --samples 1 --out served", status=2)
+    assert Path("served/run.json").read_bytes() == before
+
+
+@pytest.mark.extra("inspect_ai")
+def test_inspect_refuses_a_run_of_another_generator_by_name(stored):
+    from rulekeep.adapters.inspect_task import make_task
+
+    with pytest.raises(rulekeep.InputError, match="generator version was 1"):
+        make_task(None, str(stored("inspected")), None, {"length": "8k", "samples": 1})
+
+
 def test_the_batch_is_collected_unless_the_generator_has_changed(stored, cli, generator):
     [receipt] = (stored("batched") / "batches").iterdir()
     with Server() as host:

@@ -93,10 +93,21 @@ def test_neighbouring_seeds_and_indices_share_nothing():
     assert len({each.key.evidence[0].name for each in built}) == len({each.key.batch for each in built}) == 9
 
 
-@pytest.mark.parametrize("edits", [1, 8])
-def test_the_gap_after_the_last_version_does_not_depend_on_the_edits(edits):
-    built = episode(task="revision", edits=edits, length=24_000)
-    assert built.key.certificate.gap == pytest.approx(0.25, abs=0.005)
+def test_the_gap_after_the_last_version_does_not_depend_on_the_edits():
+    few, many = (episode(task="revision", edits=edits, length=32_000, form="text") for edits in (1, 8))
+    assert few.key.certificate.gap == pytest.approx(many.key.certificate.gap, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "dials", [{"task": "retention"}, {"task": "revision"}, {"task": "composition"}], ids=str
+)
+def test_the_position_varies_by_sample_and_not_by_length(dials):
+    def gaps(length):
+        return [episode(n, domain="numeric", length=length, **dials).key.certificate.gap for n in range(8)]
+
+    short = gaps(8000)
+    assert max(short) - min(short) > 0.15
+    assert gaps(12_000) == pytest.approx(short, abs=0.04)
 
 
 @pytest.mark.parametrize("position", [0.2, 0.9])

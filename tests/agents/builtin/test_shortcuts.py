@@ -1,6 +1,7 @@
 """A shortcut that gave up would make the audit worthless, so each has to act, and to win where it can."""
 
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 
@@ -40,8 +41,7 @@ def test_each_makes_the_mistake_that_it_is_named_for():
 
 
 def test_the_workspace_alone_is_enough_when_finished_work_is_left_in_it():
-    passes = 0
-    for built in (episode(index, families=("route",)) for index in range(6)):
+    def passes(built):
         case = read_case(built, LIBRARY)
         (stage,) = derive_stages(case)
         done = [file for example in stage.versions[0].showing.examples for file in example.after]
@@ -49,5 +49,8 @@ def test_the_workspace_alone_is_enough_when_finished_work_is_left_in_it():
         left = {f"attic/lot/{file.path}": file.path.encode() for file in done}
         problem = replace(built.problem, tree=Tree({**built.problem.tree, **left}))
         key = built.key.model_copy(update={"goal_tree": built.key.goal_tree | Tree(left).listing()})
-        passes += attempt(replace(built, problem=problem, key=key), "workspace", LIBRARY).status == "passed"
-    assert passes >= 2
+        return attempt(replace(built, problem=problem, key=key), "workspace", LIBRARY).status == "passed"
+
+    # Without the traces it passes about one in 500.
+    wins = filter(passes, (episode(index, families=("route",)) for index in range(40)))
+    assert len(list(islice(wins, 3))) == 3

@@ -130,10 +130,12 @@ def test_a_resume_adds_what_it_names_and_nothing_else(tmp_path):
 
 def test_a_skipped_cell_that_fewer_samples_would_fit_is_not_taken_up(tmp_path):
     deep, library = Spec(domain="numeric", task="composition", depth=5, length=9000), builtin_library()
-    minima = [minimum_length(resolve(deep), 1, index, library) for index in range(6)]
-    assert minima[0] < max(minima)
+    by_seed = (
+        (s, [minimum_length(resolve(deep), s, index, library) for index in range(6)]) for s in range(9)
+    )
+    seed, minima = next((seed, minima) for seed, minima in by_seed if minima[0] < max(minima))
     quiet = {"out": tmp_path, "report": False, "workers": 1}
-    first = rulekeep.run(domain="numeric", depth=[2, 5], length=minima[0], samples=6, seed=1, **quiet)
+    first = rulekeep.run(domain="numeric", depth=[2, 5], length=minima[0], samples=6, seed=seed, **quiet)
     assert len(first.manifest.skipped) == 1
     rulekeep.run(model="builtin/noop", length=3000, depth=2, samples=1, **quiet)
     assert not rulekeep.plan(out=tmp_path, samples=1, workers=1).left

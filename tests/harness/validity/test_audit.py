@@ -79,7 +79,7 @@ def test_a_history_that_ends_on_its_evidence_lets_the_last_job_through(monkeypat
         return lay_out(frame, sizes, filler, show)
 
     monkeypatch.setattr(builder, "lay_out", without_look_alikes)
-    result = rulekeep.audit(**TINY | {"condition": "full", "length": "8k", "samples": 3})
+    result = rulekeep.audit(**TINY | {"condition": "full", "length": "8k", "position": 0.1, "samples": 3})
     assert [breach.example for breach in result.breaches] == ["builtin/last-job passes 3 of 3, above 2%"]
     assert not result.ok
 

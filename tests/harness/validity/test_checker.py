@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from rulekeep.sandbox.tree import Tree, under
-from rulekeep.tasks.fs.catalogue import FileCatalogue
+from rulekeep.tasks.fs.catalogue import FileCatalogue, Table
 from rulekeep.tasks.fs.family import FileFamily
 from rulekeep.tasks.fs.files import File, content
 from rulekeep.tasks.generate import build, builtin_library
@@ -102,7 +102,7 @@ def test_a_sound_episode_is_certified_without_the_builders_search(dials, monkeyp
     for catalogue in (FileCatalogue, OperatorCatalogue):
         monkeypatch.delattr(catalogue, "fitting")
         monkeypatch.delattr(catalogue, "patched")
-    monkeypatch.delattr(FileCatalogue, "search")
+    monkeypatch.delattr(Table, "search")
     check_rules(case, found)
     assert (found.breaches, "certificate" in found.made) == ({}, True)
 
@@ -176,8 +176,8 @@ def test_a_revision_that_does_not_count_is_caught():
 def test_a_gap_that_moves_is_caught():
     episode = sound(domain="numeric", task="revision", edits=2, length=8000, position=0.5)
     assert breaches(episode) == {}
-    usual = replace(episode, spec=episode.spec.model_copy(update={"position": None}))
-    assert "not 25%" in breaches(usual)["every revision counts"]
+    later = replace(episode, spec=episode.spec.model_copy(update={"position": 0.75}))
+    assert "not 25.0%" in breaches(later)["every revision counts"]
 
 
 def test_a_query_from_the_examples_is_caught():
