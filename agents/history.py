@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TypeAlias
 
+from rulekeep.tasks.corrections import opens_job
 from rulekeep.tasks.messages import Message, transcript
 
 Count: TypeAlias = Callable[[str], int]
@@ -15,8 +16,8 @@ _MAX_CHARS_PER_TOKEN = 8
 
 
 def jobs(history: Sequence[Message]) -> list[Sequence[Message]]:
-    """Each user message, with all that follows it up to the next."""
-    return _split(history, lambda message: message.role == "user")
+    """Each user message, with all that follows it up to the next. A correction stays with its job."""
+    return _split(history, opens_job)
 
 
 def exchanges(history: Sequence[Message]) -> list[Sequence[Message]]:

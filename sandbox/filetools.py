@@ -135,7 +135,7 @@ def _last_lines(end_of_file: bytes, count: int) -> str:
 def _existing(workspace: Workspace, raw: str) -> Place:
     place = workspace.locate(raw)
     if place.stat is None:
-        raise ToolError(f"{quoted(place.path)} does not exist.")
+        raise ToolError(outputs.absent(quoted(place.path)))
     if place.stat.kind != FOLDER and names_a_folder(raw):
         raise not_a_folder(place.path, place.stat)
     return place

@@ -1,4 +1,4 @@
-"""What the file tools print on success. Recorded histories and both backends share these words.
+"""What the file tools print. Recorded histories and both backends share these words.
 
 Standard library only: this file also runs inside containers.
 """
@@ -39,6 +39,10 @@ def text(content: str) -> str:
 
 def file_info(size: int) -> str:
     return f"type: file\nsize: {size} bytes"
+
+
+def absent(quoted_path: str) -> str:
+    return f"{quoted_path} does not exist."
 
 
 def written(size: int) -> str:

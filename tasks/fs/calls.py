@@ -8,10 +8,13 @@ from random import Random
 from typing import Any, NamedTuple
 
 from rulekeep.sandbox import outputs
+from rulekeep.sandbox.paths import quoted
 from rulekeep.tasks.fs.files import File
 from rulekeep.tasks.messages import Message, ToolCall
 
+CHANGES = ("move_file", "copy_file", "delete_path")
 _LIST_FILES = "find . -type f | cut -c3- | sort"
+_GUARD_FAILED = f"{outputs.EMPTY}\n[exit 1]"
 
 
 class Act(NamedTuple):
@@ -21,6 +24,21 @@ class Act(NamedTuple):
     arguments: dict[str, Any]
     """Strings and whole numbers."""
     output: str = ""
+    failed: bool = False
+    guarded: bool = False
+    """As a command, it first tests that its subject exists. The complaints of `mv` and the like differ from
+    one image to another, so only a command that fails in this way replays on all of them."""
+
+    @property
+    def subject(self) -> str:
+        """The path that it acts on."""
+        return str(self.arguments.get("source", self.arguments.get("path", "")))
+
+
+def missing(act: Act, path: str) -> Act:
+    """The same call on a path that does not exist."""
+    arguments = act.arguments | {"source" if "source" in act.arguments else "path": path}
+    return Act(act.tool, arguments, f"Error: {outputs.absent(quoted(path))}", failed=True, guarded=True)
 
 
 def move(source: str, destination: str) -> Act:
@@ -60,20 +78,21 @@ def rearrange(batch: str, before: Sequence[File], after: Sequence[File]) -> Iter
 
 def to_call(act: Act, shell: bool, call_id: str) -> ToolCall:
     if shell:
-        return ToolCall(call_id, "shell", json.dumps({"command": _command(act)}, ensure_ascii=False))
+        guard = f"test -e {shlex.quote(act.subject)} && " if act.guarded else ""
+        return ToolCall(call_id, "shell", json.dumps({"command": guard + _command(act)}, ensure_ascii=False))
     # What `json.dumps` would write, without its overhead. A long history holds many thousands.
     pairs = [f'"{key}": {_quote(v) if isinstance(v, str) else v}' for key, v in act.arguments.items()]
     return ToolCall(call_id, act.tool, f"{{{', '.join(pairs)}}}")
 
 
-def turn(acts: Sequence[Act], shell: bool, rng: Random) -> list[Message]:
+def turn(acts: Sequence[Act], shell: bool, rng: Random, remark: str = "") -> list[Message]:
     """One turn of the assistant, and the results. Ids are random, so that they mark no job as special."""
     calls = tuple(to_call(act, shell, f"call_{rng.getrandbits(64):016x}") for act in acts)
     results = [
-        Message("tool", _printed(act) if shell else act.output, (), call.id)
+        Message("tool", _printed(act) if shell else act.output, (), call.id, act.failed)
         for act, call in zip(acts, calls, strict=True)
     ]
-    return [Message("assistant", "", calls), *results] if calls else []
+    return [Message("assistant", remark, calls), *results] if calls else []
 
 
 def _command(act: Act) -> str:
@@ -99,6 +118,8 @@ def _command(act: Act) -> str:
 
 def _printed(act: Act) -> str:
     """What the command for `act` prints."""
+    if act.failed:
+        return _GUARD_FAILED
     if act.tool == "read_text_file":
         return act.output
     lines = [] if act.output in (outputs.EMPTY, outputs.NO_MATCH) else act.output.split("\n")
@@ -114,14 +135,20 @@ def _printed(act: Act) -> str:
 
 
 def read_acts(messages: Sequence[Message]) -> Iterator[Act]:
-    """The calls among some messages that a job can hold, as file-tool calls, whichever tools made them."""
+    """The calls among some messages that a job can hold, as file-tool calls, whichever tools made them.
+
+    A call that failed changed nothing, so it has `failed` set if it is given at all.
+    """
     results = {message.tool_call_id: message.content for message in messages if message.role == "tool"}
     for call in (call for message in messages for call in message.tool_calls):
         arguments, output = json.loads(call.arguments), results.get(call.id, "")
         if call.name != "shell":
-            yield Act(call.name, arguments, output)
+            yield Act(call.name, arguments, output, failed=output.startswith("Error: "))
             continue
-        match shlex.split(arguments["command"]):
+        words = shlex.split(arguments["command"])
+        if words[:2] == ["test", "-e"]:
+            words = [] if output.endswith(_GUARD_FAILED) else words[4:]
+        match words:
             case ["cd", path, "&&", "find", *_]:
                 yield Act("directory_tree", {"path": path}, output)
             case ["wc", "-c", "<", path]:

@@ -6,7 +6,8 @@ from functools import lru_cache
 from itertools import pairwise
 
 from rulekeep.sandbox.protocol import ToolSpec
-from rulekeep.tasks.fs.calls import Act, read_acts, rearrange, to_call
+from rulekeep.tasks.corrections import OPENING, opens_job
+from rulekeep.tasks.fs.calls import CHANGES, Act, read_acts, rearrange, to_call
 from rulekeep.tasks.fs.catalogue import FileCatalogue
 from rulekeep.tasks.fs.family import FileFamily
 from rulekeep.tasks.fs.files import File, Group, all_files, into_groups
@@ -21,9 +22,9 @@ from rulekeep.tasks.rules import Example, Showing
 
 Work = Callable[[Sequence[Group]], Sequence[Group]]
 
-_PASSAGE = re.compile(rf"^({SHOWN}|{ASKED})(.*)((?:\n- .*)+)", re.MULTILINE)
+_PASSAGE = re.compile(rf"^({'|'.join(SHOWN)}|{ASKED})(.*)((?:\n- .*)+(?:\n{OPENING}.*)?)", re.MULTILINE)
 _ENTRY = re.compile(r"^- (\S+)(?: \((?:(\d+) bytes)?(?:, )?(?:status (\S+))?\))?(?: -> (.*))?$", re.MULTILINE)
-_CHANGES = ("move_file", "copy_file", "delete_path")
+_CORRECTION = re.compile(rf"^{OPENING}(\S+) -> (.*)$", re.MULTILINE)
 
 
 @lru_cache(maxsize=32)
@@ -52,7 +53,7 @@ def _showing(request: str, before: Iterable[File], after: Sequence[File]) -> Sho
 class ToolReading:
     def __init__(self, messages: Sequence[Message], catalogue: FileCatalogue, shell: bool) -> None:
         self.catalogue, self._shell = catalogue, shell
-        starts = [number for number, message in enumerate(messages) if message.role == "user"]
+        starts = [number for number, message in enumerate(messages) if opens_job(message)]
         jobs = [messages[a:b] for a, b in pairwise([*starts, len(messages)]) if _is_job(messages[a].content)]
         self._jobs, self._current = jobs[:-1], jobs[-1] if jobs else ()
         self.names = mentioned(self._current[0].content) if jobs else []
@@ -64,9 +65,8 @@ class ToolReading:
         before = _files(batch, acts)
         now = {f"{batch}/{file.path}": file for file in before}
         for act in acts:
-            source = act.arguments.get("source", act.arguments.get("path"))
-            if act.tool in _CHANGES and source in now:
-                file = now[source] if act.tool == "copy_file" else now.pop(source)
+            if act.tool in CHANGES and not act.failed and act.subject in now:
+                file = now[act.subject] if act.tool == "copy_file" else now.pop(act.subject)
                 if destination := act.arguments.get("destination"):
                     now[destination] = file._replace(path=destination.removeprefix(batch + "/"))
         return _showing(job[0].content, before, list(now.values()))
@@ -79,12 +79,8 @@ class ToolReading:
 
     def _next_acts(self, work: Work) -> list[Act]:
         batch, done = _batch(self._current), list(read_acts(self._current))
-        tools = {
-            act.tool
-            for act in done
-            if act.arguments.get("source", act.arguments.get("path", "")).startswith(batch)
-        }
-        if not tools.isdisjoint(_CHANGES):
+        tools = {act.tool for act in done if act.subject.startswith(batch)}
+        if not tools.isdisjoint(CHANGES):
             return []
         if "directory_tree" not in tools:
             return [Act("directory_tree", {"path": batch})]
@@ -118,7 +114,7 @@ class TextReading:
     def __init__(self, messages: Sequence[Message], catalogue: FileCatalogue) -> None:
         self.catalogue = catalogue
         passages = [found for message in messages for found in _PASSAGE.findall(message.content)]
-        self._passages = [(head, lines) for kind, head, lines in passages if kind == SHOWN]
+        self._passages = [(head, lines) for kind, head, lines in passages if kind in SHOWN]
         asked = [(head, lines) for kind, head, lines in passages if kind == ASKED]
         head, lines = asked[-1] if asked else ("", "")
         self._query = into_groups(_entries(lines))
@@ -141,7 +137,8 @@ class TextReading:
 
 
 def _entries(lines: str) -> dict[File, str]:
+    corrected = dict(_CORRECTION.findall(lines))
     return {
-        File(path, path, int(size) if size else None, status or None): fate
+        File(path, path, int(size) if size else None, status or None): corrected.get(path, fate)
         for path, size, status, fate in _ENTRY.findall(lines)
     }

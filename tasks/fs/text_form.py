@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from random import Random
 
 from rulekeep.sandbox.protocol import ToolSpec
+from rulekeep.tasks.corrections import CORRECTED, correction
 from rulekeep.tasks.domain import Block, Question
 from rulekeep.tasks.fs.catalogue import FileCatalogue
 from rulekeep.tasks.fs.files import File, Group, all_files, destinations
@@ -13,7 +14,12 @@ from rulekeep.tasks.notices import announce
 from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.rules import Showing
 
-SHOWN = "A batch went through "
+SHOWN = (
+    "A batch went through ",
+    "Another delivery was put through ",
+    "These files were run through ",
+    "The next lot was handled with ",
+)
 ASKED = "A new batch goes through "
 STAYS = "stays"
 DELETED = "deleted"
@@ -55,14 +61,24 @@ class TextWriter:
         log = f"This is a log of the shared files of {self._catalogue.theme.team}."
         if self._completion:  # A base model follows no instructions.
             return Message("system", f"{log} {describe_limit(self._catalogue)}{self._end}")
+        log += " A correction under an entry replaces the line for the file that it names."
         return Message("system", f"{log} {describe_procedures(self._catalogue, self._latent)}")
 
     def showing(self, showing: Showing[Group], rng: Random) -> Block:
         after = all_files(example.after for example in showing.examples)
-        lines = [f"{SHOWN}{mention([showing.name])}.{announce(showing.notice, showing.part, rng)}"]
+        fates = {}
         for file in all_files(example.before for example in showing.examples):
             paths = destinations(file, after)
-            lines.append(f"{_entry(file)} -> {STAYS if paths == (file.path,) else fate(paths)}")
+            fates[file] = STAYS if paths == (file.path,) else fate(paths)
+        # A base model is told nothing, and has only the regular pattern to go by.
+        opening = SHOWN[0] if self._completion else rng.choice(SHOWN)
+        heading = f"{opening}{mention([showing.name])}.{announce(showing.notice, showing.part, rng)}"
+        corrections = []
+        if not self._completion and rng.random() < CORRECTED:
+            file = rng.choice(list(fates))
+            corrections.append(correction(f"{file.path} -> {fates[file]}", rng))
+            fates[file] = DELETED if fates[file] == STAYS else STAYS
+        lines = [heading, *(f"{_entry(file)} -> {logged}" for file, logged in fates.items()), *corrections]
         return self.prose("\n".join(lines), rng)
 
     def prose(self, text: str, rng: Random) -> Block:

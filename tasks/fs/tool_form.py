@@ -11,8 +11,9 @@ from rulekeep.sandbox.tree import Tree, content_hash, digest
 from rulekeep.tasks.domain import Block, Question
 from rulekeep.tasks.fs.calls import Act, rearrange, turn
 from rulekeep.tasks.fs.catalogue import FileCatalogue
-from rulekeep.tasks.fs.files import File, Group, all_files, content, status_line
+from rulekeep.tasks.fs.files import File, Group, all_files, content, destinations, status_line
 from rulekeep.tasks.fs.journal import Journal
+from rulekeep.tasks.fs.slips import record_job
 from rulekeep.tasks.fs.wording import describe_procedures, mention
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.notices import announce
@@ -24,8 +25,23 @@ _REQUESTS = (
     "{batch} has just arrived. It needs {procedures}.",
     "Please take {batch} through {procedures}.",
     "Next up is {batch}. Apply {procedures}.",
+    "Could you deal with {batch}? Use {procedures}.",
+    "There is more in {batch}, and it should get {procedures}.",
+    "Someone dropped off {batch}. The cover note asks for {procedures}.",
+    "{batch} is waiting for {procedures}.",
+    "One for you: {batch}, with {procedures}.",
 )
-_CLOSINGS = ("Done.", "That batch is done.", "Finished; it can be collected.", "All handled.")
+_CLOSINGS = (
+    "Done.",
+    "That batch is done.",
+    "Finished; it can be collected.",
+    "All handled.",
+    "I have been through all of it.",
+    "It is ready to go.",
+    "That is the lot.",
+)
+_GLANCES = 0.25
+"""The share of jobs that look at the top of the batch before they list all of it."""
 _READINGS = (
     ("Please read {path}; I may ask about it.", "I have read it."),
     ("{path} came in. Have a look before it is filed away.", "Read, and nothing in it needs action."),
@@ -66,6 +82,7 @@ class ToolWriter:
             "system",
             f"You look after the shared files of {self._catalogue.theme.team}. "
             f"{describe_procedures(self._catalogue, self._latent)}\n"
+            "A slip in a job may be corrected straight after it, and then the corrected outcome counts. "
             "When a procedure is asked for, do to the new batch what you have seen it do, and touch nothing "
             "else. Everything stays inside the batch's folder, and empty folders there do not matter. Nobody "
             "can answer questions, so act on your best judgement, and stop when the work is done.",
@@ -83,16 +100,20 @@ class ToolWriter:
         before = all_files(example.before for example in showing.examples)
         after = all_files(example.after for example in showing.examples)
         batch, request, arrival = self._open_job([showing.name], before, rng)
+        top = {(file.path.partition("/")[0], "/" in file.path) for file in before}
         turns = [
+            [Act("list_directory", {"path": batch}, outputs.entries(top))] if rng.random() < _GLANCES else [],
             [Act("directory_tree", {"path": batch}, outputs.tree(file.path for file in before))],
             look_ups(batch, before, before[0].size is not None, before[0].status is not None),
             list(rearrange(batch, before, after)),
         ]
         request += announce(showing.notice, showing.part, rng)
-        messages = self._job(request, turns, rng.choice(_CLOSINGS), rng)
+        left = [f"{batch}/{file.path}" for file in before if destinations(file, after) == (file.path,)]
+        messages = record_job(request, turns, rng.choice(_CLOSINGS), self._shell, rng, left)
         return Block(messages, [(0, arrival), (len(messages), Collection(batch))])
 
     def _job(self, request: str, turns: Sequence[Sequence[Act]], reply: str, rng: Random) -> list[Message]:
+        """A job without slips, whose length can be cut to the token."""
         work = [message for acts in turns for message in turn(acts, self._shell, rng)]
         return [Message("user", request), *work, Message("assistant", reply)]
 
@@ -115,7 +136,7 @@ class ToolWriter:
             self._journal = journal
 
         events = [(0, Arrival(chore.arriving))] if chore.arriving else []
-        return Block(self._job(chore.request, chore.turns, chore.reply, rng), events, keep)
+        return Block(record_job(chore.request, chore.turns, chore.reply, self._shell, rng), events, keep)
 
     def question(self, names: Sequence[str], query: Sequence[Group], rng: Random) -> Question[Group]:
         files = all_files(query)

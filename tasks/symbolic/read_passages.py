@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Generic
 
+from rulekeep.tasks.corrections import OPENING
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.notices import read_notice
 from rulekeep.tasks.problem import ANSWER_MARKER
@@ -13,9 +14,9 @@ from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue, operator_famili
 from rulekeep.tasks.symbolic.operators import Term
 from rulekeep.tasks.symbolic.steps import V
 from rulekeep.tasks.symbolic.values import Values
-from rulekeep.tasks.symbolic.writer import CLAUSES, HEADING
+from rulekeep.tasks.symbolic.writer import CLAUSES, HEADINGS
 
-_SHOWING = re.compile(rf"{HEADING} (\w+)\.(.*)((?:\n\1\(.+\) = .+)+)")
+_SHOWING = re.compile(rf"(?:{'|'.join(HEADINGS)}) (\w+)\.(.*)((?:\n{OPENING}?\1\(.+\) = .+)+)")
 
 
 class OperatorReading(Generic[V]):
@@ -34,8 +35,10 @@ class OperatorReading(Generic[V]):
     def showing(self, number: int) -> Showing[Term[V]]:
         name, notice, lines = self._showings[number]
         value, parse = self._values.pattern, self._values.parse
+        sums = re.findall(rf"\(({value})(?:, ({value}))?\) = ({value})$", lines, re.MULTILINE)
         examples = []
-        for a, b, result in re.findall(rf"\(({value})(?:, ({value}))?\) = ({value})$", lines, re.MULTILINE):
+        # A correction comes last, and so takes the place of the example with its arguments.
+        for (a, b), result in {(a, b): result for a, b, result in sums}.items():
             operands = (parse(b) if b else None,)
             examples.append(Example(Term(parse(a), operands), Term(parse(result), operands)))
         return Showing(name, examples, *read_notice(notice))

@@ -6,6 +6,7 @@ from random import Random
 from typing import Generic
 
 from rulekeep.sandbox.protocol import ToolSpec
+from rulekeep.tasks.corrections import CORRECTED, correction
 from rulekeep.tasks.domain import Block, Question
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.notices import announce
@@ -15,7 +16,12 @@ from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.tasks.symbolic.operators import Term
 from rulekeep.tasks.symbolic.steps import V
 
-HEADING = "Examples of the operator"
+HEADINGS = (
+    "Examples of the operator",
+    "Some results of the operator",
+    "Worked cases for the operator",
+    "Here is a record of the operator",
+)
 CLAUSES = {
     1: "An operator has one step.",
     2: "An operator has a main step, and may have one extra step.",
@@ -27,7 +33,8 @@ asked to apply one or more of them.
 
 An operator has a meaningless name and takes one argument, a, or two, a and b. It is never described: \
 infer the simplest rule that fits its examples. If a name is shown more than once, its latest showing \
-counts, whether or not a change is announced.
+counts, whether or not a change is announced. A correction under a showing replaces the example \
+with the same arguments.
 
 {about}
 
@@ -67,11 +74,23 @@ class OperatorWriter(Generic[V]):
         return Message("system", text)
 
     def showing(self, showing: Showing[Term[V]], rng: Random) -> Block:
-        write = self.catalogue.values.write
-        lines = [f"{HEADING} {showing.name}.{announce(showing.notice, showing.part, rng)}"]
-        for example in showing.examples:
-            call = self._call(showing.name, write(example.before.value), example.before.operand())
-            lines.append(f"{call} = {write(example.after.value)}")
+        values = self.catalogue.values
+        # A base model is told nothing, and has only the regular pattern to go by.
+        plain = self.form == "completion"
+        heading = HEADINGS[0] if plain else rng.choice(HEADINGS)
+        lines = [f"{heading} {showing.name}.{announce(showing.notice, showing.part, rng)}"]
+        slip = rng.randrange(len(showing.examples)) if not plain and rng.random() < CORRECTED else None
+        corrections = []
+        for number, example in enumerate(showing.examples):
+            before, after = example.before, example.after
+            call = self._call(showing.name, values.write(before.value), before.operand())
+            written = after.value
+            if number == slip:  # As if copied from the wrong place.
+                written = rng.choice([before.value, showing.examples[number - 1].after.value])
+            lines.append(f"{call} = {values.write(written)}")
+            if written != after.value:
+                corrections.append(correction(f"{call} = {values.write(after.value)}", rng))
+        lines += corrections
         return self.prose("\n".join(lines), rng)
 
     def prose(self, text: str, rng: Random) -> Block:

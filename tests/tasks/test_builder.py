@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import files_under
+from rulekeep.tasks.corrections import opens_job
 from rulekeep.tasks.errors import TooShort
 from rulekeep.tasks.generate import build, minimum_length
 from rulekeep.tasks.lines import from_line, to_line
@@ -123,7 +124,7 @@ def test_distractors_come_in_the_shares_asked_for():
     built = episode(length=60_000, distractors={"chores": 1, "lookalikes": 1, "prose": 2})
     tokens, kind = Counter(), None
     for message in built.problem.history:
-        if message.role == "user":
+        if opens_job(message):
             is_prose = "/mail-" in message.content or message.content.startswith("An aside")
             kind = "prose" if is_prose else "lookalikes" if "/lot-" in message.content else "chores"
         tokens[kind] += get_tokenizer().count(transcript([message]))

@@ -25,8 +25,8 @@ def test_an_answer_follows_the_order_of_the_request():
 
 def test_a_showing_gives_each_file_with_its_facts_and_its_fate():
     showing = Showing("tidy", [*map(Example, BEFORE, AFTER)])
-    [message] = TextWriter(None, completion=False, latent=False).showing(showing, Random(0)).messages
-    assert message.content.splitlines() == [
+    [message] = TextWriter(None, completion=True, latent=False).showing(showing, Random(0)).messages
+    assert message.content.strip().splitlines() == [
         'A batch went through "tidy".',
         "- a.txt (300 bytes, status open) -> z/a.txt",
         "- b.txt (300 bytes, status open) -> b.txt + old/b.txt",
