@@ -1,198 +1,145 @@
-"""Unrelated file work, which really changes the workspace and keeps it small."""
+"""The workspace over time: files with stable ids, and each operation by job."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from random import Random
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal, NamedTuple, TypeAlias
 
-from rulekeep.sandbox import outputs
-from rulekeep.tasks.fs.calls import Act, copy, delete, move
-from rulekeep.tasks.fs.catalogue import MONTHS
-from rulekeep.tasks.fs.themes import Theme
-
-MOST_FILES = 48
-MOST_FOLDERS = 12
-_SHELVES = "current general misc reference templates team handover minutes forms guides lists spare".split()
-_DOCUMENTS = "agenda notes checklist rota plan index handbook minutes roster outline todo contacts".split()
-_WHO = ("the front desk", "the night shift", "the auditors", "the new starters", "facilities", "the board")
-_WHAT = ("needs a second look", "is on schedule", "has slipped a week", "can be closed", "awaits a reply")
+Verb: TypeAlias = Literal["write", "move", "copy", "delete", "make_folder", "move_folder"]
+Pick: TypeAlias = Literal["all", "free", "first", "last"]
 
 
-@dataclass
-class Chore:
-    request: str
-    turns: Sequence[Sequence[Act]]
-    reply: str
-    arriving: dict[str, bytes] = field(default_factory=dict)
+class Operation(NamedTuple):
+    """One thing that is done. A file's name may be a pattern, in which one `*` stands for any text."""
+
+    verb: Verb
+    source: str
+    target: str = ""
+    """A whole path. A `*` in it is the text that the source's stood for."""
+    pick: Pick = "all"
+    """Which of the files that match: all, those whose target is `free`, or the first or last by name."""
+
+    @property
+    def named(self) -> bool:
+        return "*" not in self.source
+
+
+class Change(NamedTuple):
+    """What became of one file. A new file, such as a copy, has no `before`, and a deleted one no `after`."""
+
+    file: int
+    before: str | None
+    after: str | None
+
+
+class Entry(NamedTuple):
+    job: int
+    operation: Operation
+    changes: list[Change]
+
+
+class Filed(NamedTuple):
+    id: int
+    content: bytes
+
+
+def effects(operation: Operation, folders: Mapping[str, Collection[str]]) -> list[tuple[str, str]] | None:
+    """Each file that a move, copy or deletion takes, with its target. `folders` hold the files' names.
+
+    None if it cannot be done: nothing matches, or it would overwrite a file.
+    """
+    here, _, pattern = operation.source.rpartition("/")
+    there, _, model = operation.target.rpartition("/")
+    head, star, tail = pattern.partition("*")
+    held, taken = folders.get(here, ()), folders.get(there, ())
+    if star:
+        names = sorted([name for name in held if name.startswith(head) and name[len(head) :].endswith(tail)])
+    else:
+        names = [pattern] if pattern in held else []
+    if operation.pick in ("first", "last"):
+        names = names[:1] if operation.pick == "first" else names[-1:]
+    pairs = []
+    for name in names:
+        new = model.replace("*", name[len(head) : len(name) - len(tail)]) if star else model
+        if new not in taken:
+            pairs.append((f"{here}/{name}", new and f"{there}/{new}"))
+        elif operation.pick != "free":
+            return None
+    return pairs if names else None
 
 
 class Journal:
-    """The workspace outside the batches. A chore changes it in place, so it is done on a `copy`."""
+    """Every file lies in a folder. The folders above one are implied."""
 
-    def __init__(self, theme: Theme, shelves: dict[str, dict[str, str]], serial: int = 0) -> None:
-        self._theme, self._shelves, self._serial = theme, shelves, serial
+    def __init__(self, folders: Iterable[str] = ()) -> None:
+        self.folders: dict[str, dict[str, Filed]] = {path: {} for path in folders}
+        """As they are now: path -> name -> file."""
+        self.entries: list[Entry] = []
+        self.job = 0
+        """The job to which the next operation belongs. Whoever starts another raises it."""
+        self._files = 0
 
-    @classmethod
-    def furnish(cls, theme: Theme, rng: Random) -> "Journal":
-        journal = cls(theme, {f"{area}/{rng.choice(_SHELVES)}": {} for area in theme.areas})
-        for shelf in journal._shelves.values():
-            for _ in range(rng.randint(2, 3)):
-                shelf[journal._name(rng)] = journal._text(rng)
-        return journal
+    def branch(self) -> "Journal":
+        """A journal that goes on from this state, and holds only the entries from here."""
+        other = Journal()
+        other.folders = {path: dict(files) for path, files in self.folders.items()}
+        other.job, other._files = self.job, self._files
+        return other
 
-    def copy(self) -> "Journal":
-        return Journal(
-            self._theme, {path: dict(files) for path, files in self._shelves.items()}, self._serial
-        )
+    def __len__(self) -> int:
+        return sum(map(len, self.folders.values()))
 
-    def entries(self) -> dict[str, bytes | None]:
-        entries: dict[str, bytes | None] = dict.fromkeys(
-            [self._theme.inbox, *self._theme.areas, *self._shelves]
-        )
-        for path, files in self._shelves.items():
-            entries |= {f"{path}/{name}": text.encode() for name, text in files.items()}
-        return entries
+    def __getitem__(self, path: str) -> Filed:
+        folder, _, name = path.rpartition("/")
+        return self.folders[folder][name]
 
-    def work(self, rng: Random) -> Chore:
-        count = sum(map(len, self._shelves.values()))
-        if count > MOST_FILES:
-            return self._clear_out(rng)
-        chores: list[Callable[[Random], Chore]] = [self._receive, self._note]
-        if count > 6:
-            chores += [self._refile, self._refile, self._rename, self._rename, self._back_up, self._look_up]
-            chores += [self._find, self._rename_folder, self._clear_out]
-        if len(self._shelves) < MOST_FOLDERS:
-            chores.append(self._new_folder)
-        return rng.choice(chores)(rng)
+    def tree(self) -> dict[str, bytes | None]:
+        files = {f"{at}/{name}": f.content for at, held in self.folders.items() for name, f in held.items()}
+        return {**dict.fromkeys(self.folders), **files}
 
-    def _name(self, rng: Random) -> str:
-        theme = self._theme
-        while True:
-            topic, extension = rng.choice(theme.subjects), rng.choice(("md", "txt", *theme.extensions[:3]))
-            if rng.random() < 0.35:
-                name = f"{topic}_{rng.choice(theme.kinds)}_{rng.choice(MONTHS)}.{extension}"
-            else:
-                name = f"{topic}-{rng.choice(_DOCUMENTS)}.{extension}"
-            if not any(name in files for files in self._shelves.values()):
-                return name
+    def write(self, path: str, content: bytes) -> Entry:
+        """A file that is written over keeps its id."""
+        folder, _, name = path.rpartition("/")
+        old = self.folders.get(folder, {}).get(name)
+        file = Filed(old.id, content) if old else self._new(content)
+        self._put(path, file)
+        return self._record(Operation("write", path), [Change(file.id, old and path, path)])
 
-    def _text(self, rng: Random) -> str:
-        self._serial += 1
-        about = f"The {rng.choice(self._theme.subjects)} {rng.choice(self._theme.kinds)}"
-        return f"Note {self._serial}, for {rng.choice(_WHO)}\n{about} {rng.choice(_WHAT)}.\n"
+    def do(self, operation: Operation) -> Entry:
+        """Anything but a write. One that cannot be done raises `ValueError`, and changes nothing."""
+        verb, source, target, _ = operation
+        if verb == "make_folder":
+            self.folders.setdefault(source, {})
+            return self._record(operation, [])
+        if verb == "move_folder":
+            return self._record(operation, self._move_folder(source, target))
+        if verb == "write" or (pairs := effects(operation, self.folders)) is None:
+            raise ValueError(f"cannot {verb} {source}")
+        changes = []
+        for before, after in pairs:
+            folder, _, name = before.rpartition("/")
+            file = self._new(self[before].content) if verb == "copy" else self.folders[folder].pop(name)
+            if after:
+                self._put(after, file)
+            changes.append(Change(file.id, None if verb == "copy" else before, after or None))
+        return self._record(operation, changes)
 
-    def _some(self, rng: Random, most: int) -> tuple[str, list[str]]:
-        """A folder that holds files, and a few of them."""
-        path = rng.choice([path for path, files in self._shelves.items() if files])
-        names = list(self._shelves[path])
-        return path, rng.sample(names, rng.randint(1, min(most, len(names))))
+    def _move_folder(self, source: str, target: str) -> list[Change]:
+        moving = {at: target + at[len(source) :] for at in self.folders if f"{at}/".startswith(f"{source}/")}
+        if not moving or not self.folders.keys().isdisjoint(moving.values()):
+            raise ValueError(f"cannot move {source} to {target}")
+        changes = []
+        for old, new in moving.items():
+            files = self.folders[new] = self.folders.pop(old)
+            changes += [Change(file.id, f"{old}/{name}", f"{new}/{name}") for name, file in files.items()]
+        return changes
 
-    def _free_path(self, rng: Random) -> str:
-        while (path := f"{rng.choice(self._theme.areas)}/{rng.choice(_SHELVES)}") in self._shelves:
-            pass
-        return path
+    def _new(self, content: bytes) -> Filed:
+        self._files += 1
+        return Filed(self._files, content)
 
-    def _list(self, path: str) -> Act:
-        return Act(
-            "list_directory", {"path": path}, outputs.entries((name, False) for name in self._shelves[path])
-        )
+    def _put(self, path: str, file: Filed) -> None:
+        folder, _, name = path.rpartition("/")
+        self.folders.setdefault(folder, {})[name] = file
 
-    def _receive(self, rng: Random) -> Chore:
-        here, there = rng.sample(list(self._shelves), 2)
-        arriving = {}
-        for _ in range(rng.randint(2, 7)):
-            name = self._name(rng)
-            arriving[name] = self._shelves[here][name] = self._text(rng)
-        listing = Act("directory_tree", {"path": here}, outputs.tree(self._shelves[here]))
-        moved = rng.sample(list(arriving), rng.randint(1, len(arriving)))
-        return Chore(
-            f"Some files have landed in {here}. Pass {', '.join(moved)} on to {there}.",
-            [[listing], self._shift(here, there, moved)],
-            f"Passed on {len(moved)} of them.",
-            {f"{here}/{name}": text.encode() for name, text in arriving.items()},
-        )
-
-    def _shift(self, here: str, there: str, names: Sequence[str]) -> list[Act]:
-        for name in names:
-            self._shelves[there][name] = self._shelves[here].pop(name)
-        return [move(f"{here}/{name}", f"{there}/{name}") for name in names]
-
-    def _refile(self, rng: Random) -> Chore:
-        here, names = self._some(rng, 6)
-        there = rng.choice([path for path in self._shelves if path != here])
-        asks = ("Move {} from {} to {}.", "{} should not be in {}; the right place is {}.")
-        request = rng.choice(asks).format(", ".join(names), here, there)
-        turns = [[self._list(here)] if rng.random() < 0.5 else [], self._shift(here, there, names)]
-        return Chore(request, turns, rng.choice(("Moved.", f"That is in {there} now.")))
-
-    def _rename(self, rng: Random) -> Chore:
-        here, names = self._some(rng, 4)
-        renames = {}
-        for old in names:
-            while (new := self._name(rng)) in names:
-                pass
-            self._shelves[here][new], renames[old] = self._shelves[here].pop(old), new
-        request = f"In {here}, rename {'; '.join(f'{old} to {new}' for old, new in renames.items())}."
-        return Chore(
-            request, [[move(f"{here}/{old}", f"{here}/{new}") for old, new in renames.items()]], "Renamed."
-        )
-
-    def _write(self, here: str, name: str, rng: Random) -> Act:
-        text = self._shelves[here][name] = self._text(rng)
-        return Act("write_file", {"path": f"{here}/{name}", "content": text}, outputs.written(len(text)))
-
-    def _note(self, rng: Random) -> Chore:
-        here, name = rng.choice(list(self._shelves)), self._name(rng)
-        return Chore(
-            f"Leave a short note in {here}, as {name}.", [[self._write(here, name, rng)]], "Written."
-        )
-
-    def _back_up(self, rng: Random) -> Chore:
-        here, (name,) = self._some(rng, 1)
-        spare = self._name(rng)
-        self._shelves[here][spare] = self._shelves[here][name]
-        turns = [[copy(f"{here}/{name}", f"{here}/{spare}")], [self._write(here, name, rng)]]
-        return Chore(
-            f"Keep {here}/{name} as {spare}, then start it afresh.", turns, "Saved, and started again."
-        )
-
-    def _look_up(self, rng: Random) -> Chore:
-        here, names = self._some(rng, 5)
-        texts = {f"{here}/{name}": self._shelves[here][name] for name in names}
-        if rng.random() < 0.5:
-            acts = [
-                Act("get_file_info", {"path": p}, outputs.file_info(len(text))) for p, text in texts.items()
-            ]
-            total = sum(map(len, texts.values()))
-            return Chore(f"How much room for {', '.join(names)} in {here}?", [acts], f"{total} bytes in all.")
-        acts = [
-            Act("read_text_file", {"path": p, "tail": 1}, text.partition("\n")[2])
-            for p, text in texts.items()
-        ]
-        return Chore(f"Any news at the end of {', '.join(names)} in {here}?", [acts], acts[0].output.strip())
-
-    def _find(self, rng: Random) -> Chore:
-        area, topic = rng.choice(self._theme.areas), rng.choice(self._theme.subjects)
-        shelves = [(path, files) for path, files in self._shelves.items() if path.startswith(area + "/")]
-        found = [f"{path}/{name}" for path, files in shelves for name in files if name.startswith(topic)]
-        act = Act("search_files", {"path": area, "pattern": f"{topic}*.*"}, outputs.matches(found))
-        return Chore(f"What do we have on {topic} under {area}?", [[act]], f"I found {len(found) or 'none'}.")
-
-    def _rename_folder(self, rng: Random) -> Chore:
-        old, new = rng.choice(list(self._shelves)), self._free_path(rng)
-        self._shelves[new] = self._shelves.pop(old)
-        return Chore(
-            f"The folder {old} becomes {new}.", [[move(old, new)], [self._list(new)]], "It has moved."
-        )
-
-    def _new_folder(self, rng: Random) -> Chore:
-        (here, names), there = self._some(rng, 3), self._free_path(rng)
-        self._shelves[there] = {}
-        turns = [[Act("create_directory", {"path": there}, outputs.CREATED)], self._shift(here, there, names)]
-        return Chore(f"Start a folder {there} with {', '.join(names)} from {here}.", turns, "It is set up.")
-
-    def _clear_out(self, rng: Random) -> Chore:
-        here, names = self._some(rng, 5)
-        turns = [[self._list(here)], [delete(f"{here}/{name}") for name in names]]
-        for name in names:
-            del self._shelves[here][name]
-        return Chore(f"We no longer need {', '.join(names)} in {here}.", turns, "Cleared out.")
+    def _record(self, operation: Operation, changes: list[Change]) -> Entry:
+        self.entries.append(entry := Entry(self.job, operation, changes))
+        return entry

@@ -11,8 +11,8 @@ from rulekeep.sandbox.tree import Tree, content_hash, digest
 from rulekeep.tasks.domain import Block, Question
 from rulekeep.tasks.fs.calls import Act, rearrange, turn
 from rulekeep.tasks.fs.catalogue import FileCatalogue
+from rulekeep.tasks.fs.chores import Chores
 from rulekeep.tasks.fs.files import File, Group, all_files, content, destinations, status_line
-from rulekeep.tasks.fs.journal import Journal
 from rulekeep.tasks.fs.slips import record_job
 from rulekeep.tasks.fs.wording import describe_procedures, mention
 from rulekeep.tasks.messages import Message
@@ -73,9 +73,9 @@ def _places(files: Sequence[File]) -> dict[str, str]:
 class ToolWriter:
     def __init__(self, catalogue: FileCatalogue, shell: bool, latent: bool, rng: Random) -> None:
         self._catalogue, self._shell, self._latent = catalogue, shell, latent
-        self._journal = Journal.furnish(catalogue.theme, rng)
+        self._chores = Chores.furnish(catalogue.theme, rng)
         self.tools = SHELL_TOOLS if shell else FILE_TOOLS
-        self.first_tree = Tree(self._journal.entries())
+        self.first_tree = Tree(self._chores.entries())
 
     def prefix(self) -> Message:
         return Message(
@@ -129,11 +129,11 @@ class ToolWriter:
         )
 
     def chore(self, rng: Random) -> Block:
-        journal = self._journal.copy()
-        chore = journal.work(rng)
+        chores = self._chores.copy()
+        chore = chores.work(rng)
 
         def keep() -> None:
-            self._journal = journal
+            self._chores = chores
 
         events = [(0, Arrival(chore.arriving))] if chore.arriving else []
         return Block(record_job(chore.request, chore.turns, chore.reply, self._shell, rng), events, keep)
@@ -149,7 +149,7 @@ class ToolWriter:
 
         def tree(groups: Sequence[Group]) -> Tree:
             inside = {f"{batch}/{file.path}": contents[file.origin] for group in groups for file in group}
-            return Tree({**self._journal.entries(), batch: None, **inside})
+            return Tree({**self._chores.entries(), batch: None, **inside})
 
         block = Block([Message("user", request)], [(0, arrival)])
         return Question(block, answer, batch=batch, tree=tree, steps=len(files))

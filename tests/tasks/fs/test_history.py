@@ -8,8 +8,8 @@ from rulekeep.sandbox.protocol import Arrival, Call
 from rulekeep.sandbox.tree import Tree, files_under
 from rulekeep.sandbox.virtual import VirtualSandbox
 from rulekeep.tasks.fs.calls import Act, rearrange, to_call
+from rulekeep.tasks.fs.chores import MOST_FILES
 from rulekeep.tasks.fs.files import File
-from rulekeep.tasks.fs.journal import MOST_FILES
 from rulekeep.tasks.fs.meanings import MEANINGS
 from rulekeep.tasks.messages import transcript
 from support.episodes import episode, replayed
