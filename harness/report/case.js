@@ -18,12 +18,14 @@ const shellWord = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.rep
 function rulesView({ showings, subject }, tokens) {
   if (!showings.length) return [];
   const share = (count) => `${(100 * count) / tokens}%`;
-  const marks = showings.filter((showing) => showing[3]).map(([label, name, , [from, to]]) =>
-    element("i", { style: `left: ${share(from)}; width: ${share(to - from)}`, title: `${name} ${label}` }));
-  const entries = showings.flatMap(([label, name, rule, where]) => {
+  const marks = showings.filter((showing) => showing[3]).map(([label, name, , [from, to], state]) =>
+    element("i", { class: state === "replaced" ? state : "", style: `left: ${share(from)}; width: ${share(to - from)}`, title: `${name} ${label}` }));
+  const entries = showings.flatMap(([label, name, rule, where, state]) => {
     const place = where ? `shown at tokens ${where.map(commas).join("–")}` : "never shown";
     const about = element("span", { class: "soft" }, ` · ${[label, place].filter(Boolean).join(" · ")}`);
-    return [element("dt", {}, element("b", {}, name), about), element("dd", {}, rule)];
+    const look = { class: state.replace(" ", "-") };
+    const badge = state && element("span", { class: "status" }, state);
+    return [element("dt", look, badge, element("b", {}, name), about), element("dd", look, rule)];
   });
   const ends = ["start", "evidence in blue", `request, at ${commas(tokens)} tokens`].map((text) => element("span", {}, text));
   const strip = [element("div", { class: "strip" }, marks), element("div", { class: "ends" }, ends)];

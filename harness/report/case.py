@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import exp
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rulekeep.agents.model import OptionScore
 from rulekeep.agents.rollout import Rollout
@@ -26,6 +26,8 @@ class Showing(NamedTuple):
     name: str
     rule: str
     tokens: tuple[int, int] | None
+    state: Literal["", "in force", "replaced"] = ""
+    """Empty if no rule of the episode was revised."""
 
 
 class Choice(NamedTuple):
@@ -85,12 +87,17 @@ def result_case(run: Run, result: Result) -> Case:
 
 
 def _showings(key: Key, unit: str) -> list[Showing]:
-    showings = []
+    """The rules in force come first, and then those that they replaced, the latest first."""
+    current, replaced = list[Showing](), list[Showing]()
     for number, evidence in enumerate(key.evidence, 1):
         words = [f"{unit} {number}"] if unit else []
-        words += [_CHANGES[evidence.change]] if evidence.change in _CHANGES else []
-        showings.append(Showing(", ".join(words), evidence.name, evidence.rule, evidence.tokens))
-    return showings
+        if evidence.change in _CHANGES:
+            words.append(_CHANGES[evidence.change])
+            replaced += [current.pop()._replace(state="replaced")] if current else []
+        current.append(Showing(", ".join(words), evidence.name, evidence.rule, evidence.tokens))
+    if not replaced:
+        return current
+    return [*(showing._replace(state="in force") for showing in current), *reversed(replaced)]
 
 
 def _choices(key: Key, scores: Sequence[OptionScore]) -> list[Choice]:

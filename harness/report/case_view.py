@@ -21,6 +21,7 @@ _STEPS = 200
 _BESIDE = 30
 _STATUS_STYLES = {"passed": "bold green", "failed": "bold red"}
 _STEP_STYLES = {"calls": "cyan", "fails": "red", "gap": "dim italic"}
+_STATE_STYLES = {"in force": "bold green", "replaced": "dim", "": ""}
 _MARK_STYLES = {"-": "red", "+": "green", "~": "yellow", " ": ""}
 
 
@@ -80,10 +81,12 @@ def _print_block(console: Console, title: str, text: str) -> None:
 def _print_rules(console: Console, case: Case, tokens: int) -> None:
     if case.showings:
         _heading(console, case.subject)
-    for label, name, rule, where in case.showings:
+    for label, name, rule, where, state in case.showings:
         place = f"tokens {where[0]:,}-{where[1]:,} of {tokens:,}" if where else "not shown"
         title = plain(f"  {name}" + f" ({label})" * bool(label), "cyan")
-        console.print(Text.assemble(title, (f"  {place}", "dim")))
+        console.print(
+            Text.assemble(title, (f"  {state}" * bool(state), _STATE_STYLES[state]), (f"  {place}", "dim"))
+        )
         say(console, rule, margin=4)
 
 

@@ -130,31 +130,46 @@ const KIND_COLOURS = {
 };
 const SPARE_COLOURS = ["#f28e2b", "#a0cbe8", "#d37295", "#499894", "#b6992d", "#d4a6c8"];
 
-/** Each series is a row of the map. */
+/** Each series is a row of the map, at its own place on the axis. Blank rows fill the gaps. */
 function heat(chart) {
-  const cells = (read) => chart.series.map((row) => chart.categories.map((x) => read(row.points.find((point) => point.x === x))));
+  const [edges, rows] = [[chart.series[0].band[0]], []];
+  for (const { band: [from, to], points } of chart.series) {
+    if (from - edges.at(-1) > 1e-9) edges.push(from), rows.push([]);
+    edges.push(to), rows.push(points);
+  }
+  const cells = (read) => rows.map((row) => chart.categories.map((x) => read(row.find((point) => point.x === x))));
   const map = {
     type: "heatmap", zmin: 0, zmax: 100, xgap: 1, ygap: 1, hoverinfo: "text", hoverongaps: false,
     colorscale: [[0, "#d6403f"], [0.5, "#f3ead9"], [1, "#2f6fde"]],
-    z: cells((point) => (point ? 100 * point.y : null)), text: cells((point) => inert(point?.text ?? "")),
-    x: chart.categories, y: chart.series.map((row) => row.name),
-    colorbar: { thickness: 8, outlinewidth: 0, ticksuffix: "%" },
+    z: cells((point) => (point ? 100 * point.y : null)), hovertext: cells((point) => inert(point?.text ?? "")),
+    text: cells((point) => point?.label ?? ""), texttemplate: "%{text}", textfont: { size: 10 },
+    x: chart.categories, y: edges, colorbar: { thickness: 8, outlinewidth: 0, ticksuffix: "%" },
   };
-  const axis = (text) => ({ title: { text }, type: "category", showgrid: false, ticks: "" });
-  return [[map], { xaxis: axis(chart.x_title), yaxis: { ...axis(chart.y_title), autorange: "reversed", nticks: 7 } }];
+  const [tickvals, ticktext] = [0, 1].map((part) => chart.ticks.map((tick) => tick[part]));
+  const range = [Math.max(edges.at(-1), tickvals.at(-1)), Math.min(edges[0], 0)];
+  const xaxis = { title: { text: chart.x_title }, type: "category", showgrid: false, ticks: "" };
+  return [[map], { xaxis, yaxis: { title: { text: chart.y_title }, tickvals, ticktext, range, showgrid: false } }];
 }
 
 function height(chart) {
   if (chart.kind === "stack") return 110 + 38 * chart.categories.length;
   if (chart.kind === "dots") return Math.max(150, 56 + chart.categories.length * Math.max(24, 8 * chart.series.length + 8));
+  if (chart.kind === "heat") {
+    const [from, to] = chart.series[0].band;
+    return Math.min(800, Math.max(250, 70 + (14 * chart.ticks.at(-1)[0]) / (to - from)));
+  }
   return 250;
 }
 
 /** Charts side by side are equally tall. */
 const rowHeight = (figure) => Math.max(...[...figure.parentNode.children].map((other) => height(charts[figures.indexOf(other)])));
 
-function build(chart, theme) {
-  const shown = chart.series.filter((series) => !hiddenArms.has(series.arm));
+const visible = (marked) => !hiddenArms.has(marked.arm);
+
+function build(whole, theme) {
+  const hidden = whole.series.flatMap((series) => series.points).filter((point) => !visible(point));
+  const chart = { ...whole, categories: whole.categories.filter((name) => !hidden.some((point) => point.x === name)) };
+  const shown = chart.series.filter(visible).map((series) => ({ ...series, points: series.points.filter(visible) }));
   const [data, own] = { lines, bars, dots, stack, heat }[chart.kind](chart, shown);
   const axis = (given) => ({
     gridcolor: theme.line, zerolinecolor: theme.soft, zeroline: false, automargin: true, fixedrange: true,
@@ -170,19 +185,34 @@ function build(chart, theme) {
 }
 
 function draw(figure) {
+  if (figure.hidden) return;
   const { data, layout } = build(charts[figures.indexOf(figure)], onScreen());
   return Plotly.react(figure.querySelector(".plot"), data, { ...layout, height: rowHeight(figure) }, { displayModeBar: false, responsive: true });
 }
 
-const redraw = () => figures.filter((figure) => figure.querySelector(".js-plotly-plot")).forEach(draw);
+function redraw() {
+  figures.forEach((figure, number) => (figure.hidden = !visible(charts[number])));
+  figures.filter((figure) => figure.querySelector(".js-plotly-plot")).forEach(draw);
+}
 
-/** A saved chart stands alone, so it gains a title and a legend, and is on white. */
+/** A saved chart stands alone, so it is on white, and says what it shows, how to read it and where it is from. */
 async function save(figure, format) {
   const chart = charts[figures.indexOf(figure)];
   const { data, layout } = build(chart, ON_PAPER);
-  const title = { text: inert(chart.title), x: 0.02, font: { size: 15, color: ON_PAPER.ink } };
-  const alone = { ...layout, title, showlegend: chart.kind !== "heat", legend: {}, margin: { l: 16, r: 16, t: 48, b: 16 } };
-  const size = { width: 820, height: Math.max(420, layout.height + 60), scale: format === "png" ? 2 : 1 };
+  const section = figure.closest("section");
+  const whiskered = chart.series.some((series) => series.points.some((point) => point.low !== null));
+  const starred = JSON.stringify([chart, document.body.dataset.source]).includes("*");
+  const lead = section.querySelector(".lead").textContent;
+  const caption = [
+    lead, chart.note, whiskered && !lead.includes("Whiskers") && "Whiskers are 95% intervals.",
+    starred && "* A built-in program, not a language model.", `${document.body.dataset.source}.`,
+  ];
+  const heading = folded(`${section.querySelector("h2").textContent}: ${chart.title}`, 90);
+  const subtitle = { text: folded(caption.filter(Boolean).join(" "), 130), font: { size: 11, color: ON_PAPER.soft } };
+  const top = 36 + 19 * heading.split("<br>").length + 15 * subtitle.text.split("<br>").length;
+  const title = { text: heading, subtitle, x: 0.02, y: 1, yanchor: "top", pad: { t: 26 }, font: { size: 15, color: ON_PAPER.ink } };
+  const alone = { ...layout, title, showlegend: chart.kind !== "heat", legend: {}, margin: { l: 16, r: 16, t: top, b: 16 } };
+  const size = { width: 820, height: Math.max(370, layout.height) + top, scale: format === "png" ? 2 : 1 };
   const address = await Plotly.toImage({ data, layout: alone }, { format, ...size });
   download(`${figure.closest("section").id}-${chart.title.replace(/\W+/g, "-")}.${format}`, address);
 }
@@ -205,6 +235,7 @@ for (const button of document.querySelectorAll("[data-arm]")) {
     const arm = Number(button.dataset.arm);
     if (!hiddenArms.delete(arm)) hiddenArms.add(arm);
     document.querySelectorAll(`[data-arm="${arm}"]`).forEach((twin) => (twin.ariaPressed = !hiddenArms.has(arm)));
+    document.querySelectorAll(`[data-row="${arm}"]`).forEach((row) => row.classList.toggle("undrawn", hiddenArms.has(arm)));
     redraw();
   };
 }

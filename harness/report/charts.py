@@ -20,6 +20,10 @@ class Point:
     text: str
     low: float | None = None
     high: float | None = None
+    label: str = ""
+    """Written on the mark itself."""
+    arm: int | None = None
+    """Its arm's position, in a series that crosses arms."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Series:
     shade: float | None = None
     """Or else a place from 0 to 1 on a ramp of colours."""
     faint: bool = False
+    band: tuple[float, float] | None = None
+    """For a row of a heat map: what it covers of the vertical axis."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,13 @@ class Chart:
     signed: bool = False
     """The values are differences, and may lie below zero."""
     note: str = ""
+    arm: int | None = None
+    """The position of the arm that the whole chart is about, if it is about one."""
+
+    @property
+    def by_arm(self) -> bool:
+        marks = (mark for series in self.series for mark in (series.arm, *(p.arm for p in series.points)))
+        return self.arm is not None or any(mark is not None for mark in marks)
 
 
 @dataclass(frozen=True)
@@ -69,8 +82,8 @@ class Section:
 
     @property
     def by_arm(self) -> bool:
-        """Its charts colour by arm, and so need the legend."""
-        return any(s.arm is not None for row in self.rows for chart in row for s in chart.series)
+        """Its charts tell arms apart, and so need the legend."""
+        return any(chart.by_arm for row in self.rows for chart in row)
 
     def __bool__(self) -> bool:
         return any(self.rows) or any(table.rows for table in self.tables)

@@ -12,6 +12,7 @@ const dialog = document.getElementById("case");
 const byId = (id) => document.getElementById(id);
 let matching = [];
 let first = 0;
+let current = -1;
 
 const recordAt = (number) => Object.fromEntries(fields.map((name, place) => [name, rows[number][place] ?? null]));
 
@@ -41,24 +42,35 @@ const filters = FILTERS.filter((name) => valuesOf[name].length > 1).map((name) =
 const columns = COLUMNS.filter((name) => valuesOf[name].length > 1);
 const align = (name) => ({ class: NUMBERS.has(name) ? "" : "words" });
 
+const searched = [...new Set(["episode", "pair", "error", "failure_detail", "ending", ...FILTERS, ...COLUMNS])].map((name) => [name, reader(name)]);
+const wordsOf = (row) => spoken(searched.map(([name, read]) => display(name, read(row))).join(" ")).toLowerCase();
+
+/** A link names the attempt itself, since its place in the list changes when a run is resumed. */
+const slot = ["episode", "model", "scaffold", "trial"].map((name) => [name, reader(name)]);
+const address = (number) => `#${new URLSearchParams(slot.map(([name, read]) => [name, read(rows[number])]))}`;
+
+/** A button that is truly disabled would drop the keyboard's focus. */
+function offer(button, action) {
+  button.ariaDisabled = !action;
+  button.onclick = action || null;
+}
+
 function applyFilters() {
   const chosen = filters.filter(({ select }) => select.classList.toggle("set", select.selectedIndex > 0));
-  const sought = form.elements.search.value.trim().toLowerCase();
+  const sought = spoken(form.elements.search.value).toLowerCase().match(/\S+/g) ?? [];
   const tests = chosen.map(({ read, values, select }) => [read, values[select.selectedIndex - 1]]);
-  const searched = ["episode", "pair", "error", "failure_detail"].map(reader);
-  const fits = (row) =>
-    tests.every(([read, value]) => read(row) === value) &&
-    (!sought || searched.some((read) => read(row)?.toLowerCase().includes(sought)));
+  const holds = (text) => sought.every((word) => text.includes(word));
+  const fits = (row) => tests.every(([read, value]) => read(row) === value) && (!sought.length || holds(wordsOf(row)));
   matching = [...rows.keys()].filter((number) => fits(rows[number]));
   showPage(0);
 }
 
 function listRow(number) {
   const record = recordAt(number);
-  const link = element("a", { href: `#result-${number}`, onclick: (event) => event.preventDefault() }, record.episode);
+  const link = element("a", { href: address(number) }, record.episode);
   const cells = columns.map((name) => element("td", align(name), display(name, record[name])));
   const leading = [link, statusBadge(record)].map((content) => element("td", align(), content));
-  return element("tr", { onclick: () => openCase(number) }, leading, cells);
+  return element("tr", { onclick: (event) => event.target === link || link.click() }, leading, cells);
 }
 
 function showPage(start) {
@@ -66,20 +78,48 @@ function showPage(start) {
   const page = matching.slice(first, first + PAGE);
   byId("list").tBodies[0].replaceChildren(...page.map(listRow));
   byId("shown").textContent = page.length ? `${commas(first + 1)}–${commas(first + page.length)} of ${commas(matching.length)}` : "No results";
-  byId("earlier").disabled = first === 0;
-  byId("later").disabled = first + PAGE >= matching.length;
+  offer(byId("earlier"), first > 0 && (() => showPage(first - PAGE)));
+  offer(byId("later"), first + PAGE < matching.length && (() => showPage(first + PAGE)));
 }
 
-async function openCase(number) {
-  const [record, place] = [recordAt(number), matching.indexOf(number)];
-  const step = (label, to) => element("button", to === undefined ? { disabled: "" } : { onclick: () => openCase(to) }, label);
-  const bar = element("div", { class: "bar" }, element("code", {}, record.episode),
-    step("Previous", matching[place - 1]), step("Next", matching[place + 1]),
-    element("button", { onclick: () => dialog.close(), autofocus: "" }, "Close"));
-  dialog.replaceChildren(element("article", {}, bar, caseView(record, await findCase(number))));
+/** The address alone says which attempt is open, so Back, Forward and a pasted link all work alike. */
+async function followAddress() {
+  const hash = location.hash;
+  const asked = new URLSearchParams(hash.slice(1));
+  if (!asked.has("episode")) return dialog.close();
+  const number = rows.findIndex((row) => slot.every(([name, read]) => !asked.has(name) || asked.get(name) === String(read(row))));
+  const absent = element("p", { class: "caveat" }, "This report holds no such attempt. The link may be from another run, or from a later report of this one.");
+  const view = number < 0 ? [absent] : caseView(recordAt(number), await findCase(number));
+  if (location.hash !== hash) return;
+  current = number;
+  const place = matching.indexOf(number);
+  const step = (to) => place >= 0 && to !== undefined && (() => location.replace(address(to)));
+  offer(byId("case-earlier"), step(matching[place - 1]));
+  offer(byId("case-later"), step(matching[place + 1]));
+  byId("case-name").textContent = asked.get("episode");
+  byId("case-link").textContent = "Copy link";
+  byId("case-body").replaceChildren(...view);
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
-  history.replaceState(null, "", `#result-${number}`);
+}
+
+function afterClosing() {
+  if (dialog.open) return;
+  if (location.hash.includes("episode=")) history.pushState(null, "", "#episodes");
+  const place = matching.indexOf(current);
+  if (place < 0) return;
+  showPage(place - (place % PAGE));
+  byId("list").querySelectorAll("a")[place % PAGE].focus();
+}
+
+/** A page that is served over plain HTTP has no clipboard. */
+async function copyLink() {
+  try {
+    await navigator.clipboard.writeText(location.href);
+    byId("case-link").textContent = "Copied";
+  } catch {
+    prompt("The link to this attempt", location.href);
+  }
 }
 
 /** As in export.py, text that a spreadsheet would run as a formula gains an apostrophe. */
@@ -99,13 +139,12 @@ function saveResults(name, write) {
 byId("list").tHead.append(element("tr", {}, ["episode", "status", ...columns].map((name) => element("th", align(name), name))));
 form.oninput = applyFilters;
 form.onsubmit = (event) => event.preventDefault();
-byId("earlier").onclick = () => showPage(first - PAGE);
-byId("later").onclick = () => showPage(first + PAGE);
 byId("save-csv").onclick = () => saveResults("results.csv", toCsv);
 byId("save-json").onclick = () => saveResults("results.json", JSON.stringify);
 dialog.onclick = (event) => event.target === dialog && dialog.close();
-dialog.onclose = () => history.replaceState(null, "", "#episodes");
+dialog.onclose = afterClosing;
+byId("case-close").onclick = () => dialog.close();
+byId("case-link").onclick = copyLink;
+addEventListener("hashchange", followAddress);
 applyFilters();
-
-const linked = /^#result-(\d+)$/.exec(location.hash);
-if (linked && rows[linked[1]]) openCase(Number(linked[1]));
+followAddress();

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import TypeAlias
 
 from rulekeep.report import latent
@@ -42,7 +44,10 @@ def latent_groups(run: Run, scores: Scores) -> dict[str, Group]:
 def latent_section(groups: Mapping[str, Group]) -> Section:
     curves = [_normalised(title, group) for title, group in groups.items()]
     maps = [
-        [_heat_map(f"{arm.name}, {title}", series), _depth_curves(f"{arm.name}, {title}", series)]
+        [
+            replace(draw(f"{arm.name}, {title}", series), arm=arm.position)
+            for draw in (_heat_map, _depth_curves)
+        ]
         for title, group in groups.items()
         for arm, series in group.items()
         if any(len(curve) > 1 for curve in series.depths.values())
@@ -160,13 +165,25 @@ def _heat_map(title: str, series: latent.Series) -> Chart:
         for point in curve:
             band = min(int(point.place / width + 1e-9), _BANDS - 1) * width
             cells[band if banded else point.place][length].append(point)
+    # Rows lie at their true places, so a place that was not tried stays blank.
+    half = min([width, *(after - before for before, after in pairwise(sorted(cells)))]) / 2
     rows = []
     for place, row in sorted(cells.items()):
         name = _place(series, place) + f"-{_place(series, place + width)}" * banded
-        rows.append(Series(name, [_heat_cell(name, length, points) for length, points in row.items()]))
+        marks = [_heat_cell(name, length, points) for length, points in row.items()]
+        rows.append(
+            Series(name, marks, band=(place, place + width) if banded else (place - half, place + half))
+        )
     lengths = [short_count(length) for length in series.depths]
     return Chart(
-        "heat", f"{title}: depth by length", rows, "haystack tokens", _axis(series), categories=lengths
+        "heat",
+        f"{title}: depth by length",
+        rows,
+        "haystack tokens",
+        _axis(series),
+        ticks=_ticks(series),
+        categories=lengths,
+        note="Each cell gives its passes, of the answers scored. A blank was not tried.",
     )
 
 
@@ -174,7 +191,17 @@ def _heat_cell(place: str, length: int, points: Sequence[DepthPoint]) -> Point:
     scored = sum(point.scored for point in points)
     score = sum(point.raw * point.scored for point in points) / scored
     column = short_count(length)
-    return Point(column, score, f"{column}, {place}: {percent(score)} of {scored:,}")
+    return Point(
+        column,
+        score,
+        f"{column}, {place}: {percent(score)} of {scored:,}",
+        label=f"{round(score * scored)}/{scored}",
+    )
+
+
+def _ticks(series: latent.Series) -> list[tuple[float, str]]:
+    quarters = [_extent(series) * quarter / 4 for quarter in range(5)]
+    return [(place, _place(series, place)) for place in quarters]
 
 
 def _depth_curves(title: str, series: latent.Series) -> Chart:
@@ -190,7 +217,5 @@ def _depth_curves(title: str, series: latent.Series) -> Chart:
                 Point(p.place, p.raw if faint else p.smoothed, t) for p, t in zip(curve, texts, strict=True)
             ]
             lines.append(Series(short_count(length), points, shade=shade, faint=faint))
-    quarters = [_extent(series) * quarter / 4 for quarter in range(5)]
-    ticks = [(place, _place(series, place)) for place in quarters]
     note = f"Faint lines are raw. Bold ones are a moving average over {SMOOTHING} places."
-    return Chart("lines", f"{title}: depth curves", lines, _axis(series), ticks=ticks, note=note)
+    return Chart("lines", f"{title}: depth curves", lines, _axis(series), ticks=_ticks(series), note=note)

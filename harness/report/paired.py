@@ -83,18 +83,17 @@ class Difference:
             return (
                 f"{self.winner} leans ahead of {self.loser}{where}, but the sample is too small to be sure "
                 f"of the average: {self.first} minus {self.second} is {points(value)} points (95% interval "
-                f"{points_span(self.estimate)}; {p}; {sample}).{self.advice}"
+                f"{points_span(self.estimate)}; {p}; {sample}).{self.advice()}"
             )
         p += ", corrected for the other comparisons" * (self.p < ALPHA <= self.adjusted_p)
         return (
             f"The sample is too small to tell {self.first} from {self.second}{where}: the difference is "
             f"{points(value)} points (95% interval {points_span(self.estimate)}; {p}; {sample})."
-            + self.advice
+            + self.advice()
         )
 
-    @property
-    def advice(self) -> str:
-        words = f" About {self.growth} times the samples would give ±{100 * self.margin:.0f} points."
+    def advice(self, subject: str = "") -> str:
+        words = f" About {self.growth} times the samples would give ±{100 * self.margin:.0f} points{subject}."
         return words * (self.growth > 1)
 
 

@@ -73,6 +73,11 @@ class Row(NamedTuple):
     """Input and output tokens, over all calls."""
     cost: float | None
     error: str | None
+    cell: str = ""
+    """The same in any run for the same settings, as they were built."""
+    question: str = ""
+    """Shared by the episodes that ask the same of the same rules, however they are laid out or worded."""
+    delivery: str = "messages"
 
 
 @dataclass(frozen=True)
@@ -190,6 +195,7 @@ class _Reader:
         self.manifest = manifest
         self.drawn: set[str] = set()
         self._rules = {cell: _rules(spec) for cell, spec in manifest.cells.items()}
+        self._cells = {cell: manifest.built(cell).fingerprint() for cell in manifest.cells}
         arms = [self._arm(position, *pair) for position, pair in enumerate(manifest.arms)]
         self._arms = {(arm.model, arm.scaffold): arm._replace(name=arm.name_among(arms)) for arm in arms}
         self._dials: dict[object, Dials] = {}
@@ -210,7 +216,7 @@ class _Reader:
             settings = self.settings(result.cell, result.model, result.scaffold)
             self.drawn.update(name for name, value in drawn.items() if settings.get(name) != value)
             self._dials[key] = {**settings, **drawn}
-        distance = result.dials.get("distance")
+        distance, needle = result.dials.get("distance"), result.dials.get("needle")
         return Row(
             episode=intern(result.episode),
             digest=result.digest and intern(result.digest),
@@ -227,6 +233,11 @@ class _Reader:
             used=result.input_tokens + result.output_tokens,
             cost=result.cost,
             error=result.error,
+            cell=self._cells[result.cell],
+            question=f"{self.manifest.seed}/{result.index}/{result.query}/{needle}"
+            if needle
+            else result.pair,
+            delivery=intern(result.delivery),
         )
 
 

@@ -103,9 +103,14 @@ def failures_section(scores: Scores) -> Section:
     scores, part_name = main_part(scores)
     tallies = {arm.name: Tally(part) for arm, part in scores.by("arm").items()}
     failures = {name: t.failures for name, t in tallies.items() if t.failures and not t.choices}
-    charts = [_stack("failure kinds", failures, "failed attempts")]
+    arms = {
+        f"{arm.name}{task}": arm.position
+        for arm in scores.arms
+        for task in ("", *(f", {task}" for task in scores.values("task")))
+    }
+    charts = [_stack("failure kinds", failures, "failed attempts", arms)]
     for group, chosen in choices_by_group(scores).items():
-        charts.append(_stack(f"option chosen, {group} set", chosen, "attempts"))
+        charts.append(_stack(f"option chosen, {group} set", chosen, "attempts", arms))
     rows = [
         [spoken(kind), _FAILURES.get(kind, ""), *(f"{counts[kind]:,}" for counts in failures.values())]
         for kind, _ in sum(failures.values(), Counter[str]()).most_common()
@@ -115,10 +120,11 @@ def failures_section(scores: Scores) -> Section:
     return Section("failures", "How it fails", lead, [[chart] for chart in drawn(charts)], [table])
 
 
-def _stack(title: str, counts: Mapping[str, Counter[str]], unit: str) -> Chart:
+def _stack(title: str, counts: Mapping[str, Counter[str]], unit: str, arms: Mapping[str, int]) -> Chart:
     def point(name: str, kind: str) -> Point:
         count, total = counts[name][kind], counts[name].total()
-        return Point(name, count, f"{spoken(kind)}: {count:,} of {total:,} ({percent(count / total, 0)})")
+        text = f"{spoken(kind)}: {count:,} of {total:,} ({percent(count / total, 0)})"
+        return Point(name, count, text, arm=arms[name])
 
     kinds = sorted(sum(counts.values(), Counter[str]()), key=lambda k: (k != "correct", k == "other", k))
     series = [Series(spoken(kind), [point(n, kind) for n in counts if counts[n][kind]]) for kind in kinds]

@@ -73,9 +73,11 @@ def _against(arm: str, compared: Sequence[Difference]) -> Iterator[str]:
         yield from map(str, unclear.values())
     elif unclear:
         widest = max(max(-d.estimate.low, d.estimate.high) for d in unclear.values())
+        # Each pair needs its own number of samples, so the advice names the one that it is true of.
+        other = max(unclear, key=lambda name: unclear[name].growth)
         yield (
             f"The sample is too small to tell {arm} from {_named(list(unclear), 'or')}: a gap could be as "
-            f"wide as {100 * widest:.0f} points.{max(unclear.values(), key=lambda d: d.growth).advice}"
+            f"wide as {100 * widest:.0f} points.{unclear[other].advice(f' for the gap to {other}')}"
         )
 
 
