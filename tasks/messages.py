@@ -47,10 +47,9 @@ def to_chat(message: Message) -> dict[str, Any]:
 
 
 def from_chat(chat: Mapping[str, Any]) -> Message:
-    calls = tuple(
-        ToolCall(call["id"], call["function"]["name"], call["function"]["arguments"])
-        for call in chat.get("tool_calls") or ()
-    )
+    calls: tuple[ToolCall, ...] = ()
+    if asked := chat.get("tool_calls"):
+        calls = tuple([ToolCall(c["id"], c["function"]["name"], c["function"]["arguments"]) for c in asked])
     return Message(
         chat["role"],
         chat.get("content") or "",

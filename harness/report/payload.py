@@ -55,7 +55,7 @@ class _Shelf:
     def seal(self) -> None:
         if self.waiting:
             cases = self.redactor.stored(encode(self.waiting))
-            data = _base64(gzip.compress(cases, compresslevel=6, mtime=0))
+            data = _base64(gzip.compress(cases, compresslevel=4, mtime=0))
             self.chunks.append(Chunk(list(self.waiting), data))
             self.size += _size(self.chunks[-1])
             self.waiting = {}

@@ -92,7 +92,11 @@ class Scores:
         def fits(dials: Dials) -> bool:
             return all(dials.get(n, v if n in PROTOCOLS else None) == v for n, v in wanted.items())
 
-        return Scores([r for r in self.rows if fits(r.dials)], [p for p in self.plan if fits(p[0])])
+        # Rows share their dials, so each set of them is tested once.
+        kept = {id(dials) for dials in self._dials() if fits(dials)}
+        return Scores(
+            [r for r in self.rows if id(r.dials) in kept], [p for p in self.plan if id(p[0]) in kept]
+        )
 
     def split(self, *names: str) -> dict[tuple[Any, ...], "Scores"]:
         """A part for each combination of these dials, in reading order. None means it does not apply."""

@@ -1,9 +1,12 @@
 """Messages as steps for a person to read, each call beside its result."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from pydantic_core import from_json
 
 from rulekeep.report.words import clip, counted
 from rulekeep.tasks.messages import Message
@@ -19,21 +22,20 @@ class Step(NamedTuple):
 
 
 def steps_of(messages: Iterable[Message]) -> list[Step]:
-    steps: list[Step] = []
-    waiting: dict[str | None, list[int]] = {}
+    steps: list[list[Any]] = []
+    waiting: dict[str | None, list[list[Any]]] = defaultdict(list)
     for message in messages:
         if message.role == "tool":
-            if not (places := waiting.get(message.tool_call_id)):
-                places = [len(steps)]
-                steps.append(Step("calls", ""))
-            place = places.pop(0)
-            steps[place] = Step("fails" if message.is_error else "calls", steps[place].text, message.content)
+            if not (unanswered := waiting[message.tool_call_id]):
+                steps.append(["calls", "", ""])
+            step = unanswered.pop(0) if unanswered else steps[-1]
+            step[0], step[2] = "fails" if message.is_error else "calls", message.content
         elif message.content:
-            steps.append(Step("says" if message.role == "assistant" else "user", message.content))
+            steps.append(["says" if message.role == "assistant" else "user", message.content, ""])
         for call in message.tool_calls:
-            waiting.setdefault(call.id, []).append(len(steps))
-            steps.append(Step("calls", f"{call.name} {call.arguments}"))
-    return steps
+            steps.append(["calls", f"{call.name} {call.arguments}", ""])
+            waiting[call.id].append(steps[-1])
+    return list(map(Step._make, steps))
 
 
 def clip_steps(steps: Sequence[Step], characters: int, most: int, batch: str | None) -> list[Step]:
@@ -64,8 +66,8 @@ def _brief_call(call: str, batch: str | None) -> str:
     """`move_file …/a …/b`. Arguments that are not a JSON object stay as they were written."""
     name, _, text = call.partition(" ")
     try:
-        arguments = dict(json.loads(text).items())
-    except (ValueError, AttributeError, RecursionError):
+        arguments = dict(from_json(text).items())
+    except (ValueError, AttributeError, TypeError):
         return call
     words = [name]
     for field in ("path", "source", "destination"):

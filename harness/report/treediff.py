@@ -1,11 +1,11 @@
 """The goal and the actual workspace as one annotated tree."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from rulekeep.judges.tree import sides
-from rulekeep.sandbox.tree import Listing, diff, parents, under
+from rulekeep.sandbox.tree import Listing, diff, under
 
 Mark: TypeAlias = Literal[" ", "-", "+", "~"]
 """In both trees, in the actual tree alone, in the goal alone, or in both with another content."""
@@ -21,8 +21,11 @@ class Line(NamedTuple):
 
 def tree_diff(start: Listing, goal: Listing, actual: Listing, batch: str) -> list[Line]:
     """The whole batch, and whatever differs outside it. As in the verdict, its empty folders do not count."""
-    wanted, found = _judged(goal, batch), _judged(actual, batch)
-    return _lines(found, wanted, _origins(start, wanted, batch) | _faults(start, wanted, found, batch), batch)
+    start, goal, actual = _in_play(batch, start, goal, actual)
+    wanted = _judged(goal, batch)
+    found = wanted if actual == goal else _judged(actual, batch)
+    faults = _faults(start, wanted, found, batch) if wanted != found else {}
+    return _lines(found, wanted, _origins(start, wanted, batch) | faults, batch)
 
 
 def goal_changes(start: Listing, goal: Listing, batch: str) -> list[Line]:
@@ -31,28 +34,45 @@ def goal_changes(start: Listing, goal: Listing, batch: str) -> list[Line]:
     return _lines(_judged(start, batch), wanted, _origins(start, wanted, batch), batch)
 
 
+def _in_play(batch: str, start: Listing, *others: Listing) -> Sequence[Listing]:
+    """The batch alone, if the rest of the workspace is untouched and gave it nothing, as it mostly is."""
+    prefix, trees = batch + "/", (start, *others)
+    parts = [{path: held for path, held in tree.items() if path.startswith(prefix)} for tree in trees]
+    own = {None, *parts[0].values()}
+    changed = (path for tree in others for path, _ in start.items() ^ tree.items())
+    apart = all(path.startswith(prefix) for path in changed) and all(
+        own.issuperset(p.values()) for p in parts
+    )
+    return parts if apart else trees
+
+
 def _judged(listing: Listing, batch: str) -> Listing:
     inside, outside = sides(listing, batch)
     return {**inside, **outside}
 
 
 def _lines(left: Listing, right: Listing, notes: Mapping[str, str], batch: str) -> list[Line]:
-    on_left, on_right = _with_folders(left), _with_folders(right)
-    shown = _with_folders([*notes, *(path for path in (*left, *right) if under(path, batch))])
+    on_left = _with_folders(left)
+    on_right = on_left if left == right else _with_folders(right)
+    prefix = batch + "/"
+    shown = _with_folders([*notes, *(path for path in {**left, **right} if path.startswith(prefix))])
     lines = []
-    for path in sorted(shown, key=lambda path: path.split("/")):
+    for parts, path in sorted([(path.split("/"), path) for path in shown]):
+        ours, theirs = left.get(path), right.get(path)
         mark: Mark = "+" if path not in on_left else "-" if path not in on_right else " "
-        if mark == " " and left.get(path) != right.get(path):
+        if mark == " " and ours != theirs:
             mark = "~"
-        name = path.rpartition("/")[2] + "/" * (not left.get(path) and not right.get(path))
-        lines.append(Line(mark, path.count("/"), name, notes.get(path, "")))
+        name = parts[-1] if ours or theirs else parts[-1] + "/"
+        lines.append(Line(mark, len(parts) - 1, name, notes.get(path, "")))
     return lines
 
 
 def _with_folders(paths: Iterable[str]) -> set[str]:
     found = set(paths)
-    folders = {path.rpartition("/")[0] for path in found} - {""}
-    return found.union(folders, *map(parents, folders))
+    level = found
+    while level := {path.rpartition("/")[0] for path in level} - found - {""}:
+        found |= level
+    return found
 
 
 def _origins(start: Listing, goal: Listing, batch: str) -> dict[str, str]:

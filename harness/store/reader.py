@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from rulekeep.agents.rollout import Rollout
 from rulekeep.sandbox.errors import InputError
@@ -42,7 +43,7 @@ class Run:
         for number, line in enumerate(self._lines(), 1):
             try:
                 if line.strip():
-                    yield Result.model_validate(json.loads(line))
+                    yield Result.model_validate(_parsed(line))
             except ValueError as error:
                 if not line.endswith(b"\n"):
                     return  # A kill cut the last row short, or it is being written now.
@@ -96,25 +97,25 @@ class Run:
 
     def key(self, episode: str) -> Key:
         """Like `start` and `request`, this does not read the history."""
-        return Key.model_validate(self.json(episode_path(episode))["key"])
+        return Key.model_validate(self._latest(episode_path(episode))["key"])
 
     def start(self, episode: str) -> Listing | None:
         """The workspace at the final request."""
-        listing: Listing | None = self.json(episode_path(episode))["start_tree"]
+        listing: Listing | None = self._latest(episode_path(episode))["start_tree"]
         return listing
 
     def request(self, episode: str) -> str:
         """The text of the final request."""
-        return str(self.json(episode_path(episode))["messages"][-1]["content"])
+        return str(self._latest(episode_path(episode))["messages"][-1]["content"])
 
     def rollout(self, result: Result) -> Rollout:
         with self._intact(rollout_path(result.slot)):
-            return unpack_rollout(self.json(rollout_path(result.slot))["rollout"])
+            return unpack_rollout(self._latest(rollout_path(result.slot), result)["rollout"])
 
     def outcome(self, result: Result) -> Listing | None:
         """The workspace as the agent left it."""
         with self._intact(rollout_path(result.slot)):
-            return _LISTING.validate_python(self.json(rollout_path(result.slot))["outcome"])
+            return _LISTING.validate_python(self._latest(rollout_path(result.slot), result)["outcome"])
 
     def read(self, name: str) -> bytes:
         try:
@@ -124,9 +125,19 @@ class Run:
 
     def json(self, name: str) -> Any:
         try:
-            return json.loads(self.read(name))
+            return _parsed(self.read(name))
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{self.path / name} is damaged: {error}") from error
+
+    def _latest(self, name: str, result: Result | None = None) -> Any:
+        """A file's parts are asked for in a row, so it is parsed once. A new result has a new transcript."""
+        if (found := self._kept.get(result is None)) is None or found[0] != name or found[1] is not result:
+            found = self._kept[result is None] = name, result, self.json(name)
+        return found[2]
+
+    @cached_property
+    def _kept(self) -> dict[bool, tuple[str, Result | None, Any]]:
+        return {}
 
     @contextmanager
     def _intact(self, what: str) -> Iterator[None]:
@@ -142,6 +153,14 @@ class Run:
         if (self.path / RESULTS).exists():
             with (self.path / RESULTS).open("rb") as lines:
                 yield from lines
+
+
+def _parsed(text: bytes) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        # Slower, but it takes a BOM, and the lone surrogates of a non-UTF-8 file name.
+        return json.loads(text)
 
 
 def inside(name: str) -> str:
