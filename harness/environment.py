@@ -5,6 +5,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 from rulekeep.agents.model import Model
+from rulekeep.agents.prompt_log import PromptLog
 from rulekeep.agents.rollout import Ending, Rollout
 from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.session import ending_on_fault, no_such_tool, roll_out
@@ -13,6 +14,7 @@ from rulekeep.config.suite import container_settings
 from rulekeep.judges.judge import check_key, judge
 from rulekeep.judges.referee import Voter
 from rulekeep.judges.verdict import Verdict
+from rulekeep.judges.view import EvidenceView, evidence_view
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError, SandboxError
 from rulekeep.sandbox.protocol import Sandbox, ToolResult
@@ -68,6 +70,7 @@ class Environment:
         self._lock = threading.Lock()
         self._was_reset = False
         self.outcome: Listing | None
+        self._prompts: PromptLog | None
         self._begin(0)
 
     def __enter__(self) -> Self:
@@ -133,6 +136,9 @@ class Environment:
         """Let a scaffold run the loop, to the end. It is handed the problem and the sandbox, never this."""
         limits = {"max_turns": self._max_turns, "max_output": max_output}
         tokenizer = self.episode.spec.tokenizer
+        self._prompts = PromptLog(model, self._problem.request)
+        if self._problem.form != "completion":  # That form has no scaffold, and scores one whole prompt.
+            model = self._prompts
         self.rollout = roll_out(self._problem, model, scaffold, self._open(), tokenizer=tokenizer, **limits)
         self.over = True
         return self.end()
@@ -177,6 +183,12 @@ class Environment:
             self._key, self._start(), self.rollout, self.outcome, question=question, referee=self._referee
         )
 
+    def evidence_view(self) -> EvidenceView | None:
+        """How much of the evidence the model was sent during `play`."""
+        if self._prompts is None:
+            return None
+        return evidence_view(self._problem.messages, self._key.evidence, self._prompts)
+
     def replay(self) -> None:
         """Execute the history. `ReplayMismatch` is raised if a result or the end state is not as recorded."""
         with self:
@@ -186,6 +198,7 @@ class Environment:
         request = self.episode.requests[number]
         self._number, self._problem, self._key = number, request.problem, request.key
         self.rollout = Rollout()
+        self._prompts = None
         self.outcome = self._start()  # Until a sandbox is opened, nothing can have changed.
         self.over, self.turns = False, 0
 

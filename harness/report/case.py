@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from rulekeep.agents.model import OptionScore
 from rulekeep.agents.rollout import Rollout
+from rulekeep.report.evidence import describe_view
 from rulekeep.report.steps import Step, clip_steps, steps_of
 from rulekeep.report.treediff import Line, tree_diff
 from rulekeep.report.words import clip, counted, dollars, short_count, spoken
@@ -135,4 +136,4 @@ def _verdict(result: Result, rollout: Rollout) -> str:
         parts.append(f"partial credit {result.credit:.2f}")
     checks = {"strict": result.strict, **result.signals, **result.metrics}
     parts += [f"{name} {'yes' if held else 'no'}" for name, held in checks.items() if held is not None]
-    return "; ".join(filter(None, [*parts, result.error or rollout.error]))
+    return "; ".join(filter(None, [*parts, describe_view(result), result.error or rollout.error]))

@@ -82,6 +82,17 @@ function lines(chart, shown) {
   return [data, { xaxis, yaxis, showlegend: !byArm }];
 }
 
+/** Lines of tokens or dollars, where `lines` has shares. Both axes are logarithmic. */
+function amounts(chart, shown) {
+  const [data, layout] = lines(chart, shown);
+  const ys = chart.series.flatMap((series) => series.points.map((point) => point.y));
+  const ticks = logTicks(ys, chart.y_title.includes("dollars"));
+  const [tickvals, ticktext] = [0, 1].map((part) => ticks.map((tick) => tick[part]));
+  const range = [Math.log10(Math.min(...ys, ...tickvals)) - 0.08, Math.log10(Math.max(...ys, ...tickvals)) + 0.08];
+  const scaled = data.map((line, number) => ({ ...line, y: shown[number].points.map((point) => point.y) }));
+  return [scaled, { ...layout, yaxis: { title: { text: chart.y_title }, type: "log", range, tickvals, ticktext } }];
+}
+
 function categoryAxis(chart, width) {
   const count = chart.categories.length;
   return {
@@ -170,7 +181,7 @@ function build(whole, theme) {
   const hidden = whole.series.flatMap((series) => series.points).filter((point) => !visible(point));
   const chart = { ...whole, categories: whole.categories.filter((name) => !hidden.some((point) => point.x === name)) };
   const shown = chart.series.filter(visible).map((series) => ({ ...series, points: series.points.filter(visible) }));
-  const [data, own] = { lines, bars, dots, stack, heat }[chart.kind](chart, shown);
+  const [data, own] = { lines, amounts, bars, dots, stack, heat }[chart.kind](chart, shown);
   const axis = (given) => ({
     gridcolor: theme.line, zerolinecolor: theme.soft, zeroline: false, automargin: true, fixedrange: true,
     ticklabelstandoff: 4, ...given, title: { standoff: 8, ...given.title, font: { size: 11.5 } },

@@ -41,7 +41,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    kind: Literal["lines", "bars", "dots", "stack", "heat"]
+    kind: Literal["lines", "amounts", "bars", "dots", "stack", "heat"]
     title: str
     series: list[Series]
     x_title: str = ""

@@ -16,7 +16,7 @@ Flat: TypeAlias = dict[str, Any]
 
 _LEADING = ("episode", "model", "scaffold", "trial", "status")
 _PREFIXES = {"signals": "signal_", "metrics": "metric_", "chosen": "chosen_"}
-_NESTED = {"diff", "damage", "dials", *_PREFIXES}
+_NESTED = {"diff", "damage", "dials", "evidence", *_PREFIXES}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -34,6 +34,7 @@ def flatten(run: Run, result: Result) -> Flat:
     record |= {name: value for name, value in result if name not in _NESTED}
     for name, prefix in _PREFIXES.items():
         record |= {prefix + part: value for part, value in getattr(result, name).items()}
+    record |= {f"evidence_{name}": value for name, value in result.evidence or ()}
     if result.diff is not None:
         record |= _counts(result.diff) | {"damaged": sum(_counts(result.damage or Diff()).values())}
     dials = {**cell_dials(run.manifest.cells[result.cell]), **result.dials}

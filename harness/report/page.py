@@ -16,6 +16,7 @@ from rulekeep.report.latent_section import latent_findings, latent_groups, laten
 from rulekeep.report.layout import frame, write_page
 from rulekeep.report.length_section import length_section
 from rulekeep.report.payload import build_payload
+from rulekeep.report.right_answers import right_answer_section
 from rulekeep.report.scores import Scores, Source, opened, read_scores
 from rulekeep.store.manifest import Manifest
 from rulekeep.store.reader import Run, is_bundle
@@ -53,6 +54,7 @@ def _content(run: Run, scores: Scores, redactor: Redactor) -> dict[str, Any]:
         sections.conditions_section(scores),
         sections.failures_section(scores),
         sections.cost_section(scores),
+        right_answer_section(scores),
     ]
     name, manifest = run.manifest.name or run.path.resolve().name, run.manifest
     only = scores.arms[0].label if len(scores.arms) == 1 else ""

@@ -8,6 +8,7 @@ from sys import intern
 from typing import Any, NamedTuple, TypeAlias, get_args
 
 from rulekeep.judges.verdict import Status
+from rulekeep.judges.view import View
 from rulekeep.report.words import one_line
 from rulekeep.store.manifest import Manifest
 from rulekeep.store.reader import Run, open_run
@@ -78,6 +79,8 @@ class Row(NamedTuple):
     question: str = ""
     """Shared by the episodes that ask the same of the same rules, however they are laid out or worded."""
     delivery: str = "messages"
+    view: View | None = None
+    """How much of the evidence the model was sent."""
 
 
 @dataclass(frozen=True)
@@ -231,6 +234,7 @@ class _Reader:
             strict=result.strict,
             tokens=result.tokens,
             distance=distance if isinstance(distance, int) else None,
+            view=result.evidence.view if result.evidence else None,
             ending=result.ending,
             failure=result.failure and intern(result.failure),
             chosen=tuple(result.chosen.items()),

@@ -19,6 +19,7 @@ from rulekeep.report.charts import (
     drawn,
     panels,
 )
+from rulekeep.report.evidence import view_table
 from rulekeep.report.labels import main_part, telling_dials
 from rulekeep.report.scores import Scores
 from rulekeep.report.words import dollars, listed, one_line, percent, short_count, spoken
@@ -117,7 +118,9 @@ def failures_section(scores: Scores) -> Section:
     ]
     table = Table("", ["kind", "meaning", *failures], rows, words=2)
     lead = "A failure is named after the known mistake that leads to the same outcome" + _within(part_name)
-    return Section("failures", "How it fails", lead, [[chart] for chart in drawn(charts)], [table])
+    return Section(
+        "failures", "How it fails", lead, [[chart] for chart in drawn(charts)], [table, view_table(scores)]
+    )
 
 
 def _stack(title: str, counts: Mapping[str, Counter[str]], unit: str, arms: Mapping[str, int]) -> Chart:

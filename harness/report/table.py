@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rich.console import Console
 
 from rulekeep.report.accuracy import Tally, choices_by_group
+from rulekeep.report.evidence import ever_out_of_view, failures_by_view
 from rulekeep.report.labels import (
     BOUNDS_NOTE,
     PROGRAM_NOTE,
@@ -118,13 +119,20 @@ def _print_latent(console: Console, run: Run, scores: Scores) -> None:
 
 def _print_failures(console: Console, scores: Scores, note: str) -> None:
     tallies = {arm.name: Tally(part) for arm, part in scores.by("arm").items()}
+    views = ever_out_of_view(scores)
     failures = [
-        [name, tallied(tally.failures), tallied(tally.limit_hits) or "0"]
+        [
+            name,
+            tallied(tally.failures),
+            *[tallied(failures_by_view(tally.scores)) or "-"] * views,
+            tallied(tally.limit_hits) or "0",
+        ]
         for name, tally in tallies.items()
         if (tally.failures and not tally.choices) or tally.limit_hits
     ]
     if failures:
-        print_table(console, [f"failures{note}", "kinds", "limit hits"], failures, range(3))
+        heads = [f"failures{note}", "kinds", *["evidence"] * views, "limit hits"]
+        print_table(console, heads, failures, range(len(heads)))
     choices = [
         [name, group, tallied(kinds)]
         for group, chosen in choices_by_group(scores).items()

@@ -122,6 +122,7 @@ class Worker:
         result = result_of(episode, request.attempt, verdict, environment.rollout, meter.calls).model_copy(
             update={
                 "length": request.length,
+                "evidence": environment.evidence_view(),
                 "sandbox": None if episode.problem.tree is None else suite.sandbox,
                 "cost": None if None in costs else sum(cost or 0 for cost in costs),
                 "judge": judge.settings.label if judge and judge.calls else None,

@@ -8,6 +8,7 @@ from pydantic import Field
 from rulekeep.agents.model import Usage
 from rulekeep.agents.rollout import Ending, Rollout
 from rulekeep.judges.verdict import Verdict
+from rulekeep.judges.view import EvidenceView
 from rulekeep.store.manifest import AttemptId, now
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.problem import Form
@@ -47,6 +48,8 @@ class Result(Verdict):
 
     sandbox: str | None = None
     delivery: str = "messages"
+    evidence: EvidenceView | None = Field(default=None, exclude_if=lambda evidence: evidence is None)
+    """How much of it the model was sent. None if its prompts did not pass through rulekeep."""
     ending: Ending = "finished"
     error: str | None = None
     turns: int = 0
