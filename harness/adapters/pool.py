@@ -1,5 +1,6 @@
 """The episodes that `serve` has on offer, by number: which are open, and the verdict when one ends."""
 
+import json
 import threading
 import time
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from rulekeep.adapters.record import blocks_of, joined_run, judged, prepared
+from rulekeep.agents.history import pages
 from rulekeep.agents.rollout import Ending
 from rulekeep.environment import Environment
 from rulekeep.runs.preparation import container_label, prepare_images
@@ -21,8 +23,8 @@ from rulekeep.store.writer import RunWriter
 from rulekeep.tasks.messages import Message, transcript
 
 WAY = "mcp"
-PAGE_CHARACTERS = 40_000
-"""Hosts cut long tool results, some at 25,000 tokens."""
+PAGE_BYTES = 9000
+"""As JSON text, which some hosts show the model. They cut long tool results, some at about 10,000 bytes."""
 CALLS_PER_TURN = 10
 """We cannot see a client's turns, so its calls are bounded, by this many for each turn allowed."""
 _TOOLS: dict[str | None, tuple[ToolSpec, ...]] = {"files": FILE_TOOLS, "shell": SHELL_TOOLS}
@@ -47,12 +49,7 @@ class OpenAttempt:
 
     @cached_property
     def pages(self) -> list[str]:
-        pieces, start = [], 0
-        while start < len(self.prompt):
-            page = self.prompt[start : start + PAGE_CHARACTERS]
-            pieces.append(page[: page.rfind("\n") + 1] or page)
-            start += len(pieces[-1])
-        return pieces
+        return list(pages(self.prompt, PAGE_BYTES, lambda text: len(json.dumps(text))))
 
 
 class EpisodePool:

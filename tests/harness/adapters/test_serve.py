@@ -174,6 +174,7 @@ def test_stopping_the_http_server_scores_nobody_and_the_episode_is_served_again(
 def test_a_long_text_episode_is_read_in_pages_and_answered_through_finish(tmp_path):
     with in_process(tmp_path, domain="numeric", condition="full", length="24k") as (pool, server):
         assert len(pool.begin(1).pages) > 1
+        assert max(len(json.dumps(page)) for page in pool.begin(1).pages) < 9500
         assert "".join(pool.begin(1).pages) == pool.begin(1).prompt
         anyio.run(partial(play, server, solver("numeric").reply, paged=True))
     [result] = rulekeep.open_run(tmp_path).results()
