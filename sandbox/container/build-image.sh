@@ -1,5 +1,6 @@
 #!/bin/sh
-# Build a sandbox image without a container registry: Debian's essential packages and python3.
+# Build a sandbox image without a container registry: Debian's essential packages, python3, and the C++
+# library that compiled packages such as numpy expect.
 # Usage: build-image.sh [TAG]
 set -eu
 
@@ -17,7 +18,7 @@ fi
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-mmdebstrap --quiet --variant=essential --include=python3 \
+mmdebstrap --quiet --variant=essential --include=python3,libstdc++6 \
     --dpkgopt='path-exclude=/usr/share/doc/*' \
     --dpkgopt='path-exclude=/usr/share/locale/*' \
     --dpkgopt='path-exclude=/usr/share/man/*' \
