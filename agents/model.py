@@ -1,8 +1,8 @@
 """What a model is: messages and tools in, one reply out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.messages import Message
@@ -35,6 +35,8 @@ class Request:
     """Our own count of the prompt, or 0 if unknown. Budgets reserve by it, and it exposes a silent cut."""
     reused: bool = False
     """Later calls will start with the same history, so it is worth caching. Offering tools implies it."""
+    json_schema: Mapping[str, Any] | None = None
+    """The reply must be JSON of this strict schema or, if it is empty, any object. The prompt says so too."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from rulekeep.agents.activity import Activity
 from rulekeep.agents.model import OptionScore, Usage
 from rulekeep.tasks.messages import Message
 
@@ -35,6 +36,10 @@ class Rollout:
     """How the history reached the agent."""
     option_scores: list[OptionScore] = field(default_factory=list)
     """In the `completion` form, one for each of the problem's options."""
+    memory_limits: dict[str, int] = field(default_factory=dict)
+    """Ending -> how many of the conversations that built the memory were cut off by it."""
+    activity: Activity | None = None
+    """Of an agent program."""
 
     @property
     def usage(self) -> Usage:

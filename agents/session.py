@@ -1,9 +1,9 @@
 """One attempt at one problem. Every scaffold reaches the model and the workspace through it."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rulekeep.agents.model import FatalModelError, Model, ModelError, Overflow, Reply, Request, Scorer, Usage
 from rulekeep.agents.rollout import Ending, Rollout
@@ -38,8 +38,11 @@ class Session:
         max_turns: int | None = None,
         max_output: int | None = None,
         tokenizer: str = "tekken",
+        window: int | None = None,
     ) -> None:
         self.problem = problem
+        self.window = window
+        """The model's context window in its own tokens, if it is known."""
         self.sandbox = sandbox
         self.max_turns = max_turns or problem.max_turns
         self.max_output = max_output or problem.max_output
@@ -76,14 +79,16 @@ class Session:
         past: int = 0,
         tokens: int = 0,
         stops: Sequence[str] = (),
+        json_schema: Mapping[str, Any] | None = None,
     ) -> Reply:
-        """Take one turn, by default with all of `self.tools`. `past` and `tokens` are as in `Request`.
+        """Take one turn, by default with all of `self.tools`. The other keywords are as in `Request`.
 
         A reply that holds one of `stops` is whole there, even if it ran on to the output limit.
         """
         if self._turns >= self.max_turns:
             raise Stopped("turn_limit")
-        request = Request(messages, self.tools if tools is None else tools, self.max_output, past, tokens)
+        tools = self.tools if tools is None else tools
+        request = Request(messages, tools, self.max_output, past, tokens, json_schema=json_schema)
         try:
             reply = self._model.reply(request)
         except Overflow as error:
@@ -123,6 +128,8 @@ class Session:
             yield side
         except Stopped as stop:
             side.rollout.ending = stop.ending
+            limits = self.rollout.memory_limits
+            limits[stop.ending] = limits.get(stop.ending, 0) + 1
         finally:
             self.rollout.memory += side.rollout.messages
             self.rollout.calls += side.rollout.calls
@@ -163,6 +170,7 @@ def roll_out(
     max_turns: int | None = None,
     max_output: int | None = None,
     tokenizer: str = "tekken",
+    window: int | None = None,
 ) -> Rollout:
     """Let a model attempt a problem, in a sandbox that already holds its tree.
 
@@ -174,7 +182,13 @@ def roll_out(
             _score_options(problem, model, rollout)
         return rollout
     session = Session(
-        problem, model, sandbox, max_turns=max_turns, max_output=max_output, tokenizer=tokenizer
+        problem,
+        model,
+        sandbox,
+        max_turns=max_turns,
+        max_output=max_output,
+        tokenizer=tokenizer,
+        window=window,
     )
     with ending_on_fault(session.rollout):
         scaffold.run(session)

@@ -132,9 +132,11 @@ class Environment:
     def max_turns(self) -> int:
         return self._max_turns or self._problem.max_turns
 
-    def play(self, model: Model, scaffold: Scaffold, max_output: int | None = None) -> Self:
+    def play(
+        self, model: Model, scaffold: Scaffold, max_output: int | None = None, window: int | None = None
+    ) -> Self:
         """Let a scaffold run the loop, to the end. It is handed the problem and the sandbox, never this."""
-        limits = {"max_turns": self._max_turns, "max_output": max_output}
+        limits = {"max_turns": self._max_turns, "max_output": max_output, "window": window}
         tokenizer = self.episode.spec.tokenizer
         self._prompts = PromptLog(model, self._problem.request)
         if self._problem.form != "completion":  # That form has no scaffold, and scores one whole prompt.

@@ -46,6 +46,9 @@ class MessagesWire(Wire):
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
                 for tool in request.tools
             ]
+        if request.json_schema:  # It has no mode for any object.
+            strict = {"type": "json_schema", "schema": request.json_schema}
+            fields["output_config"] = fields.get("output_config", {}) | {"format": strict}
         if stream:
             fields["stream"] = True
         split = max(start, request.past)

@@ -51,6 +51,12 @@ class ChatWire(Wire):
         fields = {**self._fields, "max_tokens": self._output_limit(request)}
         if request.tools:
             fields["tools"] = [tool_to_chat(tool) for tool in request.tools]
+        if (schema := request.json_schema) is not None:
+            strict = {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "schema": schema, "strict": True},
+            }
+            fields["response_format"] = strict if schema else {"type": "json_object"}
         if stream:
             fields |= {"stream": True, "stream_options": {"include_usage": True}}
         messages, split = request.messages, request.past

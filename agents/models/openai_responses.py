@@ -44,6 +44,11 @@ class ResponsesWire(Wire):
             fields["tools"] = [
                 {"type": "function", **tool._asdict(), "strict": False} for tool in request.tools
             ]
+        if (schema := request.json_schema) is not None:
+            strict = {"type": "json_schema", "name": "reply", "schema": schema, "strict": True}
+            fields["text"] = fields.get("text", {}) | {
+                "format": strict if schema else {"type": "json_object"}
+            }
         if stream:
             fields["stream"] = True
         encoded, rest, cache_key = self._past(request.messages[: request.past])

@@ -141,7 +141,10 @@ class Tally:
 
     @property
     def limit_hits(self) -> Counter[str]:
-        return Counter(row.ending for row in self.scores.rows if row.ending in LIMITS)
+        hits: Counter[str] = Counter(row.ending for row in self.scores.rows if row.ending in LIMITS)
+        for row in self.scores.rows:
+            hits.update({f"{ending} in memory": count for ending, count in row.memory_limits})
+        return hits
 
     @property
     def failures(self) -> Counter[str]:

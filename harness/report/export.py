@@ -15,7 +15,7 @@ from rulekeep.store.result import Result
 Flat: TypeAlias = dict[str, Any]
 
 _LEADING = ("episode", "model", "scaffold", "trial", "status")
-_PREFIXES = {"signals": "signal_", "metrics": "metric_", "chosen": "chosen_"}
+_PREFIXES = {"signals": "signal_", "metrics": "metric_", "chosen": "chosen_", "memory_limits": "memory_"}
 _NESTED = {"diff", "damage", "dials", "evidence", *_PREFIXES}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

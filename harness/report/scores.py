@@ -81,6 +81,7 @@ class Row(NamedTuple):
     delivery: str = "messages"
     view: View | None = None
     """How much of the evidence the model was sent."""
+    memory_limits: tuple[tuple[str, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -236,6 +237,7 @@ class _Reader:
             distance=distance if isinstance(distance, int) else None,
             view=result.evidence.view if result.evidence else None,
             ending=result.ending,
+            memory_limits=tuple(result.memory_limits.items()),
             failure=result.failure and intern(result.failure),
             chosen=tuple(result.chosen.items()),
             used=result.input_tokens + result.output_tokens,

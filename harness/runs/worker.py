@@ -14,6 +14,8 @@ from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.rollout import Rollout
 from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.scaffolds import open_scaffold
+from rulekeep.agents.scaffolds.command import Command
+from rulekeep.budget import prices
 from rulekeep.budget.estimate import token_ratio
 from rulekeep.budget.gate import BudgetGate
 from rulekeep.budget.meter import MeteredJudge, MeteredModel, Ratio, no_scores
@@ -107,7 +109,8 @@ class Worker:
             label=self._setup.label,
         ) as environment:
             try:
-                environment.play(meter, scaffold, meter.settings.max_output)
+                window = prices.window(meter.settings) if isinstance(scaffold, Command) else None
+                environment.play(meter, scaffold, meter.settings.max_output, window)
             except Exception as error:
                 environment.adopt(Rollout(calls=meter.calls, ending="error", error=explain(error)), None)
                 fatal = isinstance(error, FatalModelError)

@@ -7,6 +7,9 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import Any, TypeAlias
 
+from pydantic import TypeAdapter
+
+from rulekeep.agents.activity import Activity
 from rulekeep.agents.model import OptionScore, Usage
 from rulekeep.agents.rollout import Rollout
 from rulekeep.sandbox.tree import Listing
@@ -15,6 +18,7 @@ from rulekeep.tasks.lines import EPISODE_FORMAT, from_line, to_line
 from rulekeep.tasks.messages import from_chat, to_chat
 
 ROLLOUT_FORMAT = 1
+_ACTIVITY: TypeAdapter[Activity | None] = TypeAdapter(Activity | None)
 
 Files: TypeAlias = dict[str, bytes]
 """Path inside a run folder -> content, in the order of writing."""
@@ -86,6 +90,7 @@ def pack_rollout(slot: tuple[str, str, str, int], rollout: Rollout, outcome: Lis
         "memory": [to_chat(message) for message in rollout.memory],
         "calls": [usage._asdict() for usage in rollout.calls],
         "option_scores": [score._asdict() for score in rollout.option_scores],
+        "activity": rollout.activity and _ACTIVITY.dump_python(rollout.activity),
     }
     return encode(head | {"rollout": vars(rollout) | lists, "outcome": outcome and dict(outcome)})
 
@@ -96,5 +101,6 @@ def unpack_rollout(stored: dict[str, Any]) -> Rollout:
         "memory": [from_chat(message) for message in stored["memory"]],
         "calls": [Usage(**usage) for usage in stored["calls"]],
         "option_scores": [OptionScore(**score) for score in stored["option_scores"]],
+        "activity": _ACTIVITY.validate_python(stored.get("activity")),
     }
     return Rollout(**stored | lists)

@@ -1,6 +1,7 @@
 """One row of `results.jsonl`."""
 
 from collections.abc import Sequence
+from itertools import compress, count
 from sys import intern
 
 from pydantic import Field
@@ -53,6 +54,11 @@ class Result(Verdict):
     ending: Ending = "finished"
     error: str | None = None
     turns: int = 0
+    memory_limits: dict[str, int] = Field(default={}, exclude_if=lambda limits: not limits)
+    """Ending -> how many of the conversations that built the memory were cut off by it."""
+    agent_version: str | None = Field(default=None, exclude_if=lambda version: version is None)
+    compactions: int | None = Field(default=None, exclude_if=lambda number: number is None)
+    """Both are of an agent program."""
     prompt_tokens: int | None = None
     """The provider's own count of the first prompt."""
     input_tokens: int = 0
@@ -86,6 +92,10 @@ def result_of(
     turns = sum(message.role == "assistant" for message in rollout.messages)
     # Calls that build a scaffold's memory come before the first turn.
     first = sum(message.role == "assistant" for message in rollout.memory)
+    if activity := rollout.activity:  # An agent program may compact between its turns too.
+        answered = [prompt for prompt in activity.prompts if not prompt.refused]
+        turn = (not one.compaction and activity.launches[one.launch].phase == "request" for one in answered)
+        first = next(compress(count(), turn), len(calls))
     return Result(
         **dict(verdict),
         episode=episode.id,
@@ -106,6 +116,9 @@ def result_of(
         ending=rollout.ending,
         error=rollout.error,
         turns=turns,
+        memory_limits=rollout.memory_limits,
+        agent_version=activity.version if activity else None,
+        compactions=activity.compactions if activity else None,
         prompt_tokens=calls[first].input if first < len(calls) else None,
         input_tokens=usage.input,
         output_tokens=usage.output,

@@ -3,13 +3,16 @@ from dataclasses import replace
 
 import pytest
 
-from rulekeep.agents.model import ModelError, Reply
+from rulekeep.agents.model import ModelError, Reply, Usage
 from rulekeep.agents.scaffolds.memory import Notebook, Notes, Summary
 from rulekeep.agents.session import roll_out
 from rulekeep.agents.tool import ToolError
+from rulekeep.cli import main
 from rulekeep.sandbox.virtual import VirtualSandbox
+from rulekeep.store.reader import open_run
 from rulekeep.tasks.messages import Message, transcript
 from support.scripted import EVIDENCE, Responder, Scripted, call, drafts, make_problem, move, size
+from support.server import Server
 
 PROBLEM, _ = drafts()
 BOTH = pytest.mark.parametrize(
@@ -116,3 +119,15 @@ def test_notes_are_replaced_deleted_and_bounded():
     assert str(notebook) == "a: new\nb: second"
     assert notebook.write_note("a", " ") == "Deleted."
     assert str(notebook) == "b: second"
+
+
+def test_summary_calls_that_spend_their_output_on_reasoning_are_counted_and_shown(tmp_path, capsys):
+    def think(request):
+        return "Done." if request.tools else Reply(Message("assistant"), Usage(100, 4000), "length")
+
+    with Server(think) as host:
+        arm = ["--model", "compat/local", "--base-url", host.url, "--scaffold", "summary:4k"]
+        main(["run", *arm, "--length", "8k", "--samples", "1", "--workers", "1", "--out", str(tmp_path)])
+    [result] = open_run(tmp_path).results()
+    assert result.memory_limits == {"output_limit": len(host.usages) - 1} != {"output_limit": 0}
+    assert "output limit in memory" in " ".join(capsys.readouterr().out.split())
