@@ -13,9 +13,9 @@ import tenacity
 
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow
 from rulekeep.agents.models.failures import HostFailure, Unconfirmed, retry_after
+from rulekeep.agents.models.keys import read_address, read_key
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.wire import DONE, Json
-from rulekeep.sandbox.errors import InputError
 
 T = TypeVar("T")
 
@@ -31,8 +31,8 @@ class Connection:
     def __init__(self, settings: ModelSettings, on_throttle: Callable[[], None] | None = None) -> None:
         self._settings = settings
         self._on_throttle = on_throttle
-        self._key_variable = settings.api_key_env or settings.preset.key_variable or ""
-        self._key = _read_key(settings, self._key_variable)
+        self._key_variable = settings.key_variable
+        self._key = read_key(settings)
         opener = _open_anthropic if settings.preset.protocol == "messages" else _open_openai
         self._sdk, self.client = opener(settings, self._key or _NO_KEY)
         self._reached = False
@@ -149,15 +149,6 @@ def _as_failure(error: Exception) -> HostFailure:
     return HostFailure(said, response.status_code, retry_after(response.headers))
 
 
-def _read_key(settings: ModelSettings, variable: str) -> str:
-    key = os.environ.get(variable, "").strip()
-    if not key and (settings.api_key_env or not settings.base_url):
-        raise InputError(f"{settings.label} needs a key. Set the environment variable {variable}.")
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds a character that no key has. Copy the key again.")
-    return key
-
-
 def _limits(settings: ModelSettings) -> Json:
     return {"max_retries": 0, "timeout": httpx2.Timeout(settings.timeout, connect=min(settings.timeout, 10))}
 
@@ -166,7 +157,8 @@ def _open_anthropic(settings: ModelSettings, key: str) -> tuple[Any, Any]:
     import anthropic
 
     # The SDK adds /v1 itself, though other servers' addresses are written with it.
-    address = settings.base_url and settings.base_url.removesuffix("/v1")
+    address = read_address(settings)
+    address = address and address.removesuffix("/v1")
     return anthropic, anthropic.Anthropic(api_key=key, base_url=address, **_limits(settings))
 
 
@@ -180,5 +172,5 @@ def _open_openai(settings: ModelSettings, key: str) -> tuple[Any, Any]:
         custom = [line.partition(":")[0].strip() for line in lines]
         headers = dict.fromkeys(filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom]), openai.omit)
         headers["Authorization"] = f"Bearer {key}"
-    address = settings.base_url or settings.preset.base_url
+    address = read_address(settings)
     return openai, openai.OpenAI(api_key=key, base_url=address, default_headers=headers, **_limits(settings))

@@ -34,7 +34,8 @@ class LocalModel:
         with self._running() as torch:
             ids = self._prompt(request, options.pop("chat_template_kwargs", {}))
             self._check_fits(len(ids) + 1)
-            limit = self._settings.max_output or request.max_output
+            may_think = self._settings.thinks or self._vocabulary.mentions_thinking
+            limit = self._settings.max_output or request.max_output + self._settings.room_to_think * may_think
             limit = min(limit, self._window - len(ids)) if self._window else limit
             inputs = self._tensor(ids)
             made = self._network.generate(

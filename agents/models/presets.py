@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+
 
 @dataclass(frozen=True)
 class Thinking:
@@ -14,6 +16,7 @@ class Thinking:
     effort: str | None = None
     budget: str | None = None
     """`effort` and `budget` are dotted paths into the request body. Both are sent on top of `on`."""
+    efforts: tuple[str, ...] = EFFORTS
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Provider:
     """It rejects assistant turns that lack `reasoning_content`, as those of a recorded history do."""
     needs_breakpoints: tuple[str, ...] = ()
     """The starts of the names of its Chat Completions models that cache only where told to."""
+    omits_empty_content: bool = False
+    """It may refuse `"content": ""` beside tool calls, which other hosts' templates need."""
+    address_variable: str = ""
+    """The variable in which its own tools look for another address."""
+    self_hosted: bool = False
+    """The user may run the server: it needs no key, and may cut a prompt at a context of their choice."""
 
     @property
     def hosted(self) -> bool:
@@ -44,6 +53,8 @@ class Provider:
 
 _ENABLED = {"thinking": {"type": "enabled"}}
 _DISABLED = {"thinking": {"type": "disabled"}}
+_MEDIUM = {"reasoning_effort": "medium"}
+_NO_EFFORT = {"reasoning_effort": "none"}
 _TEMPLATE_ON = {"chat_template_kwargs": {"enable_thinking": True}}
 _TEMPLATE_OFF = {"chat_template_kwargs": {"enable_thinking": False}}
 
@@ -52,6 +63,7 @@ PROVIDERS: Mapping[str, Provider] = {
         "Anthropic's Messages API",
         "messages",
         key_variable="ANTHROPIC_API_KEY",
+        address_variable="ANTHROPIC_BASE_URL",
         price_list="anthropic",
         thinking=Thinking(
             {"thinking": {"type": "adaptive"}}, _DISABLED, "output_config.effort", "thinking.budget_tokens"
@@ -61,11 +73,21 @@ PROVIDERS: Mapping[str, Provider] = {
         "OpenAI's Responses API",
         "responses",
         key_variable="OPENAI_API_KEY",
+        address_variable="OPENAI_BASE_URL",
         price_list="openai",
         thinking=Thinking(
             {"reasoning": {"effort": "medium"}}, {"reasoning": {"effort": "none"}}, "reasoning.effort"
         ),
         body={"store": False},
+    ),
+    "gemini": Provider(
+        "Google's Gemini",
+        "chat",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        price_list="google",
+        thinking=Thinking(_MEDIUM, _NO_EFFORT, "reasoning_effort", efforts=EFFORTS[:4]),
+        omits_empty_content=True,
     ),
     "deepseek": Provider(
         "DeepSeek",
@@ -84,6 +106,7 @@ PROVIDERS: Mapping[str, Provider] = {
         price_list="moonshotai",
         thinking=Thinking(_ENABLED, _DISABLED, "reasoning_effort"),
         needs_reasoning=True,
+        omits_empty_content=True,
     ),
     "minimax": Provider(
         "MiniMax", "chat", "https://api.minimax.io/v1", "MINIMAX_API_KEY", price_list="minimax"
@@ -118,11 +141,21 @@ PROVIDERS: Mapping[str, Provider] = {
         body={"plugins": [{"id": "context-compression", "enabled": False}]},
         needs_breakpoints=("anthropic/",),
     ),
+    "ollama": Provider(
+        "Ollama, on this machine or at OLLAMA_HOST",
+        "chat",
+        "http://127.0.0.1:11434/v1",
+        "OLLAMA_API_KEY",
+        thinking=Thinking(_MEDIUM, _NO_EFFORT, "reasoning_effort", efforts=("low", "medium", "high", "max")),
+        address_variable="OLLAMA_HOST",
+        self_hosted=True,
+    ),
     "compat": Provider(
         "Any Chat Completions server, at --base-url",
         "chat",
         key_variable="COMPAT_API_KEY",
         thinking=Thinking(_TEMPLATE_ON, _TEMPLATE_OFF, "reasoning_effort"),
+        self_hosted=True,
     ),
     "hf": Provider(
         "Local weights, through transformers", "local", thinking=Thinking(_TEMPLATE_ON, _TEMPLATE_OFF)

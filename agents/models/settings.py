@@ -1,18 +1,21 @@
 """What a user can set about one model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from rulekeep.agents.models.presets import PROVIDERS, Provider
+from rulekeep.agents.models.presets import EFFORTS, PROVIDERS, Provider
+from rulekeep.agents.models.quirks import Quirks, quirks_of
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.record import Record
 
 Dollars: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
-EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+ROOM_TO_THINK = 32_000
+"""Tokens, on top of an episode's output limit, which is sized for the answer."""
 _SWITCHES = {"on": True, "true": True, "off": False, "false": False, "none": False}
 _OURS = ("model", "messages", "input", "prompt", "system", "tools", "stream")
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -51,7 +54,7 @@ class ModelSettings(Record):
     extra_body: dict[str, JsonValue] = {}
     """Further request fields, in the provider's own words. For `hf/`, arguments to `generate`."""
     max_output: int | None = Field(default=None, gt=0)
-    """The limit on each reply, reasoning included, in place of the episode's."""
+    """The limit on each reply, reasoning included, in place of the episode's plus `room_to_think`."""
     window: int | None = Field(default=None, gt=0)
     """The context window, in place of the listed one."""
     history: Literal["native", "text"] = "native"
@@ -85,6 +88,33 @@ class ModelSettings(Record):
     @property
     def preset(self) -> Provider:
         return PROVIDERS[self.provider]
+
+    @property
+    def quirks(self) -> Quirks:
+        return quirks_of(self.name)
+
+    @property
+    def key_variable(self) -> str:
+        return self.api_key_env or self.preset.key_variable or ""
+
+    @property
+    def thinks(self) -> bool | None:
+        """None if it is neither set nor known."""
+        return self.quirks.thinks if self.thinking is None else bool(self.thinking)
+
+    @property
+    def room_to_think(self) -> int:
+        """A model that may think gets it too: unused room costs nothing, and too little costs the score."""
+        if self.max_output or self.thinks is False or self.preset.protocol in ("builtin", "plugin"):
+            return 0
+        return self.thinking if type(self.thinking) is int else ROOM_TO_THINK
+
+    def output_limit(self, answer: int, prompt: int = 0, window: int | None = None) -> int:
+        """The limit on a reply whose answer may take `answer` tokens. Only its room to think ever shrinks."""
+        room, window = self.room_to_think, window or self.window
+        if window and type(self.thinking) is not int:
+            room = max(0, min(room, window - prompt - answer))
+        return self.max_output or answer + room
 
     @model_validator(mode="before")
     @classmethod
@@ -138,14 +168,21 @@ class ModelSettings(Record):
             raise InputError(f"{self.name} needs an address: add --base-url http://localhost:8000/v1.")
         if self.provider == "anthropic" and (self.temperature, self.top_p) != (None, None):
             raise InputError(f"{self.name}: Anthropic's API takes no temperature or top_p. Remove them.")
+        if self.quirks.fixed_sampling and (self.temperature, self.top_p) != (None, None):
+            raise InputError(f"{self.name} takes no temperature or top_p. Remove them.")
         for field in self.extra_body:
             if field in _OUTPUT_LIMITS:
                 raise InputError(f"{self.name}: set max_output, not {field} in extra_body.")
             if field in _OURS:
                 raise InputError(f"{self.name}: rulekeep sets {field!r} itself. Remove it from extra_body.")
-        if type(self.thinking) is int and self.thinking >= (self.max_output or 0):
-            raise InputError(f"{self.name}: a thinking budget needs a max_output above it, for the answer.")
-        self._thinking_fields()
+        fields = self._thinking_fields()
+        budget = (
+            self.thinking if type(self.thinking) is int else fields.get("thinking", {}).get("budget_tokens")
+        )
+        if budget and self.max_output and budget >= self.max_output:
+            raise InputError(
+                f"{self.name}: a thinking budget of {budget:,} needs a max_output above it, for the answer."
+            )
         return self
 
     def request_fields(self) -> dict[str, Any]:
@@ -157,18 +194,24 @@ class ModelSettings(Record):
         return fields
 
     def _thinking_fields(self) -> Mapping[str, Any]:
-        value, spelling = self.thinking, self.preset.thinking
+        value, spelling = self.thinking, replace(self.preset.thinking, **self.quirks.switches or {})
         if value is None:
             return {}
         switch = spelling.on if value else spelling.off
         path = spelling.effort if isinstance(value, str) else spelling.budget
         if switch is not None and isinstance(value, bool):
             return switch
-        if switch is None or path is None:
-            offers = {"on": spelling.on, "off": spelling.off, "an effort": spelling.effort}
-            valid = [name for name, offer in (offers | {"a budget": spelling.budget}).items() if offer]
+        if switch is None or path is None or (isinstance(value, str) and value not in spelling.efforts):
+            effort = "an effort" if spelling.efforts == EFFORTS else ", ".join(spelling.efforts)
+            offers = {
+                "on": spelling.on,
+                "off": spelling.off,
+                effort: spelling.effort,
+                "a budget": spelling.budget,
+            }
+            valid = [name for name, offer in offers.items() if offer is not None]
             fix = f"It takes: {', '.join(valid)}." if valid else "Leave it out."
-            raise InputError(f"{self.provider}/ cannot set thinking to {value!r}. {fix}")
+            raise InputError(f"{self.name} cannot set thinking to {value!r}. {fix}")
         if self.provider == "anthropic" and isinstance(value, int):
             switch = {"thinking": {"type": "enabled"}}  # Adaptive thinking takes no budget.
         nested: Any = value

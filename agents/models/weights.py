@@ -64,6 +64,10 @@ class Vocabulary:
     def has_template(self) -> bool:
         return bool(self._tokenizer.chat_template)
 
+    @property
+    def mentions_thinking(self) -> bool:
+        return bool(re.search("think|reason", str(self._tokenizer.chat_template), re.IGNORECASE))
+
     def continuation(self, prompt: str, option: str) -> tuple[list[int], int]:
         """The tokens of the two texts as one, and the place of the first that holds any of the option."""
         encoded = self._encode(prompt + option, split_special_tokens=True, return_offsets_mapping=True)

@@ -37,7 +37,7 @@ class Wire(ABC):
     def decode(self, response: Json) -> Reply: ...
 
     def _output_limit(self, request: Request) -> int:
-        return self._settings.max_output or request.max_output
+        return self._settings.output_limit(request.max_output, 2 * request.tokens)
 
     def _wants_cache(self, request: Request) -> bool:
         """A cache write costs a quarter more than plain input, which is waste for a prompt sent once."""

@@ -21,6 +21,8 @@ UNSEEN_MARGIN = 1.5
 """Until a host has counted a prompt, budgets allow for this much more than `token_ratio` says."""
 _JUDGE_CALL = Usage(input=1500, output=1000)
 _DECIDING_VOTES = 0.1
+_LIKELY_THOUGHT = 2000
+_WINDOW_PER_OUTPUT = 4
 
 
 class Shape(NamedTuple):
@@ -103,10 +105,13 @@ class Workload:
         if self.budget or not (window := prices.window(self.model)):
             return None
         turns = (self._max_turns - 1) * TURN_TOKENS
-        return max(0, int((window - self._max_output) / self._ratio) - turns - self.shape.beyond)
+        # Room to think gives way in a small window, or little would be left for the history.
+        output = max(self._answer, min(self._max_output, window // _WINDOW_PER_OUTPUT))
+        prompt = min(window - output, prices.input_cap(self.model) or window)
+        return max(0, int(prompt / self._ratio) - turns - self.shape.beyond)
 
     def likely(self) -> Spend:
-        """Calls in parallel, a cache that works, and a quarter of the output limit."""
+        """Calls in parallel, a cache that works, a quarter of the limit on the answer, and some thinking."""
         repeats = self.suite.queries * self.suite.trials
         first, later = total(self._likely_calls(False)), total(self._likely_calls(True))
         shared = first.plus(later.times(repeats - 1)).times(1 / repeats)
@@ -139,9 +144,14 @@ class Workload:
         return 1 if self.shape.max_turns == 1 else self.suite.max_turns or self.shape.max_turns
 
     @property
-    def _max_output(self) -> int:
+    def _answer(self) -> int:
+        """The output limit, without any room to think."""
         silent = self.shape.options or self.model.provider == "builtin"
         return 0 if silent else self.model.max_output or self.shape.max_output
+
+    @property
+    def _max_output(self) -> int:
+        return self._answer and self.model.output_limit(self._answer)
 
     def _sent(self, turn: int) -> int:
         """The prompt at a turn, in the model's tokens. A server reads it once for each option."""
@@ -153,9 +163,11 @@ class Workload:
         reused = turns > 1 or self.suite.queries * self.suite.trials > 1
         caches = reused and self.model.cache is not False and not self.shape.options
         calls, cached = [], self._sent(0) * (warm and caches)
+        thought = min(_LIKELY_THOUGHT, self._max_output - self._answer) if self.model.thinks else 0
+        output = (self._answer // 4 + thought) // turns
         for turn in range(turns):
             sent = self._sent(turn)
-            usage = Usage(sent, self._max_output // (4 * turns), cached, (sent - cached) * caches)
+            usage = Usage(sent, output, cached, (sent - cached) * caches)
             calls.append(spend(self.model, usage, self.batch))
             cached = sent * caches
         return calls

@@ -57,7 +57,7 @@ class MeteredModel:
     def reply(self, request: Request) -> Reply:
         request = replace(request, reused=True) if self.reused else request
         ours = request.tokens or len(render(request.messages, request.tools)) // _CHARACTERS_PER_TOKEN
-        output = 0 if self.settings.provider == "builtin" else self.settings.max_output or request.max_output
+        output = 0 if self.settings.provider == "builtin" else self.settings.output_limit(request.max_output)
         reply = self._metered(lambda: self.model.reply(request), lambda reply: reply.usage, ours, output)
         if request.tokens:
             self.ratio.seen = max(self.ratio.seen, reply.usage.input / request.tokens)

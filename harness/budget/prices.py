@@ -45,8 +45,15 @@ def window(settings: ModelSettings) -> int | None:
     return listing.context_window if listing else None
 
 
+def input_cap(settings: ModelSettings) -> int | None:
+    """A limit on the prompt alone, where the host has one below the window."""
+    listing = _listing(settings.preset.price_list, settings.model)
+    listed, share = (listing and listing.context_window) or 0, settings.quirks.output_share
+    return listed - share if 0 < share < listed else None
+
+
 def _listed_price(settings: ModelSettings, prompt_tokens: int) -> Price | None:
-    if not settings.preset.hosted:
+    if not settings.preset.hosted or settings.quirks.free:
         return Price(input=0, output=0)
     listing = _listing(settings.preset.price_list, settings.model)
     if listing is None:

@@ -1,6 +1,5 @@
 """`rulekeep doctor`: what this machine has, what it lacks, and how to get it."""
 
-import os
 import re
 import textwrap
 from collections import defaultdict
@@ -12,6 +11,7 @@ from typing import Annotated, NamedTuple
 import docker
 import typer
 
+from rulekeep.agents.models.keys import look_up
 from rulekeep.agents.models.presets import PROVIDERS
 from rulekeep.cli import printable
 from rulekeep.sandbox.container import engine
@@ -71,8 +71,8 @@ def _image(client: docker.APIClient, settings: ContainerSettings) -> Finding:
 
 def _keys() -> Iterator[Finding]:
     for name, provider in PROVIDERS.items():
-        if (variable := provider.key_variable) and name != "compat":
-            is_set = bool(os.environ.get(variable, "").strip())
+        if (variable := provider.key_variable) and not provider.self_hosted:
+            is_set = bool(look_up(variable))
             yield Finding(name, is_set, f"{variable} is set" if is_set else f"export {variable}=...")
 
 

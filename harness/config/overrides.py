@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
+from rulekeep.agents.models.presets import PROVIDERS
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import ScaffoldSettings
 from rulekeep.agents.scaffolds import SCAFFOLDS
@@ -15,6 +16,7 @@ from rulekeep.tasks.counts import parse_count
 from rulekeep.tasks.library import Library, builtin_library
 
 ARMS = frozenset({"model", "scaffold", "agent_command"})
+_SELF_HOSTED = {name for name, provider in PROVIDERS.items() if provider.self_hosted}
 _OF_MODELS = frozenset(ModelSettings.model_fields) - {"name", "label"}
 _OF_SUITE = frozenset(Suite.model_fields) - {"format", "grid", "models", "scaffolds", "judge"}
 _OTHERS = frozenset({"judge_model", "judge_base_url", "image"})
@@ -85,9 +87,11 @@ def _models(suite: Suite, given: Table) -> list[ModelSettings]:
     shared = {name: given[name] for name in _OF_MODELS & given.keys()}
     shared |= {name: parse_count(shared[name]) for name in ("window", "max_output") if name in shared}
     # The address of a local server must not receive the key of a vendor that it is compared with.
-    local = any(_provider(table) == "compat" for table in tables)
+    local = any(_provider(table) in _SELF_HOSTED for table in tables)
     elsewhere = {name: value for name, value in shared.items() if name not in ("base_url", "api_key_env")}
-    tables = [table | (elsewhere if local and _provider(table) != "compat" else shared) for table in tables]
+    tables = [
+        table | (elsewhere if local and _provider(table) not in _SELF_HOSTED else shared) for table in tables
+    ]
     if suite.decoding:
         tables = [suite.decoding.defaults(table) | table for table in tables]
     return [validated(ModelSettings, table) for table in tables]
@@ -100,7 +104,8 @@ def _judge(suite: Suite, given: Table, models: list[ModelSettings]) -> ModelSett
     table = _model_table(suite.judge if suite.judge and judge == suite.judge.label else judge)
     # As in `_models`, the address is a local server's if there is one. Its key goes with it.
     providers = {model.provider for model in models}
-    beside = _provider(table) == "compat" or (_provider(table) in providers and "compat" not in providers)
+    addressed = providers & _SELF_HOSTED or providers
+    beside = _provider(table) == "compat" or _provider(table) in addressed
     if "judge_base_url" in given:
         table["base_url"] = given["judge_base_url"]
     elif beside and "base_url" in given and not table.get("base_url"):

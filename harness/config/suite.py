@@ -38,11 +38,12 @@ class Decoding(Record):
     temperature: float | None = Field(default=None, ge=0)
     max_output: Count | None = None
     thinking_output: Count | None = None
-    """The limit for a model with `thinking` on, which also keeps its own sampling."""
+    """The limit for a model that thinks, which also keeps its own sampling."""
 
     def defaults(self, model: Table) -> Table:
         bare = validated(ModelSettings, model)
-        return self.suited(bare.provider, bool(bare.thinking), bare.top_p)
+        suited = self.suited(bare.provider, bool(bare.thinks), bare.top_p)
+        return {n: v for n, v in suited.items() if n != "temperature" or not bare.quirks.fixed_sampling}
 
     def suited(self, provider: str, thinks: bool, top_p: float | None) -> Table:
         if thinks:

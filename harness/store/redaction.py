@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from rulekeep.agents.models.keys import in_file
 from rulekeep.agents.models.presets import PROVIDERS
 from rulekeep.agents.secret_names import SECRET_NAME, SECRET_WORDS
 from rulekeep.store.manifest import Manifest
@@ -19,6 +20,7 @@ _KEY_SHAPES = [
         ("sk-", r"[\w-]{20,}"),
         ("hf_", r"\w{30,}"),
         ("gh[pos]_", r"\w{30,}"),
+        ("AIza", r"[\w-]{35}"),
         ("AKIA", "[A-Z0-9]{16}"),
     )
 ]
@@ -35,7 +37,7 @@ _SHORTEST_SECRET = 16
 
 
 class Redactor:
-    """It knows the secrets in this process's environment, and the shapes of common keys."""
+    """It knows the secrets in this process's environment and `.env` file, and the shapes of common keys."""
 
     def __init__(self, manifest: Manifest) -> None:
         known = {json.dumps(value)[1:-1] for value in _secrets(manifest)}
@@ -81,7 +83,7 @@ def _secrets(manifest: Manifest) -> Iterator[str]:
         *(model.get("api_key_env") for model in models),
         *(one.key_variable for one in PROVIDERS.values()),
     }
-    for name, value in os.environ.items():
+    for name, value in (*os.environ.items(), *in_file().items()):
         shortest = _SHORTEST_KEY if name in keys else _SHORTEST_SECRET
         if (name in keys or SECRET_NAME.search(name)) and len(value.strip()) >= shortest:
             yield value.strip()

@@ -27,7 +27,7 @@ def test_the_host_gets_the_request_and_we_get_its_reply(provider):
         reply = open_model(server.settings(f"{provider}/some/model")).reply(request)
     [seen] = model.seen
     assert parsed(seen.messages) == parsed(request.messages)
-    assert (tuple(seen.tools), seen.max_output) == (request.tools, 500)
+    assert (tuple(seen.tools), seen.max_output) == (request.tools, 32_500)
     assert reply.message.content == MOVES.content
     assert [call[1:] for call in reply.message.tool_calls] == [call[1:] for call in MOVES.tool_calls]
     assert (reply.stop, reply.served, [reply.usage]) == ("tools", "some/model", server.usages)

@@ -61,7 +61,7 @@ def test_extra_fields_are_merged_in():
         ({"thinking": -5}, "thinking"),
         ({"thinking": 100, "max_output": 200}, "It takes: on, off, an effort"),
         ({"name": "minimax/x", "thinking": False}, "Leave it out"),
-        ({"name": "anthropic/x", "thinking": 8000}, "max_output above it"),
+        ({"name": "anthropic/x", "thinking": 8000, "max_output": 8000}, "max_output above it"),
         ({"extra_body": {"max_tokens": 5}}, "set max_output"),
         ({"extra_body": {"messages": []}}, "sets 'messages' itself"),
         ({"price": {"input": 1}}, "output"),
