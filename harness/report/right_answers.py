@@ -29,7 +29,7 @@ def right_answer_section(scores: Scores) -> Section:
         for task, part in tasks.items()
     ]
     lead = _LEAD + f" ({part_name} only)" * bool(part_name) + "."
-    return Section("right-answer", "What a right answer takes", lead, [drawn(tokens), drawn(costs)])
+    return Section("efficiency", "What a right answer takes", lead, [drawn(tokens), drawn(costs)])
 
 
 def _chart(

@@ -57,14 +57,14 @@ def only_result(tmp_path):
 def test_a_checkout_gets_the_verdicts_of_a_run(tmp_path, monkeypatch, domain):
     monkeypatch.chdir(tmp_path)
     flags = [f"--{name}={value}" for name, value in GRID.items()]
-    assert main(["checkout", "--domain", domain, "--samples=8", "--to=work", *flags]) == 0
+    assert main(["checkout", "--domain", domain, "--samples=14", "--to=work", *flags]) == 0
     reply = fallible(domain)
     for folder in Path("work").iterdir():
         work_in(folder, reply)
     assert main(["verify", "work", "--agent", "my agent"]) == 0
     [out] = Path("runs").iterdir()
     model = type("Same", (), {"reply": staticmethod(reply)})
-    runs = rulekeep.open_run(out), run_tiny("ran", model, **GRID, domain=domain, samples=8)
+    runs = rulekeep.open_run(out), run_tiny("ran", model, **GRID, domain=domain, samples=14)
     theirs, ours = (
         {r.episode: (r.status, r.credit, r.strict, r.length) for r in run.results()} for run in runs
     )

@@ -44,7 +44,7 @@ def test_the_answer_comes_first_in_words(page):
 def test_every_promised_chart_is_there(page):
     assert page.sections == [
         *("length", "latent", "compare", "difficulty", "conditions", "failures", "cost"),
-        *("episodes", "settings"),
+        *("efficiency", "episodes", "settings"),
     ]
     dials = {f"fs: {dial}" for dial in ("depth", "edits", "complexity")} | {
         "fs, retention: evidence distance"
