@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from rulekeep.tasks.rules import Showing
 from rulekeep.validity.associations import literal_cues, too_few_rivals
 from rulekeep.validity.case import Case
 from rulekeep.validity.findings import Check, Findings
-from rulekeep.validity.search import Taught
+from rulekeep.validity.search import ReferenceSearch, Taught
 
 MOST_RULES = 20_000
 NOTHING_TO_DO = "doing nothing passes"
@@ -89,11 +90,7 @@ def derive_stages(case: Case) -> Iterator[Stage]:
             raise _Unreadable(f"{name!r} is shown {len(case.showings[name])} times, not {spec.edits + 1}")
         versions, fitting = [], list[Any]()
         for claim, showing in zip(claims, case.showings[name], strict=True):
-            # Any showing but a patch may be a silent replacement, which owes nothing to those before it.
-            rules = case.search.fitting(showing.examples)
-            if showing.notice == "patch":
-                rules = (new for old in fitting for new in case.search.patched(old, showing))
-            fitting = list(dict.fromkeys(islice(rules, MOST_RULES)))
+            fitting = _fitting(case.search, fitting, showing)
             if len(fitting) == MOST_RULES:
                 raise _Unreadable(f"over {MOST_RULES:,} rules fit the examples of {name!r}")
             claimed = (r for r in fitting if r.family == claim.family and r.describe() == claim.rule)
@@ -103,10 +100,26 @@ def derive_stages(case: Case) -> Iterator[Stage]:
         yield Stage(name, versions, fitting)
 
 
+def _fitting(search: ReferenceSearch[Any, Any], before: Sequence[Any], showing: Showing[Any]) -> list[Any]:
+    # Any showing but a patch may be a silent replacement, which owes nothing to those before it.
+    rules = search.fitting(showing.examples)
+    if showing.notice == "patch":
+        rules = (new for old in before for new in search.patched(old, showing))
+    return list(dict.fromkeys(islice(rules, MOST_RULES)))
+
+
+def _in_force(versions: Sequence[Taught[Any, Any]]) -> Sequence[Taught[Any, Any]]:
+    """The last whole showing, and the patches since."""
+    return versions[max(at for at, version in enumerate(versions) if version.showing.notice != "patch") :]
+
+
 def _ambiguities(case: Case, stages: Sequence[Stage], states: Sequence[Sequence[Any]]) -> Iterator[str]:
     spell = case.search.spell
     for number, stage in enumerate(stages):
-        for rival in stage.fitting:
+        search, allowed = case.search.widened(states[number]), list[Any]()
+        for showing, _ in _in_force(stage.versions):
+            allowed = _fitting(search, allowed, showing)
+        for rival in dict.fromkeys([*allowed, *stage.fitting]):
             for before, after in zip(states[number], states[number + 1], strict=True):
                 if (other := rival.apply(before, number)) != after:
                     yield (
@@ -120,8 +133,7 @@ def _ambiguities(case: Case, stages: Sequence[Stage], states: Sequence[Sequence[
 
 def _unfairness(case: Case, stages: Sequence[Stage], states: Sequence[Sequence[Any]]) -> Iterator[str]:
     for number, (name, versions, _) in enumerate(stages):
-        whole = max(at for at, version in enumerate(versions) if version.showing.notice != "patch")
-        for fault in case.search.unfair(versions[whole:], states[number], number):
+        for fault in case.search.unfair(_in_force(versions), states[number], number):
             yield f"in the showings of {name!r}, {fault}"
 
 

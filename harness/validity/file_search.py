@@ -1,7 +1,9 @@
 """The checker's own search over file-system rules: plain sets of files, one condition at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, timedelta
 from functools import cache
 from itertools import product
 from typing import TypeAlias
@@ -19,22 +21,33 @@ Formula: TypeAlias = tuple[tuple[Files, ...], tuple[bool, ...]]
 """Conditions, each as the files that meet it, and what joins each to the rest: True is "and"."""
 
 LONGEST_NAME = 100
+_LEFT_BEHIND = f"a .{SIDECAR} file that stays behind"
 
 
 class FileSearch(ReferenceSearch[FileRule, Group]):
     catalogue: FileCatalogue
 
-    def __init__(self, catalogue: FileCatalogue, complexity: int) -> None:
+    def __init__(self, catalogue: FileCatalogue, complexity: int, asked: Sequence[File] = ()) -> None:
         super().__init__(catalogue)
-        self._complexity = complexity
+        self._complexity, self._asked = complexity, asked
         self._conditions = list(dict.fromkeys(_conditions(catalogue)))
 
     def fitting(self, examples: Sequence[Example[Group]]) -> Iterator[FileRule]:
-        return self._rules(examples, self.catalogue.actions, self._complexity)
+        return self._rules(examples, self._actions(examples), self._complexity)
+
+    def widened(self, units: Sequence[Group]) -> "FileSearch":
+        return FileSearch(self.catalogue, self._complexity, [file for unit in units for file in unit])
+
+    def _actions(self, examples: Sequence[Example[Group]]) -> list[Action]:
+        """A family that sends files to one of the theme's folders may send them to any."""
+        theme, after = self.catalogue.theme, (file for example in examples for file in example.after)
+        seen = {folder for file in after if file.folder for folder in (file.folder, *file.folders)}
+        movers = [family for family in self.catalogue.families if family.variants(theme) == theme.folders]
+        return [*self.catalogue.actions, *map(Action._make, product(movers, sorted(seen - {*theme.folders})))]
 
     def patched(self, rule: FileRule, patch: Showing[Group]) -> Iterator[FileRule]:
         if patch.part == ACTION_PATCH:
-            for action in _possible(self.catalogue.actions, patch.examples):
+            for action in _possible(self._actions(patch.examples), patch.examples):
                 if fits(FileRule(EVERYTHING, action), patch.examples):
                     yield FileRule(rule.selector, action)
         for old in rule.selector.clauses:
@@ -46,7 +59,10 @@ class FileSearch(ReferenceSearch[FileRule, Group]):
         self, examples: Sequence[Example[Group]], actions: Iterable[Action], most: int
     ) -> Iterator[FileRule]:
         unseen = _unseen(examples)
-        conditions = [clause for clause in self._conditions if clause.attribute not in unseen]
+        shown = [file for example in examples for file in example.before]
+        # Any condition at all treats these files as does one that is made from their own values.
+        more = _facts([*shown, *self._asked]) if self._asked else _gap_ends(shown)
+        conditions = [c for c in dict.fromkeys([*self._conditions, *more]) if c.attribute not in unseen]
         for action in _possible(actions, examples):
             acted, spared = _sides(action, examples)
             for found in _selectors(conditions, acted, spared, most):
@@ -67,6 +83,19 @@ class FileSearch(ReferenceSearch[FileRule, Group]):
                 sources[clause] = Taught(showing, shown)
             if sum(example.before != example.after for example in showing.examples) < 2:
                 yield f"to {rule.action.family.describe(rule.action.variant)} is shown fewer than twice"
+        last = lessons[-1].rule
+        seen = {
+            shape
+            for showing, rule in lessons
+            for example in showing.examples
+            for shape, _ in _shapes([(f, _fate(f, example)) for f in example.before])
+            # Whether a sidecar stays behind is up to the selector, which any showing may have taught.
+            if rule.action == last.action or shape == _LEFT_BEHIND
+        }
+        fates = ([(f, last.action.paths(f, u) if last.picks(f, u) else (f.path,)) for f in u] for u in units)
+        for shape, file in (found for group in fates for found in _shapes(group)):
+            if shape not in seen:
+                yield f"there is no example of {shape}, which the query needs for {file.path}"
         for clause, (showing, rule) in sources.items():
             deciding = list(_decided_by(clause, rule, showing.examples))
             met = [file for file in deciding if clause.holds(file)]
@@ -106,6 +135,38 @@ def _conditions(catalogue: FileCatalogue) -> Iterator[Clause]:
             yield from (Clause("meaning", kind, among=words) for kind, words in MEANINGS.items())
         if family.selector:
             yield from (clause._replace(negated=False) for clause in family.selector.clauses)
+
+
+def _facts(files: Sequence[File]) -> Iterator[Clause]:
+    for file in files:
+        yield from (Clause("word", word) for word in sorted(file.words))
+        yield from (Clause("folder", folder.lower()) for folder in file.folders)
+        yield from (Clause("extension", file.extension.lower()), Clause("status", file.status or ""))
+        yield from (Clause("date", file.date), Clause("size", file.size or 0))
+
+
+def _gap_ends(files: Sequence[File]) -> Iterator[Clause]:
+    """The thresholds that a certificate counts, beside the round ones."""
+    for file, step in product(files, (0, 1)):
+        yield Clause("size", (file.size or 0) + step)
+        if file.date:
+            yield Clause("date", str(date.fromisoformat(file.date) + timedelta(step)))
+
+
+def _shapes(fates: Sequence[tuple[File, tuple[str, ...]]]) -> Iterator[tuple[str, File]]:
+    """What a reader could think bears on the action, for each file of a group that changes."""
+    for file, fate in fates if any(fate != (file.path,) for file, fate in fates) else ():
+        if file.extension == SIDECAR:
+            yield _LEFT_BEHIND if fate == (file.path,) else f"a .{SIDECAR} file that changes", file
+        for later in (File(path, path) for path in fate):
+            if later.folders != file.folders:
+                yield f"a move from {('the top', 'a folder', 'a subfolder')[min(len(file.folders), 2)]}", file
+            if later.name != file.name:
+                cases = {letter.isupper() for letter in file.stem if letter.isalpha()}
+                case = "mixed" if len(cases) > 1 else "upper" if True in cases else "lower"
+                yield f"a new name for a file in {case} case", file
+                end = "its version" if re.search(r"(^|_)[vV]\d+$", file.stem) else "something else"
+                yield f"a new name for a file that ends in {end}", file
 
 
 def _unseen(examples: Sequence[Example[Group]]) -> set[str]:

@@ -1,7 +1,9 @@
 """The checker's own search over the operators of the numeric, string and set domains."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from itertools import permutations
 from typing import Any, TypeAlias
 
@@ -16,6 +18,8 @@ Examples: TypeAlias = Sequence[Example[Term[Any]]]
 LONGEST_VALUE = 60
 """In characters, as written."""
 LARGEST_NUMBER = 10**6
+_SMALL = 12
+"""The most that a reader takes "a few" or "a small number" to mean."""
 
 
 class OperatorSearch(ReferenceSearch[Operator[Any], Term[Any]]):
@@ -25,6 +29,12 @@ class OperatorSearch(ReferenceSearch[Operator[Any], Term[Any]]):
         super().__init__(catalogue)
         self._complexity, self._values = complexity, catalogue.values
 
+    def widened(self, units: Sequence[Term[Any]]) -> "OperatorSearch":
+        return _WideSearch(self.catalogue, self._complexity)
+
+    def _conditions(self) -> Iterable[Condition[Any]]:
+        return self._values.conditions
+
     def fitting(self, examples: Examples) -> Iterator[Operator[Any]]:
         plain = self.catalogue.plain(1 if examples[0].before.operand() is None else 2)
 
@@ -33,7 +43,7 @@ class OperatorSearch(ReferenceSearch[Operator[Any], Term[Any]]):
             return [main for main in mains(bare[:-1]) if fits(main, bare[-1:])] if bare else list(plain)
 
         for count in range(self._complexity):
-            for conditions in permutations(self._values.conditions, count):
+            for conditions in permutations(self._conditions(), count):
                 if len({condition.feature for condition in conditions}) == count:
                     for main in mains(_beyond(conditions, examples)):
                         yield from self._grown(main, conditions, examples)
@@ -98,6 +108,53 @@ class OperatorSearch(ReferenceSearch[Operator[Any], Term[Any]]):
 
     def spell(self, unit: Term[Any]) -> str:
         return self._values.write(unit.value)
+
+
+class _WideSearch(OperatorSearch):
+    """The prompt names kinds of step, and leaves their constants open."""
+
+    def _conditions(self) -> Iterable[Condition[Any]]:
+        stated = re.search(r"a multiple of ([^.]*)", self._values.about_extras)
+        named = [int(number) for number in re.findall(r"\d+", stated[1])] if stated else []
+        multiples = map(_multiple_of, named or range(3, _SMALL + 1)) if stated else ()
+        return {condition.words: condition for condition in (*multiples, *self._values.conditions)}.values()
+
+    def fitting(self, examples: Examples) -> Iterator[Operator[Any]]:
+        for rule in super().fitting(examples):
+            yield rule
+            yield from (other for other in _retuned(rule) if _fits_if_defined(other, examples))
+
+    def patched(self, rule: Operator[Any], patch: Showing[Term[Any]]) -> Iterator[Operator[Any]]:
+        for new in super().patched(rule, patch):
+            yield new
+            others = _retuned(new, [rule.parts().index(patch.part)])
+            yield from (other for other in others if _fits_if_defined(other, patch.examples))
+
+
+def _multiple_of(number: int) -> Condition[int]:
+    return Condition(str(number), f"a is a multiple of {number}", lambda a: a % number == 0)
+
+
+def _retuned(rule: Operator[Any], places: Sequence[int] | None = None) -> Iterator[Operator[Any]]:
+    """`rule` with another value for one constant of one step. The main step is at place 0."""
+    steps = [rule.main, *(extra.step for extra in rule.extras)]
+    for place in places or range(len(steps)):
+        work = steps[place].work
+        for name, value in work.keywords.items() if isinstance(work, partial) else ():
+            reach = max(_SMALL, 3 * abs(value)) if type(value) is int else 0
+            for other in range(1, reach + 1):
+                if (other := -other if value < 0 else other) != value:
+                    words = f"{steps[place].words} (but with {other} for {value})"
+                    step = replace(steps[place], words=words, work=partial(work, **{name: other}))
+                    yield rule.with_extra_step(place - 1, step) if place else replace(rule, main=step)
+
+
+def _fits_if_defined(rule: Operator[Any], examples: Examples) -> bool:
+    """A plug-in's step need not work with a constant that it does not list."""
+    try:
+        return fits(rule, examples)
+    except (ArithmeticError, LookupError, ValueError):
+        return False
 
 
 def _beyond(conditions: Sequence[Condition[Any]], examples: Examples) -> Examples:

@@ -25,6 +25,10 @@ class ReferenceSearch(Generic[R, U]):
     def patched(self, rule: R, patch: Showing[U]) -> Iterable[R]:
         return self.catalogue.patched(rule, patch)
 
+    def widened(self, units: Sequence[U]) -> "ReferenceSearch[R, U]":
+        """A search of all that the prompt allows, as far as `units` could tell it from what is listed."""
+        return self
+
     def unfair(self, lessons: Sequence[Taught[R, U]], units: Sequence[U], stage: int) -> Iterator[str]:
         """What a reader without the catalogue could hold against a whole showing and its later patches."""
         if sum(example.before != example.after for example in lessons[-1].showing.examples) < 2:

@@ -1,8 +1,12 @@
 """Every file-system rule that a procedure could be, searched with selectors apart from actions."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date, timedelta
 from functools import lru_cache
+from itertools import accumulate
+from typing import Any
 
 from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
 from rulekeep.tasks.fs.files import SIDECAR, File, Group, destinations
@@ -36,10 +40,12 @@ CLAUSE_PATCHES = {attribute: _CLAUSE_PATCH.format(topic) for attribute, topic in
 class Table:
     """The files of some groups, one to a bit, with what each clause and action makes of them."""
 
-    def __init__(self, groups: Iterable[Group], clauses: Sequence[tuple[Clause, Clause]]) -> None:
+    def __init__(
+        self, groups: Iterable[Group], clauses: Sequence[tuple[Clause, Clause]], sized: bool
+    ) -> None:
         self.rows = [(file, group) for group in groups for file in group]
         self.full = (1 << len(self.rows)) - 1
-        self._clauses = clauses
+        self._clauses = [*clauses, *_thresholds([file for file, _ in self.rows], sized)]
         self._masks: dict[object, dict[Clause, int]] = {}
         self._effects: dict[Action, list[tuple[str, ...]]] = {}
 
@@ -81,20 +87,41 @@ class Table:
             facts = [("extension", file.extension.lower()), ("status", file.status)]
             for fact in (*facts, *(("word", w) for w in file.words), *(("folder", f) for f in folders)):
                 having[fact] |= 1 << row
-        dates = sorted((file.date, 1 << row) for row, file in enumerate(files))
-        sizes = sorted((file.size or 0, 1 << row) for row, file in enumerate(files))
+        at_least = {
+            "date": _at_least([file.date for file in files]),
+            "size": _at_least([file.size or 0 for file in files]),
+        }
         masks = {}
         for clause, opposite in self._clauses:
-            if clause.attribute == "date":
-                mask = sum(bit for date, bit in dates if date >= str(clause.value))
-            elif clause.attribute == "size":
-                mask = sum(bit for size, bit in sizes if size >= int(clause.value))
+            if clause.attribute in at_least:
+                mask = at_least[clause.attribute](clause.value)
             elif clause.attribute == "meaning":
                 mask = self.bits(map(clause.holds, files))
             else:
                 mask = having.get(clause[:2], 0)
             masks[clause], masks[opposite] = mask, mask ^ self.full
         return masks
+
+
+def _at_least(values: Sequence[Any]) -> Callable[[Any], int]:
+    """A threshold -> the rows whose value reaches it."""
+    rows = sorted(range(len(values)), key=values.__getitem__)
+    rising, below = sorted(values), [0, *accumulate(1 << row for row in rows)]
+    return lambda threshold: below[-1] ^ below[bisect_left(rising, threshold)]
+
+
+def _thresholds(files: Sequence[File], sized: bool) -> Iterator[tuple[Clause, Clause]]:
+    """Both ends of each gap between the files' values.
+
+    They stand for every threshold: if two in one gap treat some new file differently, so do its ends.
+    """
+    days = sorted({date.fromisoformat(file.date) for file in files if file.date})
+    sizes = sorted({file.size or 0 for file in files if sized})
+    ends = [
+        *(Clause("date", str(end)) for day in days for end in (day, day + timedelta(1))),
+        *(Clause("size", end) for size in sizes for end in (size, size + 1)),
+    ]
+    return ((clause, clause.opposite()) for clause in ends)
 
 
 class FileCatalogue:
@@ -107,6 +134,7 @@ class FileCatalogue:
     ) -> None:
         self.theme, self.families, self.complexity = theme, families, complexity
         self.actions = [Action(family, variant) for family in families for variant in family.variants(theme)]
+        self._movers = [family for family in families if family.variants(theme) == theme.folders]
         declared = [c for family in families if family.selector for c in family.selector.clauses]
         words = theme.subjects + theme.kinds + theme.prefixes + theme.suffixes
         clauses = [
@@ -120,12 +148,19 @@ class FileCatalogue:
             *(clause._replace(negated=False) for clause in declared),
         ]
         self._clauses = [(clause, clause.opposite()) for clause in dict.fromkeys(clauses)]
+        self._listed = {clause[:2] for clause in clauses}
         self._copied = lru_cache(maxsize=256)(self._to_copy)
 
     def table(self, groups: Iterable[Group], looks: set[str]) -> Table:
         """A procedure rests on sizes or contents only if its job looked them up."""
         unseen = {"size", "status"} - looks
-        return Table(groups, [pair for pair in self._clauses if pair[0].attribute not in unseen])
+        clauses = [pair for pair in self._clauses if pair[0].attribute not in unseen]
+        return Table(groups, clauses, sized="size" in looks)
+
+    def covers(self, file: File) -> bool:
+        """Whether it has a clause for each part of the path. A chain makes others, such as `archive/`."""
+        parts = [("extension", file.extension.lower()), *(("folder", f.lower()) for f in file.folders)]
+        return self._listed.issuperset([*parts, *(("word", word) for word in file.words - {"v"})])
 
     def fitting(self, examples: Sequence[Example[Group]]) -> Iterator[FileRule]:
         table, outcomes, actions = self._read(examples)
@@ -151,10 +186,14 @@ class FileCatalogue:
         looks = {look for look in ("size", "status") if all(getattr(f, look) is not None for f in files)}
         outcomes = [destinations(file, example.after) for example in examples for file in example.before]
         table = self.table((example.before for example in examples), looks)
-        return table, outcomes, self.visible(looks)
+        return table, outcomes, self.visible(looks, outcomes)
 
-    def visible(self, looks: set[str]) -> list[Action]:
-        return [action for action in self.actions if looks.issuperset(action.family.looks)]
+    def visible(self, looks: set[str], outcomes: Sequence[tuple[str, ...]]) -> list[Action]:
+        """The actions that a reader could see in `outcomes`. To that reader, any folder is a destination."""
+        places = {path.rpartition("/")[0] for paths in outcomes for path in paths}
+        folders = places.union(*(place.split("/") for place in places)) - {"", *self.theme.folders}
+        actions = [*self.actions, *(Action(mover, to) for mover in self._movers for to in sorted(folders))]
+        return [action for action in actions if looks.issuperset(action.family.looks)]
 
     def imitate(self, examples: Sequence[Example[Group]], unit: Group, stage: int = 0) -> Group:
         """The action is plain to see, so what is copied is whether the likest example was picked."""

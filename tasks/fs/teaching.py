@@ -4,11 +4,10 @@ A pool holds files for every way in which the rule's clauses can come out. From 
 examples that any reader needs, and then, one at a time, whichever refutes the most rival rules.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice, product
-from math import inf
 from operator import ne
 from random import Random
 from typing import Any, NamedTuple
@@ -16,11 +15,11 @@ from typing import Any, NamedTuple
 from rulekeep.tasks.domain import Lesson
 from rulekeep.tasks.fs.bounds import admits
 from rulekeep.tasks.fs.catalogue import FileCatalogue
+from rulekeep.tasks.fs.fairness import fairness, measure, shapes
 from rulekeep.tasks.fs.family import Action, FileRule
 from rulekeep.tasks.fs.file_pool import FilePool
-from rulekeep.tasks.fs.files import SIDECAR, VERSION, File, Group, destinations
+from rulekeep.tasks.fs.files import Group, destinations
 from rulekeep.tasks.fs.selectors import Clause
-from rulekeep.tasks.fs.themes import Theme
 from rulekeep.tasks.rules import Example
 
 MOST_FILES = 28
@@ -50,21 +49,22 @@ def teach(
     rule: FileRule, pool: FilePool, catalogue: FileCatalogue, most: int, rng: Random
 ) -> Lesson[FileRule, Group] | None:
     """`most` is how many clauses a rival may have."""
+    if most - len(rule.selector.clauses) > 1:
+        return None  # Two spare conditions could single out the days between any two examples.
     candidates: list[_Candidate] = []
     dates: set[str] = set()
     count = _POOL[len(rule.selector.clauses)]
     for case in _cases(rule, pool):
         for before, after, telling in _draw(rule, case, count, count // 3, dates, rng):
-            traits = _traits(rule, before, after, catalogue.theme)
+            traits = shapes(rule, before, catalogue.theme)
             candidates.append(_Candidate(before, after, case.decides if telling else (), traits))
     chosen = _essentials(rule, candidates)
     if chosen is None:
         return None
     looks = _looks(rule, rng)
     _refute_rivals(rule, candidates, chosen, catalogue, looks, most)
-    shown = [candidates[number] for number in chosen]
-    examples = _examples([(each.before, each.after) for each in shown], looks)
-    return Lesson(examples, _fairness(rule, shown, catalogue.theme)) if examples else None
+    examples = _examples([(candidates[number].before, candidates[number].after) for number in chosen], looks)
+    return Lesson(examples, fairness(rule, examples, catalogue, most)) if examples else None
 
 
 def sketch(rule: FileRule, pool: FilePool, rng: Random) -> Lesson[FileRule, Group] | None:
@@ -145,7 +145,7 @@ def _essentials(rule: FileRule, candidates: Sequence[_Candidate]) -> list[int] |
         deciding = [number for number, each in enumerate(candidates) if (clause, truth) in each.decides]
         if clause.attribute in ("date", "size") and deciding:
             nearest = min if truth != clause.negated else max
-            take([nearest(deciding, key=lambda number: _measure(clause, candidates[number].before[0]))], 1)
+            take([nearest(deciding, key=lambda number: measure(clause, candidates[number].before[0]))], 1)
         if not take(deciding, 5 if clause.attribute == "meaning" else 3 if len(clauses) == 1 else 2):
             return None
     changed = [number for number, each in enumerate(candidates) if each.after != each.before]
@@ -190,7 +190,7 @@ def _refute_rivals(
                 picks = rival.selector.mask(table.masks(action.family), table.full)
                 yield picks & astray(action) | ~picks & changed
 
-    actions = catalogue.visible(looks)
+    actions = catalogue.visible(looks, outcomes)
     while len(chosen) <= MOST_FILES:
         shown = sum(rows[number] for number in chosen)
         actions = table.explaining(outcomes, changed & shown, actions)
@@ -199,57 +199,6 @@ def _refute_rivals(
             return
         refuted = [sum(bool(rival & bits) for rival in rivals) / bits.bit_count() ** 0.5 for bits in rows]
         chosen.append(refuted.index(max(refuted)))
-
-
-def _traits(rule: FileRule, before: Group, after: Group, theme: Theme) -> frozenset[str]:
-    """The shapes, among the files that change, on which a reader would want to have seen the action."""
-    if after == before:
-        return frozenset()
-    traits = {"sidecar"} if len(before) > 1 and any(file.extension == SIDECAR for file in before) else set()
-    if rule.action.family.relatives == "versions":
-        traits.add(f"{len(before)} versions")
-    for file in before:
-        for path in rule.action.paths(file, before) if rule.picks(file, before) else ():
-            folder, _, name = path.rpartition("/")
-            if folder != file.folder:
-                traits.add(f"depth {min(len(file.folders), 2)}")
-            if name != file.name:
-                fields = file.fields
-                traits.add("plain start" if fields[0].lower() in theme.subjects else "prefix")
-                traits.add("plain end" if VERSION.fullmatch(fields[-1]) else "suffix")
-                traits.add("lower case" if file.stem.islower() else "capitals")
-    return frozenset(traits)
-
-
-def _fairness(rule: FileRule, shown: Sequence[_Candidate], theme: Theme) -> Callable[[Group], bool]:
-    """A query is fair if it has no shape that was not shown, and no value in the gap round a threshold."""
-    traits = {trait for each in shown for trait in each.traits}
-    thresholds = [clause for clause in rule.selector.clauses if clause.attribute in ("date", "size")]
-    gaps = [(clause, *_gap(clause, rule, shown)) for clause in thresholds]
-
-    def fair(group: Group) -> bool:
-        if any(low < _measure(clause, file) < high for clause, low, high in gaps for file in group):
-            return False
-        return _traits(rule, group, rule.apply(group), theme) <= traits
-
-    return fair
-
-
-def _gap(clause: Clause, rule: FileRule, shown: Sequence[_Candidate]) -> tuple[float, float]:
-    """The nearest values either side of a threshold, among the files whose fate turns on it."""
-    flipped = rule.selector.replacing(clause, clause.opposite())
-    below, above = [-inf], [inf]
-    for group in (each.before for each in shown):
-        for file in group:
-            leader = rule.action.family.leader(file, group)
-            acted_on = rule.action.paths(file, group) != (file.path,)
-            if acted_on and flipped.picks(leader) != rule.selector.picks(leader):
-                (below if clause.holds(leader) == clause.negated else above).append(_measure(clause, leader))
-    return max(below), min(above)
-
-
-def _measure(clause: Clause, file: File) -> int:
-    return int(file.date.replace("-", "") or 0) if clause.attribute == "date" else file.size or 0
 
 
 def _masked(group: Group, looks: set[str]) -> Group:

@@ -32,10 +32,10 @@ def describe_procedures(catalogue: FileCatalogue, latent: bool) -> str:
         "It can change, with or without notice, and its latest showing counts; an announced patch changes "
         f"only the part that it names.{clients}\n"
         f"{describe_limit(catalogue)} "
-        f"A condition looks at one of: a given word in the name, {meaning}the extension, a given folder "
-        "anywhere in the path inside the batch, the date in the name or the size (against a threshold), or "
-        "the status in the first line. Letter case never matters to a condition. Size and status matter "
-        "only where the showing of the condition looked them up.\n"
+        f"A condition looks at one of: a given whole word in the name (letters only), {meaning}the "
+        "extension, a given folder anywhere in the path inside the batch, the date in the name or the size "
+        "(against any threshold), or the status in the first line. Letter case never matters to a "
+        "condition. Size and status matter only where the showing of the condition looked them up.\n"
         f"It does one thing to the files that it picks. It may: {actions}."
     )
 

@@ -186,8 +186,8 @@ class Numbers(Values[int]):
         *unary("multiply by {p}", lambda a, p: p * a, p=(2, 3)),
     )
     about_extras = (
-        "The condition is that a is even, is odd, or is a multiple of a small number. "
-        "The step adds, subtracts or multiplies by a constant."
+        "The condition is that a is even, is odd, or is a multiple of 3 or of 5. "
+        "The step adds or subtracts a constant, or multiplies by a small one."
     )
 
     def draw(self, rng: Random) -> int:

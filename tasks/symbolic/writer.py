@@ -44,7 +44,8 @@ with the same arguments.
 End your reply with a line that holds {marker} and then the result alone, written as in the examples."""
 _EXTRAS = """
 An extra step applies only when the operator's first argument meets a condition, and it acts on the \
-result so far. {about} A patch, which is always announced, changes the one step that it names. The other \
+result so far. {about} No two extra steps test the same thing. \
+A patch, which is always announced, changes the one step that it names. The other \
 steps still apply, even if the patch's examples do not show them.
 """
 _TITLE = "Worked examples of operators, with other notes."
@@ -61,7 +62,7 @@ class OperatorWriter(Generic[V]):
 
     def prefix(self) -> Message:
         if self.form == "completion":
-            return Message("system", _TITLE + "\n\n")
+            return Message("system", f"{_TITLE} {CLAUSES[self.catalogue.complexity]}\n\n")
         values, complexity = self.catalogue.values, self.catalogue.complexity
         text = _PREFIX.format(
             about=values.about,

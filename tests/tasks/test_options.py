@@ -53,7 +53,7 @@ def test_each_set_holds_the_answer_once_among_distinct_options_of_one_form(domai
 @DOMAINS
 def test_the_prompt_gives_no_instructions_and_stops_where_the_answer_goes(domain):
     problem = completion(domain).problem
-    assert len(problem.prefix.content.split()) < 16 and ANSWER_MARKER not in problem.text
+    assert len(problem.prefix.content.split()) < 32 and ANSWER_MARKER not in problem.text
     assert problem.text.endswith("end up as:" if domain == "fs" else ") =")
 
 
