@@ -46,8 +46,6 @@ class Reply:
     stop: Literal["end", "tools", "length", "refusal"] = "end"
     served: str | None = None
     """The model id that the host reported."""
-    broken: int = 0
-    """Earlier attempts that broke off in mid-reply. A host may bill them, but reports no usage for them."""
 
 
 class Model(Protocol):
@@ -71,9 +69,6 @@ class Scorer(Protocol):
 
 class ModelError(RuntimeError):
     """The provider failed, retries included. The result is an `error`, redone on resume."""
-
-    broken = 0
-    """As in `Reply`."""
 
 
 class FatalModelError(ModelError):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rulekeep.agents.model import FatalModelError, Model, ModelError, Overflow, Reply, Request, Scorer, Usage
 from rulekeep.agents.rollout import Ending, Rollout
@@ -16,6 +16,9 @@ from rulekeep.tasks.text.tokens import get_tokenizer
 
 if TYPE_CHECKING:
     from rulekeep.agents.scaffold import Scaffold
+
+OnResult: TypeAlias = Callable[[Sandbox, ToolResult], ToolResult]
+"""Sees each result from the sandbox, and returns the one that the agent gets."""
 
 
 class Stopped(Exception):
@@ -39,6 +42,7 @@ class Session:
         max_output: int | None = None,
         tokenizer: str = "tekken",
         window: int | None = None,
+        on_result: OnResult | None = None,
     ) -> None:
         self.problem = problem
         self.window = window
@@ -50,6 +54,7 @@ class Session:
         self._set_output = max_output
         self._model = model
         self._tokenizer = tokenizer
+        self._on_result = on_result
         self._offered: dict[str, Tool] = {}
         self._turns = 0
         self._free_turns = 0
@@ -152,7 +157,8 @@ class Session:
         if call.name in self._offered:
             return self._offered[call.name].run(call.arguments)
         if self.sandbox is not None and any(call.name == tool.name for tool in self.problem.tools):
-            return self.sandbox.call(call.name, call.arguments)
+            result = self.sandbox.call(call.name, call.arguments)
+            return self._on_result(self.sandbox, result) if self._on_result else result
         return no_such_tool(call.name, self.tools)
 
 
@@ -171,6 +177,7 @@ def roll_out(
     max_output: int | None = None,
     tokenizer: str = "tekken",
     window: int | None = None,
+    on_result: OnResult | None = None,
 ) -> Rollout:
     """Let a model attempt a problem, in a sandbox that already holds its tree.
 
@@ -189,6 +196,7 @@ def roll_out(
         max_output=max_output,
         tokenizer=tokenizer,
         window=window,
+        on_result=on_result,
     )
     with ending_on_fault(session.rollout):
         scaffold.run(session)

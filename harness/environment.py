@@ -8,7 +8,7 @@ from rulekeep.agents.model import Model
 from rulekeep.agents.prompt_log import PromptLog
 from rulekeep.agents.rollout import Ending, Rollout
 from rulekeep.agents.scaffold import Scaffold
-from rulekeep.agents.session import ending_on_fault, no_such_tool, roll_out
+from rulekeep.agents.session import OnResult, ending_on_fault, no_such_tool, roll_out
 from rulekeep.chat import read_reply, sendable
 from rulekeep.config.suite import container_settings
 from rulekeep.judges.judge import check_key, judge
@@ -133,7 +133,12 @@ class Environment:
         return self._max_turns or self._problem.max_turns
 
     def play(
-        self, model: Model, scaffold: Scaffold, max_output: int | None = None, window: int | None = None
+        self,
+        model: Model,
+        scaffold: Scaffold,
+        max_output: int | None = None,
+        window: int | None = None,
+        on_result: OnResult | None = None,
     ) -> Self:
         """Let a scaffold run the loop, to the end. It is handed the problem and the sandbox, never this."""
         limits = {"max_turns": self._max_turns, "max_output": max_output, "window": window}
@@ -141,7 +146,9 @@ class Environment:
         self._prompts = PromptLog(model, self._problem.request)
         if self._problem.form != "completion":  # That form has no scaffold, and scores one whole prompt.
             model = self._prompts
-        self.rollout = roll_out(self._problem, model, scaffold, self._open(), tokenizer=tokenizer, **limits)
+        self.rollout = roll_out(
+            self._problem, model, scaffold, self._open(), tokenizer=tokenizer, on_result=on_result, **limits
+        )
         self.over = True
         return self.end()
 

@@ -6,6 +6,7 @@ import random
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import httpx2
@@ -15,6 +16,7 @@ from rulekeep.agents.model import FatalModelError, ModelError, Overflow
 from rulekeep.agents.models.failures import HostFailure, Unconfirmed, retry_after
 from rulekeep.agents.models.keys import read_address, read_key
 from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.models.supervisor import supervisor
 from rulekeep.agents.models.wire import DONE, Json
 
 T = TypeVar("T")
@@ -47,26 +49,46 @@ class Connection:
         """
         with closing(self.client.post(path, cast_to=httpx2.Response, content=body, stream=True)) as response:
             if "json" not in response.headers.get("content-type", ""):
-                return assemble(_events(response))
-            return _unless_error(json.loads(response.read()))
+                events = _events(response)
+                first = [*islice(events, 1)]  # A host that opens its stream with an error bills nothing.
+                supervisor().answering()
+                return assemble(chain(first, events))
+            whole = _unless_error(json.loads(response.read()))
+            supervisor().answering()
+            return whole
 
     def call(self, attempt: Callable[[], T], repeatable: bool = True) -> T:
         """The result of `attempt`, retried. If it is not `repeatable`, only after the host turned it away."""
+
+        counted = 0
 
         def worth_retrying(error: BaseException) -> bool:
             if not isinstance(error, HostFailure) or (error.retry_after or 0) > MAX_RETRY_AFTER:
                 return False
             return error.passing if repeatable else error.kind == "throttled"
 
+        def out_of_attempts(state: tenacity.RetryCallState) -> bool:
+            attempts = self._settings.max_retries + 1
+            return counted >= (attempts if self._reached else min(attempts, _ATTEMPTS_AT_A_SILENT_ADDRESS))
+
+        def supervised_attempt() -> T:
+            nonlocal counted
+            try:
+                return self._attempt(attempt)
+            except HostFailure as failure:
+                cause = str(self.error(failure))
+                counted += not supervisor().failed(cause, failure.passing, failure.kind == "throttled")
+                raise
+
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(worth_retrying),
-            stop=self._out_of_attempts,
+            stop=out_of_attempts,
             wait=self._wait,
             sleep=self._sleep,
             reraise=True,
         )
         try:
-            return retrying(lambda: self._attempt(attempt))
+            return retrying(supervised_attempt)
         except HostFailure as failure:
             error = self._final(failure, retrying.statistics["attempt_number"])
             if not repeatable and failure.kind == "transient":
@@ -81,6 +103,7 @@ class Connection:
     def _attempt(self, attempt: Callable[[], T]) -> T:
         if self._stopped.is_set():
             raise FatalModelError(self._stop_reason)
+        supervisor().sending()
         try:
             result = attempt()
         except (HostFailure, self._sdk.APIError, httpx2.HTTPError, *_UNREADABLE) as error:
@@ -91,11 +114,6 @@ class Connection:
             raise failure from None
         self._reached = True
         return result
-
-    def _out_of_attempts(self, state: tenacity.RetryCallState) -> bool:
-        attempts = self._settings.max_retries + 1
-        allowed = attempts if self._reached else min(attempts, _ATTEMPTS_AT_A_SILENT_ADDRESS)
-        return state.attempt_number >= allowed
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         asked: float | None = getattr(state.outcome and state.outcome.exception(), "retry_after", None)

@@ -1,16 +1,15 @@
 """A model behind any of the three wire protocols."""
 
 import logging
-from collections.abc import Iterable
 from dataclasses import replace
 
-from rulekeep.agents.model import ModelError, Overflow, Reply, Request, Usage
+from rulekeep.agents.model import Overflow, Reply, Request, Usage
 from rulekeep.agents.models.anthropic_messages import MessagesWire
 from rulekeep.agents.models.connection import Connection
 from rulekeep.agents.models.openai_chat import ChatWire
 from rulekeep.agents.models.openai_responses import ResponsesWire
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.agents.models.wire import Json, Wire
+from rulekeep.agents.models.wire import Wire
 from rulekeep.tasks.messages import transcript
 
 WIRES: dict[str, type[Wire]] = {
@@ -49,19 +48,8 @@ class HostedModel:
 
     def _send(self, request: Request) -> Reply:
         wire, connection = self._wire, self._connection
-        body, streams = wire.encode(request, stream=True), 0
-
-        def assemble(events: Iterable[Json]) -> Json:
-            nonlocal streams
-            streams += 1
-            return wire.assemble(events)
-
-        try:
-            reply = connection.call(lambda: wire.decode(connection.post(wire.path, body, assemble)))
-        except ModelError as error:
-            error.broken = streams
-            raise
-        return replace(reply, broken=streams - 1) if streams > 1 else reply
+        body = wire.encode(request, stream=True)
+        return connection.call(lambda: wire.decode(connection.post(wire.path, body, wire.assemble)))
 
     def _warn_once(self, warning: str) -> None:
         if warning not in self._warnings:

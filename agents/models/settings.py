@@ -21,7 +21,17 @@ _OURS = ("model", "messages", "input", "prompt", "system", "tools", "stream")
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 MAY_CHANGE_ON_RESUME = frozenset(
-    {"base_url", "api_key_env", "max_retries", "retry_wait", "timeout", "cache", "price", "device"}
+    {
+        "base_url",
+        "api_key_env",
+        "max_retries",
+        "retry_wait",
+        "max_outage",
+        "timeout",
+        "cache",
+        "price",
+        "device",
+    }
 )
 """The settings that do not shape a reply."""
 
@@ -69,6 +79,8 @@ class ModelSettings(Record):
     max_retries: int = Field(default=6, ge=0)
     retry_wait: float = Field(default=1, ge=0, le=60)
     """Seconds before the first retry. The wait doubles each time."""
+    max_outage: float = Field(default=1200, ge=0, allow_inf_nan=False)
+    """Seconds for which a run waits for a host that answers no call."""
     timeout: float = Field(default=600, gt=0, allow_inf_nan=False)
     """Seconds of silence after which a call is tried again."""
 

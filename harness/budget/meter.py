@@ -3,14 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from operator import itemgetter
+from typing import Protocol, TypeVar
 
 from rulekeep.agents.model import Model, ModelError, OptionScore, Overflow, Reply, Request, Scorer, Usage
 from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.models.supervisor import supervised
 from rulekeep.budget import prices
-from rulekeep.budget.estimate import UNSEEN_MARGIN, at_worst, spend
-from rulekeep.budget.gate import BudgetGate, ModelCall, OverBudget, Postponed, Withheld
-from rulekeep.budget.ledger import Spend
+from rulekeep.budget.estimate import UNSEEN_MARGIN
+from rulekeep.budget.gate import BudgetGate, OverBudget, Postponed, Withheld
+from rulekeep.budget.tries import Tries
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.messages import render
 
@@ -27,9 +29,18 @@ class Ratio:
 
     guess: float
     seen: float = 0
+    longest: int = 0
+    """The most output that a reply has had, which stands for that of one that broke off."""
+
+    def likely(self, ours: int) -> int:
+        return round(ours * (self.seen or self.guess))
 
     def bound(self, ours: int) -> int:
         return math.ceil(ours * (self.seen * _SEEN_MARGIN or self.guess * UNSEEN_MARGIN))
+
+
+class StoredReplies(Protocol):
+    def reply(self, model: str, request: Request, ask: Callable[[], Reply]) -> Reply: ...
 
 
 @dataclass
@@ -45,7 +56,11 @@ class MeteredModel:
     batch: bool = False
     prepaid: bool = False
     """The replies come from a batch, which the gate has counted already."""
+    checkpoint: StoredReplies | None = None
     calls: list[Usage] = field(default_factory=list)
+    """Those that a checkpoint answered are among them."""
+    host_failed: bool = False
+    """The last call ended in a fault that may pass."""
     withheld: Withheld | None = None
     """Kept, since a scaffold may swallow it. An attempt that was denied a call must never be scored."""
 
@@ -58,54 +73,76 @@ class MeteredModel:
         request = replace(request, reused=True) if self.reused else request
         ours = request.tokens or len(render(request.messages, request.tools)) // _CHARACTERS_PER_TOKEN
         output = 0 if self.settings.provider == "builtin" else self.settings.output_limit(request.max_output)
-        reply = self._metered(lambda: self.model.reply(request), lambda reply: reply.usage, ours, output)
+
+        def ask() -> Reply:
+            return self._metered(lambda: self.model.reply(request), lambda reply: reply.usage, ours, output)
+
+        def ask_once() -> Reply:
+            return self.checkpoint.reply(self.settings.label, request, ask) if self.checkpoint else ask()
+
+        reply = self._counted(ask_once, lambda reply: reply.usage, ours)
         if request.tokens:
             self.ratio.seen = max(self.ratio.seen, reply.usage.input / request.tokens)
+        self.ratio.longest = max(self.ratio.longest, reply.usage.output)
         return reply
 
     def score(self, prompt: str, options: Sequence[str]) -> tuple[list[OptionScore], Usage]:
         if not isinstance(scorer := self.model, Scorer):
             raise no_scores(self.settings)
-        ours = self.prompt * len(options)
-        return self._metered(
-            lambda: scorer.score(prompt, options), lambda scored: scored[1], ours, len(options)
+        ours, usage_of = self.prompt * len(options), itemgetter(1)
+        return self._counted(
+            lambda: self._metered(lambda: scorer.score(prompt, options), usage_of, ours, len(options)),
+            usage_of,
+            ours,
         )
 
-    def _metered(self, send: Callable[[], T], usage_of: Callable[[T], Usage], ours: int, output: int) -> T:
+    def _counted(self, ask: Callable[[], T], usage_of: Callable[[T], Usage], ours: int) -> T:
+        """Add a call to the attempt's own, whenever it was paid for."""
         if self.withheld:
             raise self.withheld
-        theirs = ours if self.settings.provider == "builtin" else self.ratio.bound(ours)
-        call = ModelCall(self.settings.label, at_worst(self.settings, theirs, output, self.batch))
-        actual = call.worst
         try:
-            if not self.prepaid:
-                self.gate.enter(self.attempt, call)
+            answer = ask()
         except Withheld as stop:
             self.withheld = stop
             raise
+        except Overflow as error:
+            self.calls += [error.usage] if error.usage else []
+            raise
+        self.calls.append(_or_ours(usage_of(answer), ours))
+        return answer
+
+    def _metered(self, send: Callable[[], T], usage_of: Callable[[T], Usage], ours: int, output: int) -> T:
+        """Make a call, and pay for each try at it."""
+        if self.prepaid:
+            return send()
+        most = Usage(ours if self.settings.provider == "builtin" else self.ratio.bound(ours), output)
+        likely = Usage(self.ratio.likely(ours), self.ratio.longest or output)
+        tries = Tries(self.gate, self.attempt, self.settings, most, likely, self.batch)
+        cached = self.calls[-1].input if self.calls else 0
         try:
-            answer = send()
-            # A model that reports nothing would otherwise never use up a budget.
-            actual = self._record(usage if any(usage := usage_of(answer)) else Usage(ours))
-            # A stream that broke off may be billed, and its usage is unknown. It counts as much as its retry.
-            actual = actual.times(1 + getattr(answer, "broken", 0))
+            tries.sending()
+            with supervised(tries):
+                answer = send()
+            tries.answered(_or_ours(usage_of(answer), ours), cached)
             return answer
         except Postponed as stop:
-            self.withheld, stop.worst = stop, call.worst
-            raise
-        except ModelError as error:
-            actual = call.worst.times(error.broken)
+            stop.worst = tries.call.worst
+            tries.end(stop.worst)
             raise
         except Overflow as error:
-            actual = self._record(error.usage) if error.usage else Spend()
+            tries.answered(error.usage or Usage(), cached)
+            raise
+        except ModelError:
+            tries.end()
             raise
         finally:
-            if not self.prepaid:
-                self.gate.leave(self.attempt, call, actual)
+            self.host_failed = tries.passing
+            tries.end(tries.call.worst, tries.call.worst)  # After any other fault, nobody knows the cost.
 
-    def _record(self, usage: Usage) -> Spend:
-        self.calls.append(usage)
-        return spend(self.settings, usage, self.batch)
+
+def _or_ours(usage: Usage, ours: int) -> Usage:
+    """A model that reports nothing would otherwise never use up a budget."""
+    return usage if any(usage) else Usage(ours)
 
 
 class MeteredJudge(MeteredModel):

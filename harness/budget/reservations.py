@@ -1,40 +1,63 @@
-"""How much room in a budget an attempt needs before it starts. One that runs out midway is money lost."""
+"""How much room in a budget an attempt needs before it starts, so that what is started can be finished."""
 
+from collections import Counter
 from typing import NamedTuple
 
+from rulekeep.budget.gate import Claim, Use
 from rulekeep.budget.ledger import Spend
 from rulekeep.runs.plan import Workloads
 from rulekeep.store.manifest import AttemptId
 
 
 class Reservation(NamedTuple):
-    ample: Spend = Spend()
+    ample: Claim = Claim()
     """Enough to start beside other attempts."""
     least: Spend = Spend()
     """Enough to be worth starting alone."""
 
 
 class Reservations:
-    """Estimates, corrected by what attempts have needed. Models differ tenfold in their turns."""
+    """Estimates, corrected by what attempts have needed. Their turns differ tenfold, even on one model."""
 
     def __init__(self, workloads: Workloads) -> None:
         self._workloads = workloads
-        self._most: dict[tuple[str, str, str], Spend] = {}
-        self._overrun: dict[tuple[str, str], float] = {}
+        self._seen: dict[tuple[str, str, str], tuple[Spend, Spend]] = {}
+        """By arm and cell: the most that an attempt has needed, and would have at its turn limit."""
+        self._shares: dict[tuple[str, str], tuple[float, float]] = {}
+        """By arm: the same two, as multiples of the estimate."""
+        self._finished: Counter[tuple[str, str]] = Counter()
 
     def of(self, attempt: AttemptId) -> Reservation:
-        if most := self._most.get(attempt.arm):
-            return Reservation(most, most)
-        load = self._workloads[attempt.arm]
-        least = load.needed()
-        if load.shape.max_turns == 1:
-            return Reservation(least, least)
-        overrun = self._overrun.get((attempt.model, attempt.scaffold))
-        return Reservation(least.at_least(load.high()) if overrun is None else least.times(overrun), least)
-
-    def learn(self, attempt: AttemptId, needed: Spend) -> None:
-        self._most[attempt.arm] = needed.at_least(self._most.get(attempt.arm, needed))
         load, agent = self._workloads[attempt.arm], (attempt.model, attempt.scaffold)
-        if load.shape.max_turns > 1:
-            shares = [actual / guess for actual, guess in zip(needed, load.needed(), strict=True) if guess]
-            self._overrun[agent] = max(self._overrun.get(agent, 1), *shares)
+        least = load.needed()
+        if attempt.arm in self._seen:
+            least, ceiling = self._seen[attempt.arm]
+            most = least
+        elif load.shape.max_turns == 1:
+            most = ceiling = least
+        elif agent in self._shares:
+            most, ceiling = map(least.times, self._shares[agent])
+        else:
+            most = ceiling = least.at_least(load.high())
+        # The more attempts have ended, the less likely it is that the next outlasts them all.
+        doubt = ceiling.minus(most).times(1 / max(1, self._finished[agent]))
+        return Reservation(Claim(most.plus(doubt), ceiling), least)
+
+    def learn(self, attempt: AttemptId, use: Use, turns: int) -> None:
+        load, agent = self._workloads[attempt.arm], (attempt.model, attempt.scaffold)
+        limit = 1 if load.shape.max_turns == 1 else load.suite.max_turns or load.shape.max_turns
+        most, ceiling = self._seen.get(attempt.arm, (Spend(), Spend()))
+        most = most.at_least(use.peak)
+        ceiling = ceiling.at_least(use.peak.plus(use.last.times(max(0, limit - turns))))
+        self._seen[attempt.arm] = most, ceiling
+        if limit > 1:
+            self._finished[agent] += 1
+            low, high = self._shares.get(agent, (1, 1))
+            self._shares[agent] = (
+                max(low, _share(most, load.needed())),
+                max(high, _share(ceiling, load.needed())),
+            )
+
+
+def _share(actual: Spend, guess: Spend) -> float:
+    return max((one / other for one, other in zip(actual, guess, strict=True) if other), default=1)

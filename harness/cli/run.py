@@ -24,6 +24,9 @@ def arm_flags(
     ] = None,
     max_turns: Annotated[Text, flag("N", "Replies in each attempt. The default grows likewise.")] = None,
     max_retries: Annotated[int | None, flag("N", "Retries of a call that fails. Default 6.")] = None,
+    max_outage: Annotated[
+        float | None, flag("SECONDS", "How long to wait for a host that is down. Default 1200.")
+    ] = None,
     timeout: Annotated[
         float | None, flag("SECONDS", "Silence before a call is retried. Default 600.")
     ] = None,

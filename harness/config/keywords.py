@@ -82,6 +82,7 @@ class RunKeywords(GridKeywords, total=False):
     price: Mapping[str, float] | None
     max_retries: int | None
     retry_wait: float | None
+    max_outage: float | None
     timeout: float | None
     extra_body: Mapping[str, Any] | None
     min_prompt_share: float | None

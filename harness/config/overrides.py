@@ -112,7 +112,7 @@ def _judge(suite: Suite, given: Table, models: list[ModelSettings]) -> ModelSett
         table["base_url"] = given["base_url"]
         if "api_key_env" in given and not table.get("api_key_env"):
             table["api_key_env"] = given["api_key_env"]
-    table |= {name: given[name] for name in ("max_retries", "timeout") if name in given}
+    table |= {name: given[name] for name in ("max_retries", "max_outage", "timeout") if name in given}
     return validated(ModelSettings, table, "judge")
 
 

@@ -89,6 +89,11 @@ def dollars(cost: float | None) -> str:
     return f"${cost:,.2f}" if cost >= 0.1 else f"${cost:#.2g}" if cost >= 0.0001 else "<$0.0001"
 
 
+def amount(cost: float) -> str:
+    """Dollars that are set against a budget, where nothing spent is not "free"."""
+    return dollars(cost) if cost >= 0.0001 else f"${cost:.10f}".rstrip("0").rstrip(".")
+
+
 def spoken(name: str) -> str:
     return name.replace("_", " ")
 

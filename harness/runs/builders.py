@@ -83,7 +83,8 @@ def _cores() -> int:
 def _start(registry: Registry, parent: int) -> None:
     global _registry
     _registry = registry
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the parent's.
+    for stop in (signal.SIGINT, signal.SIGHUP):  # They reach the whole group, and are the parent's.
+        signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 

@@ -14,6 +14,7 @@ from rulekeep.runs.preparation import BuildRequest, prepare
 from rulekeep.runs.runner import Lost
 from rulekeep.runs.worker import AttemptRequest, Finished, Setup, Worker
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.checkpoints import Checkpoints
 from rulekeep.store.packing import Files
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.spec import GENERATOR_VERSION, Spec
@@ -33,17 +34,17 @@ _workers: dict[Any, Worker] = {}  # A worker process's own, by run.
 _opening = threading.Lock()
 
 
-class _RemoteGate:
-    """The run's one gate, which lives beside the driver and its folder."""
+class _Remote:
+    """The run's one gate, or its checkpoints, which live beside the driver and its folder."""
 
     def __init__(self, actor: Any) -> None:
         self.actor = actor
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _RemoteGate, (self.actor,)
+        return _Remote, (self.actor,)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in vars(BudgetGate) or name.startswith("_"):
+        if name not in {*vars(BudgetGate), *vars(Checkpoints)} or name.startswith("_"):
             raise AttributeError(name)
         return lambda *arguments: _get(getattr(self.actor, name).remote(*arguments))
 
@@ -58,10 +59,12 @@ class RayExecutor:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         # A call waits inside the gate, so it needs a thread for each attempt, and spares to let them out.
         placed = {"num_cpus": 0, "max_concurrency": 4 * options.concurrency + 4, "scheduling_strategy": here}
-        self._actor: Any = (
-            ray.remote(BudgetGate).options(**placed).remote(folder, options.concurrency, options.limit)
-        )
-        self.gate = cast(BudgetGate, _RemoteGate(self._actor))
+        self._actors: list[Any] = [
+            ray.remote(BudgetGate).options(**placed).remote(folder, options.concurrency, options.limit),
+            ray.remote(Checkpoints).options(**placed).remote(folder),
+        ]
+        self._beside = tuple(map(_Remote, self._actors))
+        self.gate = cast(BudgetGate, self._beside[0])
         self.builders = max(1, int(ray.cluster_resources().get("CPU", 1)))
         self._setup = ray.put(setup)
         self._hosted = {model.label for model in setup.suite.models if model.preset.hosted}
@@ -81,7 +84,7 @@ class RayExecutor:
         def check_on(node: dict[str, Any]) -> Any:
             there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
             task = ray.remote(_check).options(num_cpus=0, scheduling_strategy=there)
-            return task.remote(self._setup, self.gate, pairs, self._fingerprint)
+            return task.remote(self._setup, self._beside, pairs, self._fingerprint)
 
         checks = list(map(check_on, nodes))
         ray.wait(checks, num_returns=len(checks))
@@ -105,11 +108,12 @@ class RayExecutor:
 
     def attempt(self, episodes: Any, request: AttemptRequest) -> Future[Finished]:
         cpus = _WAITING_CPUS if request.attempt.model in self._hosted else 1
-        sent = self._attempt.options(num_cpus=cpus).remote(self._setup, self.gate, episodes, request)
+        sent = self._attempt.options(num_cpus=cpus).remote(self._setup, self._beside, episodes, request)
         return _future(sent, lambda attempt: cast(Finished, attempt))
 
     def close(self) -> None:
-        ray.kill(self._actor)
+        for actor in self._actors:
+            ray.kill(actor)
         if self._ours:
             ray.shutdown()
 
@@ -154,28 +158,27 @@ def _fingerprint(setup: Setup) -> dict[str, object]:
     return {"rulekeep": version("rulekeep"), "generator": GENERATOR_VERSION, **setup.registry.hashes}
 
 
-def _worker(setup: Setup, gate: Any) -> Worker:
+def _worker(setup: Setup, beside: Any) -> Worker:
+    gate, checkpoints = beside
     with _opening:
         if gate.actor not in _workers:
             _workers.clear()
-            _workers[gate.actor] = Worker(setup, gate)
+            _workers[gate.actor] = Worker(setup, gate, checkpoints)
         return _workers[gate.actor]
 
 
 def _check(
-    setup: Setup, gate: BudgetGate, pairs: list[tuple[str, Spec]], wanted: dict[str, object]
+    setup: Setup, beside: Any, pairs: list[tuple[str, Spec]], wanted: dict[str, object]
 ) -> dict[str, str]:
     for name, there in ((name, _fingerprint(setup).get(name)) for name in wanted):
         if there != wanted[name]:
             raise InputError(f"Its {name} is {there}, and the driver's is {wanted[name]}. Install the same.")
-    return _worker(setup, gate).check(pairs)
+    return _worker(setup, beside).check(pairs)
 
 
 def _prepare(setup: Setup, request: BuildRequest) -> tuple[dict[int, Episode], Files]:
     return prepare(setup.registry.library, request)
 
 
-def _attempt(
-    setup: Setup, gate: BudgetGate, episodes: dict[int, Episode], request: AttemptRequest
-) -> Finished:
-    return _worker(setup, gate).attempt(episodes[request.attempt.query], request)
+def _attempt(setup: Setup, beside: Any, episodes: dict[int, Episode], request: AttemptRequest) -> Finished:
+    return _worker(setup, beside).attempt(episodes[request.attempt.query], request)

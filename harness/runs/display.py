@@ -108,7 +108,8 @@ def show_progress(plan: Plan, folder: Path, out: Console) -> Iterator[Callable[[
 
 def _state(progress: RunProgress) -> str:
     parts = [f"{count:,} {status}" for status, count in sorted(progress.statuses.items())]
-    parts += [f"{short_count(progress.tokens)} tokens", *([dollars(progress.cost)] if progress.cost else [])]
+    tokens, cost = progress.spent
+    parts += [f"{short_count(tokens)} tokens", *([dollars(cost)] if cost > 0 else [])]
     return ", ".join([*parts, *([f"waiting for {progress.waiting_for}"] if progress.waiting_for else [])])
 
 

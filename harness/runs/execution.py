@@ -5,7 +5,7 @@ import secrets
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from rulekeep.runs.resume import refuse_rebuilt_agents
 from rulekeep.runs.runner import Executor, Runner
 from rulekeep.runs.worker import LocalExecutor, Setup
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.checkpoints import Checkpoints
 from rulekeep.store.manifest import Manifest, in_order, remaining
 from rulekeep.store.reader import MANIFEST, Run, open_run
 from rulekeep.store.writer import RunWriter
@@ -67,6 +68,8 @@ def execute(plan: Plan, folder: Path, watch: Callable[[RunProgress], None] = lam
                 # A batch counts at its worst until it is collected, so collecting it frees some budget.
                 if not (batching.collect(runner) and progress.lift_budget_stop()):
                     break
+        with suppress(OSError):
+            Checkpoints(folder).keep_only_unfinished(progress.done)
     return Ended(run, remaining(plan.blocks, progress.done).total(), progress)
 
 
@@ -77,7 +80,8 @@ def _executor(plan: Plan, folder: Path) -> Executor:
         from rulekeep.runs.cluster import RayExecutor
 
         return RayExecutor(setup, folder, options)
-    return LocalExecutor(setup, BudgetGate(folder, options.concurrency, options.limit), options.workers)
+    gate = BudgetGate(folder, options.concurrency, options.limit)
+    return LocalExecutor(setup, gate, Checkpoints(folder), options.workers)
 
 
 def _begin(plan: Plan, writer: RunWriter, images: dict[str, str]) -> Run:
@@ -96,16 +100,18 @@ def _gentle_interrupt(progress: RunProgress) -> Iterator[None]:
     """The first Ctrl-C lets the attempts in flight finish, since they are paid for. The second does not."""
 
     def interrupt(number: int, frame: object) -> None:
-        if progress.interrupted:
+        # A terminal that closes may hang up twice, and nobody is left to grow impatient.
+        if progress.interrupted and number != signal.SIGHUP:
             raise KeyboardInterrupt
         progress.interrupted = True
 
     before: dict[int, Any] = {}
     if threading.current_thread() is threading.main_thread():
         before[signal.SIGINT] = signal.signal(signal.SIGINT, interrupt)
-        # Job schedulers send this first, and kill later. A program that handles it keeps its handler.
-        if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-            before[signal.SIGTERM] = signal.signal(signal.SIGTERM, interrupt)
+        # Job schedulers send SIGTERM first, and kill later. `nohup`, or a program's own handler, stands.
+        for stop in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(stop) is signal.SIG_DFL:
+                before[stop] = signal.signal(stop, interrupt)
     try:
         yield
     except KeyboardInterrupt:

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rulekeep.budget.ledger import Spend
+from rulekeep.budget.outages import Outage
 from rulekeep.config.run_options import Options
+from rulekeep.report.words import amount, counted
 from rulekeep.store.manifest import AttemptId
 from rulekeep.store.result import Result
 
@@ -20,8 +22,9 @@ class RunProgress:
     ) -> None:
         self.done = done
         self.statuses: Counter[str] = Counter()
-        self.tokens = 0
-        self.cost: float | None = 0
+        self.spent = Spend()
+        """As the budget counts it: with earlier sittings, errors and attempts in flight."""
+        self.outages: dict[str, Outage] = {}
         self.in_flight = 0
         self.waiting_for: str | None = None
         self.interrupted = False
@@ -31,6 +34,7 @@ class RunProgress:
         self._budget_stop: str | None = None
         self._notes: dict[str, None] = {}
         self._errors: Counter[str] = Counter()
+        self._repaid: Counter[str] = Counter()
         self._streaks: Counter[object] = Counter()
         self._given_up: set[object] = set()
 
@@ -47,10 +51,10 @@ class RunProgress:
         self.in_flight = in_flight
         self._watch(self)
 
-    def add(self, attempt: AttemptId, result: Result, fatal: bool) -> None:
+    def add(self, attempt: AttemptId, result: Result, fatal: bool, repaid: bool) -> None:
         self.statuses[result.status] += 1
-        self.tokens += result.input_tokens + result.output_tokens
-        self.cost = None if self.cost is None or result.cost is None else self.cost + result.cost
+        if repaid:
+            self._repaid[f"{attempt.model} with {attempt.scaffold}"] += 1
         if fatal:
             self.give_up(attempt.model, result.error)
         elif result.status == "error":
@@ -97,8 +101,8 @@ class RunProgress:
         else:
             flag, used, room = (
                 "--max-cost",
-                f"${spent.cost:,.2f} of ${options.max_cost:,.2f} is",
-                f"${more.cost:,.2f}",
+                f"{amount(spent.cost)} of {amount(options.limit.cost)} is",
+                amount(more.cost),
             )
         following = f"the next episode needs room for {room}" if needed else "the next call could go over"
         self._budget_stop = f"Stopped at {flag}: {used} spent, and {following}. Raise it to go on."
@@ -118,7 +122,12 @@ class RunProgress:
         if (others := len(self._errors) - _QUOTED) > 0:
             errors.append(f"There were {others} more kinds of error.")
         stops = filter(None, ["Interrupted." * self.interrupted, self._stop, self._budget_stop])
-        return [*errors, *self._notes, *stops]
+        repaid = [
+            f"{counted(count, 'attempt')} of {arm} could not go on from the last stored reply, and paid for "
+            "some turns again: a prompt or the workspace came out otherwise than before."
+            for arm, count in self._repaid.items()
+        ]
+        return [*errors, *repaid, *self._notes, *stops]
 
     def _count(self, key: tuple[str, ...], name: str, cause: str) -> None:
         self._errors[cause] += 1

@@ -1,6 +1,7 @@
 """The runner: it takes attempts in order, keeps them within the limits, and stores each result as it ends."""
 
 import heapq
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
@@ -11,7 +12,8 @@ from itertools import count, groupby
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
-from rulekeep.budget.gate import BudgetGate, OverBudget, Postponed, Unrecorded
+from rulekeep.budget.gate import BudgetGate, Claim, OverBudget, Postponed, Unrecorded, Use
+from rulekeep.budget.ledger import Spend
 from rulekeep.budget.reservations import Reservation, Reservations
 from rulekeep.runs.cells import describe
 from rulekeep.runs.plan import Plan
@@ -19,6 +21,7 @@ from rulekeep.runs.preparation import BuildRequest, build_request
 from rulekeep.runs.progress import RunProgress
 from rulekeep.runs.worker import AttemptRequest, BatchReplay, Finished, explain
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.checkpoints import Checkpoints
 from rulekeep.store.manifest import AttemptId
 from rulekeep.store.packing import Files
 from rulekeep.store.reader import Run
@@ -103,6 +106,8 @@ class Runner:
         self._ready: list[_Turn] = []
         self._running: dict[Future[Finished], tuple[int, _Turn]] = {}
         self._reservations = Reservations(plan.workloads)
+        self._checkpoints = Checkpoints(writer.path)
+        self._looked = 0.0
 
     def run(self, attempts: Iterable[AttemptId]) -> None:
         """Return when all attempts have ended or, after a stop, when those in flight have."""
@@ -183,8 +188,10 @@ class Runner:
             if not self._gate.admit(number, room.ample):
                 if self._running:
                     return
-                if not self._gate.admit(number, room.least):
-                    self._progress.out_of_budget(self._gate.spent(), room.least)
+                # An attempt that was begun gets whatever is left, call by call.
+                least = Spend() if self._checkpoints.holds(turn.attempt) else room.least
+                if not self._gate.admit(number, Claim(least, room.ample.ceiling)):
+                    self._progress.out_of_budget(self._gate.spent(), least)
                     return
             length = self._plan.selection.cells[turn.attempt.cell].length
             request = AttemptRequest(turn.attempt, number, length, turn.reused, batch_replay)
@@ -196,11 +203,22 @@ class Runner:
         with suppress(Empty):
             if (future := self._events.get(timeout=_TICK_SECONDS)) in self._running:
                 self._finish(future)
+        if time.monotonic() - self._looked >= _TICK_SECONDS:
+            self._looked = time.monotonic()
+            self._look_at_hosts()
         self._progress.tick(len(self._running))
+
+    def _look_at_hosts(self) -> None:
+        """A run that is stopping waits for no outage. The attempts keep their checkpoints."""
+        self._progress.spent, self._progress.outages = self._gate.spent(), self._gate.outages()
+        if self._progress.stopped:
+            waiting = {number for outage in self._progress.outages.values() for number in outage.waiting}
+            for future in [future for future, (number, _) in self._running.items() if number in waiting]:
+                self._gate.release(self._running.pop(future)[0])
 
     def _finish(self, future: Future[Finished]) -> None:
         number, turn = self._running.pop(future)
-        needed = self._gate.release(number)
+        use = self._gate.release(number)
         try:
             finished = future.result()
         except OverBudget:
@@ -215,11 +233,17 @@ class Runner:
                 return
             self._progress.failed(turn.attempt, explain(error))
         else:
-            if self._store(lambda: self._writer.add(finished.result, finished.rollout, finished.outcome)):
-                self._progress.add(turn.attempt, finished.result, finished.fatal)
-            if needed.tokens and finished.result.status in ("passed", "failed"):
-                self._reservations.learn(turn.attempt, needed)
+            self._keep(turn.attempt, finished, use)
         self._close(turn)
+
+    def _keep(self, attempt: AttemptId, finished: Finished, use: Use) -> None:
+        result = finished.result
+        if self._store(lambda: self._writer.add(result, finished.rollout, finished.outcome)):
+            self._progress.add(attempt, result, finished.fatal, finished.repaid)
+            if not finished.resumable:
+                self._checkpoints.drop(attempt)
+        if use.peak.tokens and result.status in ("passed", "failed") and not result.reused_replies:
+            self._reservations.learn(attempt, use, result.turns)
 
     def _close(self, turn: _Turn) -> None:
         history = turn.history
@@ -236,11 +260,11 @@ class Runner:
             self._unwritable(error.strerror)
             return False
         if self._writer.disk_full:
-            self._progress.stop(f"The disk that holds {self._writer.path} is full. Make room, then resume.")
+            self._progress.stop(self._writer.trouble())
         return True
 
     def _unwritable(self, cause: object) -> None:
-        self._progress.stop(f"Cannot write to {self._writer.path}: {cause}. Make room, then resume.")
+        self._progress.stop(self._writer.trouble(str(cause)))
 
     def _abandon(self) -> None:
         """With its account closed, an attempt that is still running can make no further call."""

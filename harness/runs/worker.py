@@ -25,9 +25,11 @@ from rulekeep.judges.referee import Referee
 from rulekeep.judges.verdict import Verdict
 from rulekeep.plugins import Registry
 from rulekeep.runs.builders import Builders
+from rulekeep.runs.checkpoint import Checkpoint, Diverged
 from rulekeep.runs.preparation import BuildRequest, prepare, prepare_images
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.tree import Listing
+from rulekeep.store.checkpoints import Checkpoints
 from rulekeep.store.manifest import AttemptId
 from rulekeep.store.packing import Files
 from rulekeep.store.result import Result, result_of
@@ -69,13 +71,17 @@ class Finished(NamedTuple):
     outcome: Listing | None
     fatal: bool = False
     """Every further call to the model would fail too."""
+    resumable: bool = False
+    """It ended in an error, and a resume may get past that from the checkpoint."""
+    repaid: bool = False
+    """Its checkpoint held replies that it could not use."""
 
 
 class Worker:
     """The open models and scaffolds of a run, in one process. It serves many threads."""
 
-    def __init__(self, setup: Setup, gate: BudgetGate) -> None:
-        self._setup, self._suite, self._gate = setup, setup.suite, gate
+    def __init__(self, setup: Setup, gate: BudgetGate, checkpoints: Checkpoints) -> None:
+        self._setup, self._suite, self._gate, self._checkpoints = setup, setup.suite, gate, checkpoints
         self._settings = {model.label: model for model in setup.suite.models}
         self._scaffolds = {
             one.title: open_scaffold(one, setup.registry.scaffolds) for one in setup.suite.scaffolds
@@ -98,8 +104,20 @@ class Worker:
 
     def attempt(self, episode: Episode, request: AttemptRequest) -> Finished:
         """Raises `Withheld` if a call was not made. Every other failure is a result."""
+        try:
+            return self._attempt(episode, request, Checkpoint(self._checkpoints, request.attempt))
+        except Diverged:
+            anew = Checkpoint(self._checkpoints, request.attempt, restore_results=False)
+            return self._attempt(episode, request, anew)
+
+    def _attempt(self, episode: Episode, request: AttemptRequest, checkpoint: Checkpoint) -> Finished:
         started, suite, fatal = time.monotonic(), self._suite, False
         meter, judge = self._meter(episode, request), self._judge(episode, request)
+        # A program's replies are free, and the provider keeps those of a batch.
+        if meter.settings.provider != "builtin" and not request.batch_replay:
+            meter.checkpoint = checkpoint
+        if judge:
+            judge.checkpoint = checkpoint
         scaffold = self._scaffolds[request.attempt.scaffold]
         with Environment(
             episode,
@@ -110,7 +128,8 @@ class Worker:
         ) as environment:
             try:
                 window = prices.window(meter.settings) if isinstance(scaffold, Command) else None
-                environment.play(meter, scaffold, meter.settings.max_output, window)
+                on_result = checkpoint.on_result if meter.checkpoint else None
+                environment.play(meter, scaffold, meter.settings.max_output, window, on_result)
             except Exception as error:
                 environment.adopt(Rollout(calls=meter.calls, ending="error", error=explain(error)), None)
                 fatal = isinstance(error, FatalModelError)
@@ -129,10 +148,13 @@ class Worker:
                 "sandbox": None if episode.problem.tree is None else suite.sandbox,
                 "cost": None if None in costs else sum(cost or 0 for cost in costs),
                 "judge": judge.settings.label if judge and judge.calls else None,
+                "reused_replies": checkpoint.reused,
                 "seconds": round(time.monotonic() - started, 3),
             }
         )
-        return Finished(result, environment.rollout, environment.outcome, fatal)
+        # If the stored replies themselves lead to the error, only a fresh start can ever finish.
+        resumable = result.status == "error" and (fatal or meter.host_failed or not checkpoint.exhausted)
+        return Finished(result, environment.rollout, environment.outcome, fatal, resumable, checkpoint.repaid)
 
     def _judge(self, episode: Episode, request: AttemptRequest) -> MeteredModel | None:
         if (settings := self._suite.judge) is None or episode.problem.form != "text":
@@ -167,8 +189,10 @@ class Worker:
 class LocalExecutor:
     """Histories are built in processes. Attempts mostly wait on a model, so each is a thread."""
 
-    def __init__(self, setup: Setup, gate: BudgetGate, workers: int | None = None) -> None:
-        self._worker, self._builders = Worker(setup, gate), Builders(setup.registry, workers)
+    def __init__(
+        self, setup: Setup, gate: BudgetGate, checkpoints: Checkpoints, workers: int | None = None
+    ) -> None:
+        self._worker, self._builders = Worker(setup, gate, checkpoints), Builders(setup.registry, workers)
         self.gate, self.builders = gate, self._builders.workers
 
     def check(self, pairs: Iterable[tuple[str, Spec]]) -> dict[str, str]:

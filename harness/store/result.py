@@ -70,6 +70,8 @@ class Result(Verdict):
     """US dollars, the judge included. None when a price is unknown."""
     judge: str | None = None
     served: str | None = None
+    reused_replies: int = Field(default=0, exclude_if=lambda count: not count)
+    """How many came from a checkpoint. They count in the tokens and the cost, but not in `seconds`."""
     seconds: float = 0
     finished: str = ""
     """An ISO 8601 time, in UTC."""

@@ -57,8 +57,18 @@ class RunWriter:
         """True once the reserve has been given up. Finish what is in flight, and start nothing."""
         return not (self.path / RESERVE).exists()
 
+    def trouble(self, cause: str = "") -> str:
+        """Why the run must stop, after a write has failed for this cause or the reserve has gone."""
+        if not (self.path / MANIFEST).exists():
+            return f"{self.path} has been moved or deleted, or its disk is gone. Resume where it is now."
+        if not cause:
+            return f"The disk that holds {self.path} is full. Make room, then resume."
+        full = cause in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+        return f"Cannot write to {self.path}: {cause}. {'Make room' if full else 'Mend that'}, then resume."
+
     def close(self) -> None:
-        (self.path / RESERVE).unlink(missing_ok=True)
+        with suppress(OSError):
+            (self.path / RESERVE).unlink()
         os.close(self._lock)
 
     def save_manifest(self, manifest: Manifest) -> None:

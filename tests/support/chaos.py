@@ -21,6 +21,7 @@ condition = "zero-distance"
 name = "{model}"
 base_url = "{url}"
 retry_wait = 0
+max_outage = 60
 timeout = {timeout}
 
 [[grid]]

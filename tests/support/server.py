@@ -97,7 +97,7 @@ class Server:
         self._http.server_close()
 
     def settings(self, name="compat/local", **more):
-        return ModelSettings(**{"name": name, "base_url": self.url, "retry_wait": 0, **more})
+        return ModelSettings(**{"name": name, "base_url": self.url, "retry_wait": 0, "max_outage": 0, **more})
 
     def next_fault(self):
         with self._lock:

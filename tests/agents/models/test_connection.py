@@ -221,12 +221,3 @@ def test_thinking_that_was_asked_for_and_did_not_happen_gets_a_warning(name, thi
     with Server(thinking=thinks) as server:
         open_model(server.settings(name, thinking="high")).reply(tool_request())
     assert ("shows no reasoning" in caplog.text) != thinks
-
-
-def test_attempts_that_broke_off_are_counted_and_those_turned_away_are_not():
-    with Server(faults=["429", "cut", "500", "drop", None, *["cut", "429"] * 2]) as server:
-        model = open_model(server.settings(max_retries=4))
-        assert model.reply(tool_request()).broken == 2
-        with pytest.raises(ModelError) as raised:
-            open_model(server.settings(max_retries=3)).reply(tool_request())
-        assert (raised.value.broken, model.reply(tool_request()).broken) == (2, 0)

@@ -10,8 +10,9 @@ import rulekeep
 from rulekeep.agents.loop import work
 from rulekeep.agents.model import Usage
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.budget.gate import BudgetGate, ModelCall, OverBudget
+from rulekeep.budget.gate import BudgetGate, Claim, ModelCall, OverBudget
 from rulekeep.budget.ledger import Spend, spent_in
+from rulekeep.store.checkpoints import Checkpoints
 from support.runs import offering, rows, run_tiny, says, solver
 from support.scripted import Responder, as_reply, call
 from support.server import Server
@@ -70,7 +71,8 @@ def test_a_budget_is_not_shared_among_more_attempts_than_it_can_finish(tmp_path)
 
     run = run_tiny(tmp_path, Responder(slow), domain="fs", samples=8, max_tokens=200_000)
     kept = sum(row["input_tokens"] + row["output_tokens"] for row in rows(tmp_path))
-    assert not run.complete and 100_000 < kept == spent_in(tmp_path).tokens
+    assert not run.complete and 100_000 < kept <= spent_in(tmp_path).tokens
+    assert Checkpoints(tmp_path).count() <= 1, "Only the last to start may wait for a resume."
 
 
 def test_a_reply_is_kept_when_the_budget_cannot_pay_its_judge(tmp_path):
@@ -118,28 +120,29 @@ def test_a_limit_on_cost_needs_a_price(tmp_path):
 
 def test_a_call_waits_for_room_that_calls_in_flight_may_give_back(tmp_path):
     gate = BudgetGate(tmp_path, 8, Spend(100, 1))
-    assert gate.admit(1, Spend()) and gate.admit(2, Spend())
+    assert gate.admit(1, Claim()) and gate.admit(2, Claim())
     gate.enter(1, CALL)
-    assert not gate.admit(3, CALL.worst)
+    assert not gate.admit(3, Claim(CALL.worst))
     with ThreadPoolExecutor() as pool:
         second = pool.submit(gate.enter, 2, CALL)
         gate.leave(1, CALL, Spend(10, 0.1))
+        gate.release(1)
         second.result(30)
     gate.leave(2, CALL, CALL.worst)
     with pytest.raises(OverBudget):
-        gate.enter(1, CALL)
+        gate.enter(2, CALL)
 
 
 def test_a_call_in_flight_at_a_kill_counts_at_its_worst(tmp_path):
     gate = BudgetGate(tmp_path, 8)
-    gate.admit(1, Spend())
+    gate.admit(1, Claim())
     gate.enter(1, CALL)
     assert BudgetGate(tmp_path, 8).spent() == CALL.worst
 
 
 def test_rate_limits_halve_the_calls_at_once_and_successes_win_them_back(tmp_path):
     gate = BudgetGate(tmp_path, 8)
-    gate.admit(1, Spend())
+    gate.admit(1, Claim())
     for _ in range(8):
         gate.enter(1, CALL)
     for _ in range(8):
@@ -155,6 +158,7 @@ def test_rate_limits_halve_the_calls_at_once_and_successes_win_them_back(tmp_pat
     entered.join(30)
     for _ in range(40):
         gate.leave(1, CALL, Spend())
+        gate.answered(1, "m")
         gate.enter(1, CALL)
     assert gate._paces["m"].allowed == 8
 

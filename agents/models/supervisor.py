@@ -1,0 +1,34 @@
+"""How a run has its say in each try at a call, through whatever wraps the connection."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+
+class Supervisor:
+    """Told of the tries at one call. This one lets them be. Any method may raise, which ends the call."""
+
+    def sending(self) -> None:
+        """A try is about to be sent."""
+
+    def answering(self) -> None:
+        """The host has begun its reply, so it may bill this try even if it fails."""
+
+    def failed(self, cause: str, passing: bool, busy: bool) -> bool:
+        """The try has failed. True if that is an outage, so that it uses up none of `max_retries`."""
+        return False
+
+
+_UNSUPERVISED = Supervisor()
+_current = ContextVar("supervisor", default=_UNSUPERVISED)
+supervisor = _current.get
+
+
+@contextmanager
+def supervised(by: Supervisor) -> Iterator[None]:
+    """For the calls that this thread makes."""
+    token = _current.set(by)
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -1,0 +1,123 @@
+"""One attempt's checkpoint: each reply is stored as it arrives, and a later attempt gets it for nothing.
+
+A resume plays the attempt from its start. A reply is reused only for the same request on the same tree, so
+this needs to know nothing of the scaffold, or of how many conversations it holds.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+
+from pydantic import TypeAdapter, ValidationError
+
+from rulekeep.agents.model import Overflow, Reply, Request, Usage
+from rulekeep.budget.gate import Withheld
+from rulekeep.sandbox.errors import SandboxBroken, SandboxError
+from rulekeep.sandbox.protocol import Sandbox, ToolResult
+from rulekeep.sandbox.tree import digest
+from rulekeep.store.checkpoints import Checkpoints, Entry
+from rulekeep.store.manifest import AttemptId
+from rulekeep.tasks.messages import Message
+
+_REPLY = TypeAdapter(Reply)
+
+
+class Diverged(Withheld):
+    """The model was shown stored tool results, and the workspace has turned out otherwise."""
+
+
+class Checkpoint:
+    def __init__(self, files: Checkpoints, attempt: AttemptId, restore_results: bool = True) -> None:
+        self._files, self._attempt = files, attempt
+        entries = files.read(attempt)
+        self._stored = {entry.get("request"): entry for entry in entries}
+        self._next = {entry.get("after"): entry for entry in entries} if restore_results else {}
+        self._unreached = entries[-1] if entries else None
+        self.reused = self.added = 0
+        """How many replies came from the file, and how many from a model."""
+        self._asked: Counter[str] = Counter()
+        self._hashed: list[Message] = []
+        self._hash = sha256()
+        self._last: str | None = None
+        self._results: list[ToolResult] = []
+        self._sandbox: Sandbox | None = None
+        self._restored = False
+
+    @property
+    def repaid(self) -> bool:
+        """Whether a model was asked before the last stored reply had been reached."""
+        return bool(self.added and self._unreached)
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether the attempt came as far as before, and no further."""
+        return bool(self.reused and not self.added and not self._unreached)
+
+    def on_result(self, sandbox: Sandbox, result: ToolResult) -> ToolResult:
+        """What the model saw the first time. A command such as `ls -l` never prints the same twice."""
+        self._sandbox = sandbox
+        with suppress(LookupError, TypeError):
+            earlier = ToolResult(*self._next[self._last]["results"][len(self._results)])
+            if earlier.is_error == result.is_error:
+                self._restored |= earlier != result
+                result = earlier
+        self._results.append(result)
+        return result
+
+    def reply(self, model: str, request: Request, ask: Callable[[], Reply]) -> Reply:
+        """The stored reply, or else what `ask` returns. An `Overflow` is an answer too."""
+        key, tree = self._key(model, request), self._tree()
+        entry: Entry = {"request": key, "tree": tree, "after": self._last, "results": self._results}
+        stored = self._stored.get(key)
+        answer = _read(stored) if stored and stored.get("tree") == tree else None
+        if answer is not None:
+            self.reused += 1
+            self._unreached = None if stored is self._unreached else self._unreached
+        elif self._restored and self._last in self._next:
+            raise Diverged
+        else:
+            self._next = {}
+            try:
+                answer = ask()
+                entry["reply"] = _REPLY.dump_python(answer, warnings=False)
+            except Overflow as overflow:
+                answer, entry["overflow"] = overflow, [str(overflow), overflow.usage]
+            self._files.add(self._attempt, entry)
+            self.added += 1
+        self._last, self._results = key, []
+        if isinstance(answer, Overflow):
+            raise answer
+        return answer
+
+    def _key(self, model: str, request: Request) -> str:
+        """Most prompts extend the one before, so only the new messages are hashed."""
+        messages = list(request.messages)
+        if messages[: len(self._hashed)] != self._hashed:
+            self._hashed, self._hash = [], sha256()
+        if new := messages[len(self._hashed) :]:
+            self._hash.update(json.dumps(new, default=dict)[1:-1].encode() + b", ")
+        self._hashed, whole = messages, self._hash.copy()
+        whole.update(
+            json.dumps([model, request.max_output, request.tools, request.json_schema], default=dict).encode()
+        )
+        # A scaffold that sends one request twice wants two replies.
+        self._asked[name := whole.hexdigest()[:32]] += 1
+        return f"{name}.{self._asked[name]}"
+
+    def _tree(self) -> str | None:
+        """Of the workspace, if a tool has been called since the last reply."""
+        if self._sandbox and self._results:
+            with suppress(SandboxError, SandboxBroken):  # The next call or the last snapshot reports it.
+                return digest(self._sandbox.snapshot())
+        return None
+
+
+def _read(entry: Entry) -> Reply | Overflow | None:
+    with suppress(ValidationError, LookupError, TypeError, ValueError):
+        if "overflow" in entry:
+            message, usage = entry["overflow"]
+            return Overflow(message, usage and Usage(*usage))
+        return _REPLY.validate_python(entry["reply"])
+    return None
