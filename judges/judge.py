@@ -6,6 +6,7 @@ from rulekeep.judges.referee import Voter
 from rulekeep.judges.text import judge_answer, judge_needle
 from rulekeep.judges.tree import judge_tree, sides
 from rulekeep.judges.verdict import Verdict
+from rulekeep.judges.wrong_turns import in_tree, in_words, with_wrong_turn
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import Listing
 from rulekeep.tasks.goals import AnswerGoal, NeedleGoal, OptionsGoal, TreeGoal
@@ -35,9 +36,13 @@ def judge(
     match goal := key.goal:
         case TreeGoal():
             assert start is not None
-            return Verdict(status="error") if outcome is None else judge_tree(goal, key.foils, start, outcome)
+            if outcome is None:
+                return Verdict(status="error")
+            verdict = judge_tree(goal, key.foils, start, outcome)
+            return with_wrong_turn(verdict, key.wrong_turns, in_tree(start, goal.tree, outcome))
         case AnswerGoal():
-            return judge_answer(goal, key.foils, rollout.answer, question, referee)
+            verdict = judge_answer(goal, key.foils, rollout.answer, question, referee)
+            return with_wrong_turn(verdict, key.wrong_turns, in_words(goal.answer, rollout.answer))
         case NeedleGoal():
             return judge_needle(goal, key.foils, rollout.answer, has_rivals=bool(key.certificate.rivals))
         case OptionsGoal():

@@ -19,7 +19,10 @@ def judge_answer(
 ) -> Verdict:
     reply = visible(reply)
     given = _given(goal, foils, reply)
-    verdict = _vote(goal.answers, reply, given in _values(goal), goal.question or question, referee)
+    if _lists_more(goal, given):
+        verdict = Verdict(status="failed", strict=False)
+    else:
+        verdict = _vote(goal.answers, reply, given in _values(goal), goal.question or question, referee)
     return _diagnosed(verdict, goal, foils, reply, given)
 
 
@@ -73,6 +76,15 @@ def _vote(answers: Sequence[str], reply: str, strict: bool, question: str, refer
         return Verdict(status="unjudged", strict=strict, signals=ballot, failure_detail=obstacle)
     passed = votes + bool(opinion) >= VOTES_NEEDED
     return Verdict(status="passed" if passed else "failed", strict=strict, signals=ballot)
+
+
+def _lists_more(goal: TextGoal, given: Hashable) -> bool:
+    """Whether a list of paths has the right ones and others too, and so holds the answer as a substring."""
+    right = value_of(goal.answer, goal.answer_kind)
+    if not isinstance(given, tuple) or not isinstance(right, tuple):
+        return False
+    listed = {path for item in given for path in item if re.fullmatch(r"\S+/\S+\w", path)}
+    return listed > {path for item in right for path in item}
 
 
 def _values(goal: TextGoal) -> set[Hashable]:

@@ -31,7 +31,7 @@ class Arrival(NamedTuple):
 
 
 class Collection(NamedTuple):
-    """A folder that leaves the workspace, with all that is in it."""
+    """A file that leaves the workspace, or a folder with all that is in it."""
 
     folder: str
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.build.builder import Builder
+from rulekeep.tasks.capabilities.capability import FreeCapability, HistoryBuilder
 from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.library import Domain, Library, builtin_library
@@ -24,8 +25,17 @@ def build(
     spec = resolve(spec, library)
     domain = library.domain(spec.domain)
     if isinstance(domain, RuleDomain):
+        check_queries(spec, library, queries)
         return _builder(domain, spec, library, seed, index).build(queries)
     return domain.build(spec, seed, index, queries)
+
+
+def check_queries(spec: Spec, library: Library, queries: int) -> None:
+    capability = library.capabilities.get(spec.task)
+    if capability and queries > (most := capability.most_queries(spec)):
+        raise InputError(
+            f"A history of this {spec.task} cell serves at most {most} queries. Lower --queries."
+        )
 
 
 def minimum_length(spec: Spec, seed: int, index: int, library: Library | None = None) -> int:
@@ -56,8 +66,10 @@ def resolve(spec: Spec, library: Library | None = None) -> Spec:
     return domain.resolve(spec, library.catalogue(spec))
 
 
-def _builder(domain: RuleDomain[R, U], spec: Spec, library: Library, seed: int, index: int) -> Builder[R, U]:
-    return Builder(domain, library.capability(spec.task), spec, library.catalogue(spec), seed, index)
+def _builder(domain: RuleDomain[R, U], spec: Spec, library: Library, seed: int, index: int) -> HistoryBuilder:
+    if isinstance(capability := library.capability(spec.task), FreeCapability):
+        return capability.builder(spec, seed, index)
+    return Builder(domain, capability, spec, library.catalogue(spec), seed, index)
 
 
 def _for_capability(spec: Spec, library: Library) -> Spec:

@@ -22,6 +22,17 @@ class Foil(Record):
     """The wrong answer; with a workspace, `digest(files_under(tree, batch))` of the wrong tree."""
 
 
+class WrongTurn(Record):
+    """Where a reader of a trace ends up if it misses one operation on one file."""
+
+    right: str
+    """The file's path at the request."""
+    wrong: str
+    """The path that the reader takes for it."""
+    operation: int
+    words: str
+
+
 class Evidence(Record):
     """One showing of a hidden rule, in the order of the stages or versions."""
 
@@ -83,6 +94,7 @@ class Key(Record):
     certificate: Certificate
     evidence: tuple[Evidence, ...] = ()
     foils: tuple[Foil, ...] = ()
+    wrong_turns: tuple[WrongTurn, ...] | None = None
 
     def stored(self) -> dict[str, Any]:
         """As JSON. A field that is None is left out, so a new one changes no digest."""

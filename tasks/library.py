@@ -10,6 +10,7 @@ from rulekeep.tasks.capabilities.capability import Capability
 from rulekeep.tasks.capabilities.composition import Composition
 from rulekeep.tasks.capabilities.retention import Retention
 from rulekeep.tasks.capabilities.revision import Revision
+from rulekeep.tasks.capabilities.trace import Trace
 from rulekeep.tasks.dials import DEPTH, DIALS, EDITS, Dial
 from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
@@ -32,7 +33,7 @@ class FreeDomain(Protocol):
 
 Domain: TypeAlias = RuleDomain[Any, Any] | FreeDomain
 
-CAPABILITIES = {one.name: one for one in (Retention(), Composition(), Revision())}
+CAPABILITIES = {one.name: one for one in (Retention(), Composition(), Revision(), Trace())}
 """Ours. The first is the default."""
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.messages import Message, ToolCall, parse_transcript
 
-_PAGE = re.compile(r"(.*)\n\[page \d+ of (\d+)\]", re.DOTALL)
-_EXCERPT = re.compile(r"^\[job (\d+), part (\d+) of \d+\]\n", re.MULTILINE)
+PAGE = re.compile(r"(.*)\n\[page \d+ of (\d+)\]", re.DOTALL)
+EXCERPT = re.compile(r"^\[job (\d+), part (\d+) of \d+\]\n", re.MULTILINE)
 _FILE = re.compile(r"^(history/\d+\.txt): ", re.MULTILINE)
 
 
@@ -53,7 +53,7 @@ class _Lookups:
                 fresh = next(id_ for n in count() if (id_ := f"recall_{n}") not in self._taken)
                 self._taken.add(fresh)
                 self.wanted.append(ToolCall(fresh, tool, text))
-            elif match := _PAGE.fullmatch(self._made[tool, text]):
+            elif match := PAGE.fullmatch(self._made[tool, text]):
                 last = int(match[2])
                 yield match[1]
             page += 1
@@ -63,7 +63,7 @@ def _search(lookups: _Lookups, names: Sequence[str]) -> list[str]:
     found: dict[int, dict[int, str]] = {}
     for name in names:
         for page in lookups.pages("search_history", query=name):
-            _, *fields = _EXCERPT.split(page)
+            _, *fields = EXCERPT.split(page)
             for job, part, text in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
                 found.setdefault(int(job), {})[int(part)] = text.removesuffix("\n")
     return ["".join(text for _, text in sorted(parts.items())) for _, parts in sorted(found.items())]

@@ -7,7 +7,7 @@ from typing import Annotated, TypeAlias
 import typer
 from rich.console import Console
 
-from rulekeep.agents.builtin.models import BUILTINS
+from rulekeep.agents.builtin.models import NAMES
 from rulekeep.agents.models.presets import PROVIDERS
 from rulekeep.cli.flags import Several, Text, flag
 from rulekeep.config.suite import named_suites, read_suite
@@ -64,7 +64,7 @@ def _models(registry: Registry) -> Rows:
     for name, provider in PROVIDERS.items():
         if name not in ("builtin", "plugin"):
             yield f"{name}/NAME", provider.summary, provider.key_variable or ""
-    yield from ((f"builtin/{name}", "A program, not a language model", "") for name in BUILTINS)
+    yield from ((f"builtin/{name}", "A program, not a language model", "") for name in NAMES)
     yield from ((f"plugin/{name}", _summary(factory), "") for name, factory in registry.models.items())
 
 

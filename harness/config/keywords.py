@@ -26,6 +26,9 @@ class GridKeywords(TypedDict, total=False):
     length: Counts
     depth: Counts
     edits: Counts
+    moves: Words
+    steps: Counts
+    ask: Words
     complexity: Counts
     family: Words
     theme: Words

@@ -67,6 +67,8 @@ def episode_case(key: Key, unit: str, request: str, start: Listing | None, outco
     """`unit` is what its capability calls a showing."""
     goal, showings = key.goal, _showings(key, unit)
     subject = "Needle" if isinstance(goal, NeedleGoal) else "Hidden rule" + "s" * (len(showings) > 1)
+    if key.wrong_turns is not None:
+        subject = "Files to follow"
     if not isinstance(goal, TreeGoal):
         return Case(showings, request, " or ".join(goal.answers), _choices(key, ()), [], None, subject)
     tree = [] if start is None or outcome is None else tree_diff(start, goal.tree, outcome, goal.scope)

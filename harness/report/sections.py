@@ -31,6 +31,7 @@ _FAILURES = {
     "skipped_stage": "left one rule out of the chain",
     "other_procedure": "used another procedure, or named a rival",
     "copied_example": "copied the most similar example",
+    "lost_track": "followed the wrong file from some operation on",
     "collateral_damage": "changed something outside the batch",
     "partial": "did a part, and left the rest",
     "other": "matches no known mistake",

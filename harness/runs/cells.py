@@ -9,7 +9,7 @@ from rulekeep.plugins import Registry
 from rulekeep.runs.builders import Builders
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import Skipped, cell_id
-from rulekeep.tasks.generate import Library, minimum_length, resolve
+from rulekeep.tasks.generate import Library, check_queries, minimum_length, resolve
 from rulekeep.tasks.library import task_dials
 from rulekeep.tasks.spec import Source, Spec
 
@@ -29,6 +29,7 @@ def resolve_cells(suite: Suite, registry: Registry) -> tuple[dict[str, Spec], di
     for grid in suite.grid:
         for asked in specs(grid, registry.library, source):
             spec = resolve(_with_families(asked, declared, registry.library), registry.library)
+            check_queries(spec, registry.library, suite.queries)
             cells[cell := cell_id(spec)] = spec
             samples[cell] = max(samples.get(cell, 0), grid.get("samples") or DEFAULT_SAMPLES)
         if len(cells) > MAX_CELLS:
@@ -56,6 +57,16 @@ def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec], library: Librar
     return notes + [
         f"--{dial} has no effect in the {where} domain." for dial in lost if dial in given and lost[dial]
     ]
+
+
+def unpaired_cells(cells: Mapping[str, Spec], library: Library) -> tuple[str, ...]:
+    """A note for each task that has cells with no partner at another length."""
+    notes = (
+        f"The {spec.task} cells are not paired by length, and get no paired statistics over it: {reason}."
+        for spec in cells.values()
+        if spec.task in library.capabilities and (reason := library.capability(spec.task).unpaired(spec))
+    )
+    return tuple(dict.fromkeys(notes))
 
 
 def too_short(

@@ -11,7 +11,7 @@ from rulekeep.config.overrides import override
 from rulekeep.config.suite import Suite, read_suite
 from rulekeep.plugins import Plugin, Registry, load_registry
 from rulekeep.runs.builders import Builders
-from rulekeep.runs.cells import describe, idle_dials, resolve_cells, too_short
+from rulekeep.runs.cells import describe, idle_dials, resolve_cells, too_short, unpaired_cells
 from rulekeep.runs.repeat import refuse_redacted, suite_to_repeat
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import Block, Manifest, Skipped, labels_in
@@ -169,6 +169,7 @@ def select(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
     cells, samples = resolve_cells(suite, registry)
     seed = next(one for one in (suite.seed, seed, secrets.randbits(_SEED_BITS)) if one is not None)
     notes = (*idle_dials(suite.grid, cells, registry.library), *_idle_families(suite, registry, cells))
+    notes += unpaired_cells(cells, registry.library)
     return Selection(suite, registry, seed, cells, samples, {}, notes=notes)
 
 

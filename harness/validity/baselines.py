@@ -1,6 +1,6 @@
 """Puts the solver and the shortcuts to an episode, through the same loop, sandbox and judge as any model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rulekeep.agents.builtin.models import builtin_model
@@ -61,6 +61,12 @@ def baselines(episode: Episode, case: Case | None) -> Iterator[Baseline]:
     lost = blind or spec.cue == "latent"
     skipped = {"nearest-example", "first-rule", "last-patch", "last-stage"} if lost else set()
     yield from (Baseline(name, LIMIT) for name in SHORTCUTS if name not in skipped | right_methods(case))
+
+
+def named_baselines(episode: Episode, names: Sequence[str]) -> list[Baseline]:
+    """For a capability that names its own."""
+    solver = Baseline(SOLVER, LIMIT if episode.spec.condition == "zero-example" else None)
+    return [solver, *(Baseline(name, LIMIT) for name in names)]
 
 
 def right_methods(case: Case) -> set[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from rulekeep.environment import Environment
 from rulekeep.sandbox.replay import ReplayMismatch
+from rulekeep.tasks.capabilities.capability import FreeCapability
 from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.errors import SearchFailed, TooShort
@@ -12,7 +13,7 @@ from rulekeep.tasks.goals import NeedleGoal
 from rulekeep.tasks.latent.rouge import Rouge, rouge_precision
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.associations import check_needle
-from rulekeep.validity.baselines import Baseline, attempt, baselines, copying_passes
+from rulekeep.validity.baselines import Baseline, attempt, baselines, copying_passes, named_baselines
 from rulekeep.validity.case import Case
 from rulekeep.validity.checker import NOTHING_TO_DO, check_rules
 from rulekeep.validity.findings import Findings
@@ -56,7 +57,9 @@ def examine_history(library: Library, spec: Spec, seed: int, index: int, queries
     recipe, sampled = Recipe(spec, seed, index, queries), index % REBUILT == 0
     try:
         episodes = recipe.build(library)
-        rebuilds = rebuild_paired(recipe, library) if spec.length or sampled else []
+        capability = library.capabilities.get(spec.task)
+        paired = not (capability and capability.unpaired(spec))
+        rebuilds = rebuild_paired(recipe, library) if paired and (spec.length or sampled) else []
         played = _stand_ins(recipe, library) if spec.form in _STAND_INS else episodes
         # Needles come from a short list, so there a repeat can be chance.
         drawn = isinstance(library.domain(spec.domain), RuleDomain)
@@ -90,7 +93,10 @@ def examine(episode: Episode, library: Library, rebuilt: Episode | None = None) 
     """What can be derived from the messages."""
     result, goal = Examined(), episode.key.goal
     found, case = result.findings, read_case(episode, library)
-    check_length(episode, found, bounded=case is not None)
+    free = _free_capability(episode, library)
+    check_length(episode, found, bounded=bool(case or free))
+    for check, fault in library.capability(episode.spec.task).checks(episode) if case or free else ():
+        found.note(check, fault)
     if case:
         check_rules(case, found)
         found.note("memory is needed", next(leaks(case), None))
@@ -98,8 +104,6 @@ def examine(episode: Episode, library: Library, rebuilt: Episode | None = None) 
             found.note("novel", "copying the most similar example gives the right answer")
         check_gap(episode, found)
         check_options(episode, found)
-        for check, fault in library.capability(episode.spec.task).checks(episode):
-            found.note(check, fault)
     elif episode.spec.domain == "latent" and isinstance(goal, NeedleGoal):
         check_needle(episode, goal, found)
         result.rouge = rouge_precision(goal.question, goal.needle)
@@ -116,7 +120,10 @@ def play(episode: Episode, library: Library, result: Examined) -> None:
         found.note("replays", replay_fault(episode))
     if found.breaches.get("memory is needed") == NOTHING_TO_DO:
         return  # The judge refuses such an episode.
-    for baseline in baselines(episode, read_case(episode, library)):
+    free = _free_capability(episode, library)
+    for baseline in (
+        named_baselines(episode, free.baselines) if free else baselines(episode, read_case(episode, library))
+    ):
         verdict = attempt(episode, baseline.model, library)
         result.passed[baseline] = verdict.status == "passed"
         if baseline.limit is None:
@@ -133,6 +140,13 @@ def replay_fault(episode: Episode) -> str | None:
 
 
 def read_case(episode: Episode, library: Library) -> Case | None:
-    """None for a domain without rules."""
+    """None for an episode without rules."""
+    if _free_capability(episode, library):
+        return None
     domain = library.domain(episode.spec.domain)
     return Case(episode, domain, library.catalogue(episode.spec)) if isinstance(domain, RuleDomain) else None
+
+
+def _free_capability(episode: Episode, library: Library) -> FreeCapability | None:
+    capability = library.capabilities.get(episode.spec.task)
+    return capability if isinstance(capability, FreeCapability) else None

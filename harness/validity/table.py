@@ -50,9 +50,12 @@ def _print_rates(audit: Audit, console: Console) -> None:
     marks = set()
     for domain, columns in _tables(audit):
         rows: list[list[Cell]] = []
-        for model in (SOLVER, *SHORTCUTS, *WORD_BASELINES):
+        others = (model for each in columns.values() for model in each)
+        for model in dict.fromkeys([SOLVER, *SHORTCUTS, *WORD_BASELINES, *others]):
             rates = [each.get(model) for each in columns.values()]
-            if any(rates) or (model in SHORTCUTS and any("workspace" in each for each in columns.values())):
+            if any(rates) or (
+                model in SHORTCUTS and any("commonest-rule" in each for each in columns.values())
+            ):
                 limits = dict.fromkeys(_bound(rate) for rate in rates if rate)
                 cells = [_cell(rate) for rate in rates]
                 rows.append([model, " / ".join(limits) or "-", *cells])

@@ -45,7 +45,7 @@ class History(Generic[R, U]):
 
 
 @contextmanager
-def _no_collection() -> Iterator[None]:
+def no_collection() -> Iterator[None]:
     """A history is a great many small objects with no cycles, which the collector would keep going over."""
     if collecting := gc.isenabled():
         gc.disable()
@@ -150,7 +150,7 @@ class Builder(Generic[R, U]):
         )
         spacing = stream(self.plot.label, "spacing")
         sizes = gaps(self.spec, self.frame, max(length, self.frame.natural), self.position, spacing)
-        with _no_collection():
+        with no_collection():
             pieces = lay_out(self.frame, sizes, filler, show=self.spec.condition != "zero-example")
         return History(writer, [self.prefix, *pieces], others.kept)
 

@@ -1,15 +1,16 @@
 """What a capability supplies. The builder, the audit and the report do the rest."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from random import Random
-from typing import Generic, NamedTuple
+from typing import Generic, NamedTuple, Protocol
 
 from rulekeep.tasks.build.procedures import Version, draw_procedure
 from rulekeep.tasks.dials import Dial
 from rulekeep.tasks.domain import World
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.rules import R, U
-from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.spec import MAX_QUERIES, Spec
 
 
 class Stages(NamedTuple, Generic[R, U]):
@@ -46,6 +47,31 @@ class Capability:
         """There are `spec.depth` procedures, each revised `spec.edits` times. The audit holds it to that."""
         return Stages([draw_procedure(world, spec.edits, spec.revision, rng)])
 
+    def most_queries(self, spec: Spec) -> int:
+        """How many queries one history can serve."""
+        return MAX_QUERIES
+
+    def unpaired(self, spec: Spec) -> str | None:
+        """Why this cell shares no query with another length, if it does not."""
+        return None
+
     def checks(self, episode: Episode) -> Iterable[tuple[str, str | None]]:
         """For the audit, beside the guarantees: each check's name, and what is wrong or None."""
         return ()
+
+
+class HistoryBuilder(Protocol):
+    def minimum_length(self) -> int: ...
+
+    def build(self, queries: int) -> list[Episode]: ...
+
+
+class FreeCapability(Capability, ABC):
+    """A capability without rules. It builds its own episodes, and its `checks` derive their certificates."""
+
+    baselines: Sequence[str] = ("noop",)
+    """The built-in models that the audit expects to fail."""
+
+    @abstractmethod
+    def builder(self, spec: Spec, seed: int, index: int) -> HistoryBuilder:
+        """`spec` is resolved."""

@@ -75,6 +75,8 @@ class Journal:
         self.entries: list[Entry] = []
         self.job = 0
         """The job to which the next operation belongs. Whoever starts another raises it."""
+        self.made: dict[int, bytes] = {}
+        """The first content of each file that it has made, deleted or not."""
         self._files = 0
 
     def branch(self) -> "Journal":
@@ -134,6 +136,7 @@ class Journal:
 
     def _new(self, content: bytes) -> Filed:
         self._files += 1
+        self.made[self._files] = content
         return Filed(self._files, content)
 
     def _put(self, path: str, file: Filed) -> None:

@@ -1,0 +1,50 @@
+"""Trace."""
+
+from collections.abc import Iterable, Sequence
+
+from rulekeep.sandbox.errors import InputError
+from rulekeep.tasks.capabilities.capability import FreeCapability, HistoryBuilder
+from rulekeep.tasks.dials import Dial
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.spec import Distractor, Spec
+from rulekeep.tasks.trace.audit import check_trace
+from rulekeep.tasks.trace.builder import TraceBuilder, most_queries
+from rulekeep.tasks.trace.dials import ASK, MOVES, STEPS, USUAL_STEPS
+
+_FOR_RULES = ("complexity", "families", "position", "cue", "layout_dials")
+
+
+class Trace(FreeCapability):
+    """Follow files through a long history of moves, and act on their past."""
+
+    name = "trace"
+    dials: Sequence[Dial] = (MOVES, STEPS, ASK)
+    showing = "file"
+    baselines: Sequence[str] = ("noop", "one-search", "few-searches", "last-pages", "likeness", "workspace")
+
+    def resolve(self, spec: Spec) -> Spec:
+        if spec.domain != "fs" or spec.form == "completion":
+            raise InputError("--task trace follows files, so it needs --domain fs and --mode chat.")
+        if spec.condition != "full" and not STEPS.of(spec):
+            spec = STEPS.set(spec, USUAL_STEPS)
+        if spec.distractors.get("lookalikes"):
+            raise InputError("A trace has no rules, and so no lookalikes. Use --distractors chores,prose.")
+        usual: dict[Distractor, float] = {"prose": 1} if spec.form == "text" else {"chores": 1, "prose": 1}
+        own = {
+            "dials": {dial.name: dial.of(spec) for dial in self.dials if dial.of(spec)},
+            # Without --steps, prose only pads the last few tokens.
+            "distractors": (spec.distractors or usual) if STEPS.of(spec) else {"prose": 1},
+        }
+        return spec.model_copy(update={name: Spec.model_fields[name].default for name in _FOR_RULES} | own)
+
+    def builder(self, spec: Spec, seed: int, index: int) -> HistoryBuilder:
+        return TraceBuilder(spec, seed, index)
+
+    def most_queries(self, spec: Spec) -> int:
+        return most_queries(spec)
+
+    def unpaired(self, spec: Spec) -> str | None:
+        return None if STEPS.of(spec) else "without --steps, each length has a trajectory of its own"
+
+    def checks(self, episode: Episode) -> Iterable[tuple[str, str | None]]:
+        return check_trace(episode)
