@@ -1,0 +1,1 @@
+"""`rulekeep find-limit`: where along a dial accuracy falls to a threshold."""
