@@ -6,13 +6,11 @@ from random import Random
 from typing import NamedTuple, TypeVar
 
 from rulekeep.sandbox.errors import InputError
-from rulekeep.tasks.latent.needles import CHARACTER, Needle, builtin_needles, with_character
+from rulekeep.tasks.latent.needles import CHARACTER, Needle, with_character
+from rulekeep.tasks.latent.wording import names_in
 from rulekeep.tasks.latent.words import CHARACTERS, content_words
 
 _T = TypeVar("_T")
-
-_NESTING_KINDS = {"landmark"}
-"""Places lie inside one another, so one of ours could answer a user's question in words that it lacks."""
 
 
 class Role(NamedTuple):
@@ -30,12 +28,20 @@ class Role(NamedTuple):
 
 def draw_cast(needle: Needle, pool: Sequence[Needle], rivals: int, rng: Random) -> list[Role]:
     """The needle's role, then its rivals'. The first does not depend on how many rivals there are."""
-    names = draw_names(needle, rivals + 1, [], rng)
-    candidates = chain(_siblings(needle, pool, rng), _strangers(needle, pool, rng))
-    chosen = [needle, *islice(_distinct(candidates, needle), rivals)]
+    # A name that the question offers as a wrong choice must not be the right one as well.
+    names = draw_names(needle, rivals + 1, names_in(needle.question, (*needle.characters, *CHARACTERS)), rng)
+    chosen = [needle, *islice(safe_rivals(needle, pool, rng), rivals)]
     if len(chosen) <= rivals:
-        raise InputError(f"Too few needles are safe rivals of {needle.id}. Set the option rivals to 0.")
+        raise InputError(
+            f"The needle {needle.id} has {len(chosen) - 1} safe rivals, not {rivals}. Declare more with the "
+            "fields `exclusive` and `rivals`, or set the option rivals to 0."
+        )
     return [Role(*pair) for pair in zip(chosen, names, strict=True)]
+
+
+def safe_rivals(needle: Needle, pool: Sequence[Needle], rng: Random) -> Iterator[Needle]:
+    """Only those that the set declares safe. No test of words can tell that a teetotaller refuses rum."""
+    return _distinct(chain(_siblings(needle, pool, rng), _strangers(needle, pool, rng)), needle)
 
 
 def draw_names(needle: Needle, count: int, taken: Sequence[str], rng: Random) -> list[str]:
@@ -57,12 +63,11 @@ def _siblings(needle: Needle, pool: Sequence[Needle], rng: Random) -> list[Needl
 
 
 def _strangers(needle: Needle, pool: Sequence[Needle], rng: Random) -> Iterator[Needle]:
-    """Needles on other subjects that share no word with the question, each subject once before any twice."""
+    """Needles of the safe groups that share no word with the question, each group once before any twice."""
     telling = content_words(" ".join([needle.question, *needle.keywords, *needle.gold]))
-    spares = [n for n in builtin_needles() if n.group not in _NESTING_KINDS]
     groups = {needle.group}
     repeats = []
-    for other in chain(_shuffled(pool, rng), _shuffled(spares, rng)):
+    for other in _shuffled([n for n in pool if n.group in needle.safe_groups], rng):
         named_alike = CHARACTER in other.text or CHARACTER not in needle.text
         related = other.group == needle.group or telling & content_words(" ".join(other.keywords))
         if related or not named_alike:

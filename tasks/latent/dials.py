@@ -9,7 +9,9 @@ from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.latent.needles import Order
 from rulekeep.tasks.record import Record
 
-Variant: TypeAlias = Literal["latent", "direct", "multiple-choice", "chain-of-thought", "distractor"]
+Variant: TypeAlias = Literal[
+    "latent", "direct", "multiple-choice", "chain-of-thought", "distractor", "as-written"
+]
 Sweep: TypeAlias = Literal["depth", "last-2k"]
 
 MIN_RIVALS = 4

@@ -12,7 +12,7 @@ from rulekeep.tasks.latent.dials import read_options
 from rulekeep.tasks.latent.needles import with_character
 from rulekeep.tasks.latent.prompts import frame
 from rulekeep.tasks.latent.scene import Scene
-from rulekeep.tasks.latent.selection import as_asked, known_kinds, select_needles
+from rulekeep.tasks.latent.selection import as_asked, file_defaults, known_kinds, select_needles
 from rulekeep.tasks.messages import Message, transcript
 from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.spec import DialValue, Spec
@@ -30,7 +30,8 @@ class LatentDomain:
     def resolve(self, spec: Spec) -> Spec:
         if spec.form not in (None, "text"):
             raise InputError(f"The latent domain has no {spec.form} form, only: text.")
-        options = read_options(spec.options)
+        own = file_defaults(spec.needles) if spec.needles else {}
+        options = read_options(own | spec.options)
         if spec.position is not None and (options.depths or options.sweep != "depth"):
             raise InputError("A position fixes the needle's depth. Drop it, or the options depths and sweep.")
         kinds = known_kinds(spec.needles, spec.families)
@@ -51,7 +52,8 @@ class LatentDomain:
             tokenizer=spec.tokenizer,
             haystack=spec.haystack if spread else None,
             needles=spec.needles,
-            options=options.model_dump(mode="json", exclude_defaults=True),
+            options=options.model_dump(mode="json", exclude_defaults=True)
+            | options.model_dump(include=set(own)),
         )
 
     def build(self, spec: Spec, seed: int, index: int, queries: int = 1) -> list[Episode]:
@@ -115,7 +117,7 @@ def _episode(scene: Scene, passages: Sequence[str], query: int, depth: float) ->
 
 def _choices(scene: Scene, role: Role, rivals: Sequence[Role], query: int) -> list[str]:
     """Rivals make the wrong choices where there are any: a name that the text lacks is ruled out at sight."""
-    if scene.options.variant != "multiple-choice":
+    if scene.options.variant != "multiple-choice" or role.needle.lists_choices:
         return []
     rng = scene.stream("choices", query)
     others = [rival.character for rival in rivals] or draw_names(role.needle, CHOICES - 1, role.answers, rng)
@@ -141,6 +143,9 @@ def _key(
     passages: Sequence[str],
 ) -> Key:
     shown = evidence.tokens is not None
+    reasons = role.needle.last_line or (
+        scene.options.variant == "chain-of-thought" and role.needle.reasoning != "asked"
+    )
     return Key(
         certificate=Certificate(
             relative_to="the association table" if scene.spec.needles is None else "the user's needle set",
@@ -159,7 +164,7 @@ def _key(
             answer_kind="name",
             needle=role.sentence,
             question=question,
-            metric="lastline_contains" if scene.options.variant == "chain-of-thought" else "contains",
+            metric="lastline_contains" if reasons else "contains",
         ),
     )
 

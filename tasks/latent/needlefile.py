@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
 
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.latent.needles import CHARACTER, HOPS, Needle, builtin_needles
+from rulekeep.tasks.latent.wording import reasoning_in
 from rulekeep.tasks.spec import Source
 from rulekeep.tasks.text.textfile import read_text
 
@@ -50,6 +51,8 @@ class _Group(_Foreign):
     character_set: list[_Text] | None = None
     tests: dict[str, _Test] = Field(min_length=1)
     exclusive: bool = False
+    rivals: list[_Text] = []
+    metric: Literal["contains", "lastline_contains"] | None = None
 
 
 class _Fault(ValueError):
@@ -98,6 +101,10 @@ def _read(path: Path) -> tuple[tuple[Needle, ...], str]:
         raise InputError(
             f"{path}: field 'id': two groups give the pair {commonest!r}. Make the ids distinct."
         )
+    known = {needle.group for needle in needles}
+    for needle in needles:
+        for other in sorted(set(needle.safe_groups) - known):
+            raise InputError(f"{path}: group {needle.group!r}, field 'rivals': there is no group {other!r}.")
     return tuple(needles), sha256(json.dumps(groups).encode()).hexdigest()
 
 
@@ -126,11 +133,17 @@ def _expand(group: _Group) -> Iterator[Needle]:
     distractors = {name.lower(): template for name, template in (group.distractors or {}).items()}
     # A direct question is a variant of the latent ones, and a pair of its own only where there are none.
     types = [name for name in questions if name != "direct"] or ["direct"]
-    inverted = group.id.lower().endswith("inv")
+    inverted = group.id != _subject(group.id)
+    reasoning = reasoning_in(group.system_prompt, group.task_template)
+    if group.metric == "lastline_contains":
+        reasoning = "asked"
     for label, test in group.tests.items():
-        text = _fill("needle", group.needle, label, test)
+        text = " ".join(_fill("needle", group.needle, label, test).split())
         asked = {name: _fill(f"questions.{name}", t, label, test) for name, t in questions.items()}
-        decoys = {name: _fill(f"distractors.{name}", t, label, test) for name, t in distractors.items()}
+        decoys = {
+            name: " ".join(_fill(f"distractors.{name}", t, label, test).split())
+            for name, t in distractors.items()
+        }
         if CHARACTER not in text and not test.gold_answers:
             raise _Fault(f"tests.{label}.gold_answers", f"the needle has no {CHARACTER}, so give the answers")
         for name in types:
@@ -138,7 +151,7 @@ def _expand(group: _Group) -> Iterator[Needle]:
             yield Needle(
                 id=f"{group.id}_{label}_{name}",
                 association=(group.reasoning_type or "").strip() or "unlabelled",
-                group=group.id[:-3] if inverted else group.id,
+                group=_subject(group.id),
                 hops=HOPS[name],
                 order="inverted" if inverted else "default",
                 text=text,
@@ -148,11 +161,19 @@ def _expand(group: _Group) -> Iterator[Needle]:
                 direct=asked.get("direct"),
                 distractor=decoys.get(name),
                 exclusive=group.exclusive,
+                safe_groups=tuple(map(_subject, group.rivals)),
+                reasoning=reasoning,
+                last_line=reasoning == "asked" and group.metric != "contains",
                 characters=tuple(dict.fromkeys(group.character_set or ())),
                 gold=() if names_the_answer else tuple(test.gold_answers),
                 system_prompt=group.system_prompt or "",
                 task_template=group.task_template or None,
             )
+
+
+def _subject(group: str) -> str:
+    """A group's id without the mark of inverted order."""
+    return group[:-3] if group.lower().endswith("inv") else group
 
 
 def _fill(field: str, template: str, label: str, test: _Test) -> str:
@@ -163,4 +184,4 @@ def _fill(field: str, template: str, label: str, test: _Test) -> str:
             raise _Fault(f"tests.{label}.input_args", cause)
         if blank not in values:
             raise _Fault(field, f"{{{blank}}} is neither {CHARACTER} nor the number of an argument")
-    return " ".join(_BLANK.sub(lambda match: values[match[1]], template).split())
+    return _BLANK.sub(lambda match: values[match[1]], template)

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Literal, TypeAlias
 
 from rulekeep.tasks.latent.associations import KINDS, PREFACES, Kind
+from rulekeep.tasks.latent.wording import Reasoning
 from rulekeep.tasks.latent.words import CHARACTERS, bare_phrase
 
 Order: TypeAlias = Literal["default", "inverted"]
@@ -34,11 +35,22 @@ class Needle:
     distractor: str | None = None
     exclusive: bool = False
     """No other needle of the group answers this question, so they can serve as its rivals."""
+    safe_groups: tuple[str, ...] = ()
+    """Other groups, none of whose needles answers this question."""
     characters: tuple[str, ...] = CHARACTERS
     gold: tuple[str, ...] = ()
     """The right answers, where the answer is not the character."""
     system_prompt: str = ""
     task_template: str | None = None
+    reasoning: Reasoning = None
+    """What its own wording says about reasoning before the answer."""
+    last_line: bool = False
+    """Its own wording, or its metric, puts the answer on the last line."""
+
+    @property
+    def lists_choices(self) -> bool:
+        """Its question holds the answer, among other names."""
+        return CHARACTER in self.question and not self.gold
 
 
 def with_character(template: str, name: str) -> str:

@@ -21,17 +21,17 @@ _REASON_FIRST = "First reason in at most three sentences. Then write the answer 
 def frame(
     needle: Needle, passages: Sequence[str], question: str, variant: Variant, choices: Sequence[str]
 ) -> tuple[Message, ...]:
-    """The whole prompt. A needle's own template takes the place of our wording, but not of the variant's."""
+    """The whole prompt. A needle's own wording replaces ours, and a variant adds only what it lacks."""
     lines = [question]
     if choices:
         lines.append(f"{CHOICES_LABEL}{', '.join(choices)}.")
-    if variant == "chain-of-thought":
+    if variant == "chain-of-thought" and needle.reasoning is None:
         lines.append(_REASON_FIRST)
-    elif needle.task_template is None:
+    elif needle.task_template is None and needle.reasoning is None:
         lines.append(_ANSWER_ONLY if needle.gold else _NAME_ONLY)
     template = needle.task_template or f"{{haystack}}{QUESTION_LABEL}{{question}}"
-    head, tail = (
-        part.replace("{question}", "\n".join(lines)).strip() for part in template.split("{haystack}")
-    )
+    # Upstream fills a template with `str.format`, for which a doubled brace stands for one.
+    parts = (part.replace("{{", "{").replace("}}", "}") for part in template.split("{haystack}"))
+    head, tail = (part.replace("{question}", "\n".join(lines)).strip() for part in parts)
     prefix = needle.system_prompt or (_NEUTRAL_PREFIX if needle.task_template else PREFIX)
     return (Message("system", prefix), *(Message("user", text) for text in (head, *passages, tail) if text))

@@ -78,7 +78,7 @@ class Scene:
 
     def _distractor(self) -> str | None:
         needle = self.trial.needle
-        if self.options.variant != "distractor" or needle.distractor is None:
+        if self.options.variant not in ("distractor", "as-written") or needle.distractor is None:
             return None
         [bystander] = draw_names(needle, 1, [role.character for role in self.cast], self.stream("bystander"))
         return with_character(needle.distractor, bystander)
