@@ -16,10 +16,10 @@ from statistics import median
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
-from rulekeep.limit.curve import OPENING, POOR_FIT, Curves, Fit, Threshold, ladder
+from rulekeep.limit.curve import MOST_EPISODES, OPENING, POOR_FIT, Curves, Fit, Threshold, ladder
 
 LOW, HIGH, PRECISION, SHARE = 8_000, 1_000_000, 2, 0.85
-MOST_EPISODES, MOST_SAMPLES = 1000, 1000
+MOST_SAMPLES = 2000
 VALUES = ladder(LOW, HIGH, PRECISION, whole=True)
 PRICES = {value: value + 3000 for value in (0, *VALUES)}
 """Tokens. The examples and the reply are paid for at any length."""
@@ -79,7 +79,17 @@ def main() -> int:
         truth, chances = draw_model(rng)
         (fit, spent), (other, whole) = (search(curves, chances, rng, way) for way in (adaptive, grid))
         statuses = [one.limit(PRECISION).status for one in (fit, other)]
-        rows.append((holds(fit, truth), holds(other, truth), spent, whole, fit.scored.sum(), *statuses, fit.goodness() < POOR_FIT))
+        rows.append(
+            (
+                holds(fit, truth),
+                holds(other, truth),
+                spent,
+                whole,
+                fit.scored.sum(),
+                *statuses,
+                fit.goodness() < POOR_FIT,
+            )
+        )
     held, grid_held, spent, whole, episodes, statuses, grid_statuses, warned = zip(*rows, strict=True)
     decided = [row for row in rows if "undecided" not in row[5:7]]
     share = sum(row[2] for row in decided) / sum(row[3] for row in decided)
@@ -88,7 +98,9 @@ def main() -> int:
     print(f"Median episodes: {median(episodes):.0f}. Warned of a poor fit: {np.mean(warned):.1%}")
     print(f"Tokens, as a share of the grid's: {sum(spent) / sum(whole):.1%} over all models")
     each = median(row[2] / row[3] for row in decided)
-    print(f"Over the {len(decided)} that both decided: {share:.1%} in all, and {each:.1%} for the median model")
+    print(
+        f"Over the {len(decided)} that both decided: {share:.1%} in all, and {each:.1%} for the median model"
+    )
     return int(np.mean(held) < 0.9 or share > 1 / 3)
 
 

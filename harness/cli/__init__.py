@@ -14,13 +14,15 @@ from rulekeep.sandbox.errors import InputError, SandboxError
 # Summaries stand here so that `rulekeep --help` imports no command.
 COMMANDS = {
     "run": "Run models and scaffolds on a suite or a grid, or resume a run.",
+    "find-limit": "Search a dial, such as length, for where a model's accuracy falls away.",
     "generate": "Write episodes to a JSON Lines file.",
     "replay": "Execute stored histories on a backend, and check every result.",
     "show": "Print an episode or a rollout, with its tree diff.",
     "list": "List the suites, tasks, domains, rule families, models and scaffolds.",
     "audit": "Check a suite's guarantees, and try the shortcuts, before paying for a run.",
-    "report": "Write a run's HTML report, and its results as CSV or JSON.",
+    "report": "Write a run's HTML report and results, or a leaderboard of several runs.",
     "compare": "Compare runs or arms, paired by episode.",
+    "figures": "Write the papers' tables and figures, as SVG or PDF, CSV and LaTeX.",
     "rescore": "Judge a saved run again, with no call to the tested model.",
     "checkout": "Write episodes as folders, for any agent or person to work in.",
     "verify": "Judge the folders of a checkout.",
@@ -75,7 +77,11 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
     )
     application.callback()(_root)
     for name, summary in COMMANDS.items():
-        command = import_module(f"{__name__}.{name}").command if name in arguments[:1] else lambda: None
+        command = (
+            import_module(f"{__name__}.{name.replace('-', '_')}").command
+            if name in arguments[:1]
+            else lambda: None
+        )
         if hasattr(command, "sign"):
             command.sign(arguments)
         application.command(name, short_help=summary)(command)

@@ -20,10 +20,13 @@ def command(
     ] = None,
     by: Annotated[str, typer.Option(metavar="DIALS", help="Compare within each length, task or so on.")] = "",
     condition: Annotated[Text, typer.Option(help="The condition to compare in.  [default: full]")] = None,
+    across: Annotated[
+        Text, typer.Option(metavar="DIAL", help="Compare its values, such as hops or variant, in each arm.")
+    ] = None,
     machine: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
 ) -> None:
     """Compare the arms of one or more runs on the episodes that they share, with an exact paired test."""
-    comparison = compare(*runs, baseline=baseline, by=by, condition=condition)
+    comparison = compare(*runs, baseline=baseline, by=by, condition=condition, across=across)
     if machine:
         print(json.dumps(as_json(comparison), indent=2))
     else:

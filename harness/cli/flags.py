@@ -130,7 +130,11 @@ def _plugins_named(arguments: Sequence[str]) -> list[str]:
         with suppress(InputError):
             if word.lower().endswith(".toml"):
                 plugins += read_suite(word, plugins).plugins
-            elif (words[0], before) == ("run", "--out") and os.path.isdir(folder := os.path.expanduser(word)):
+            elif (
+                words[0] in ("run", "find-limit")
+                and before == "--out"
+                and os.path.isdir(folder := os.path.expanduser(word))
+            ):
                 plugins += filter(os.path.isfile, open_run(folder).manifest.suite.get("plugins", ()))
     return plugins
 

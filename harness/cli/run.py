@@ -30,8 +30,10 @@ def arm_flags(
     timeout: Annotated[
         float | None, flag("SECONDS", "Silence before a call is retried. Default 600.")
     ] = None,
-    window: Annotated[Text, flag("N", "The models' context window, in place of the listed one.")] = None,
-    fit: Annotated[bool, switch("--fit", "Shorten distractors until every model's window holds.")] = False,
+    window: Annotated[
+        Text, flag("N", "The context window, if not the listed one. Or MODEL=N,MODEL=N.")
+    ] = None,
+    fit: Annotated[bool, switch("--fit", "Shorten or skip what a model's window does not hold.")] = False,
     token_ratio: Annotated[
         float | None, flag("R", "A model's tokens for each of ours, in estimates.")
     ] = None,

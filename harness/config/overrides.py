@@ -85,6 +85,8 @@ def _models(suite: Suite, given: Table) -> list[ModelSettings]:
     chosen = _chosen(given.get("model", suite.models), {model.label: model for model in suite.models})
     tables = [_model_table(one) for one in chosen]
     shared = {name: given[name] for name in _OF_MODELS & given.keys()}
+    if "=" in str(shared.get("window")):
+        tables = _with_windows(tables, shared.pop("window"))
     shared |= {name: parse_count(shared[name]) for name in ("window", "max_output") if name in shared}
     # The address of a local server must not receive the key of a vendor that it is compared with.
     local = any(_provider(table) in _SELF_HOSTED for table in tables)
@@ -95,6 +97,19 @@ def _models(suite: Suite, given: Table) -> list[ModelSettings]:
     if suite.decoding:
         tables = [suite.decoding.defaults(table) | table for table in tables]
     return [validated(ModelSettings, table) for table in tables]
+
+
+def _with_windows(tables: list[Table], text: str) -> list[Table]:
+    """`text` is `MODEL=N,MODEL=N`, with each model's label."""
+    pairs = (piece.rpartition("=") for piece in cast(list[str], listed(text)))
+    windows = {label.strip(): size for label, _, size in pairs}
+    labels = [validated(ModelSettings, table).label for table in tables]
+    for label in sorted(windows.keys() - set(labels)):
+        raise unknown("model in --window", label, labels)
+    return [
+        table | ({"window": parse_count(windows[label])} if label in windows else {})
+        for table, label in zip(tables, labels, strict=True)
+    ]
 
 
 def _judge(suite: Suite, given: Table, models: list[ModelSettings]) -> ModelSettings | None:

@@ -20,6 +20,7 @@ Counts: TypeAlias = Mapping[float, tuple[int, int]]
 
 OPENING = 8
 """Samples at the base and at the foot of the range, taken before anything is chosen."""
+MOST_EPISODES = 3000
 POOR_FIT = 0.01
 
 _TAIL = 0.025
@@ -33,8 +34,9 @@ _NO_BASE = 0.1
 _FLOORS = np.array([0, 0.3, 0.6])
 """What guessing leaves, as shares of the threshold."""
 _SLIP = 0.003
-_NEGLIGIBLE = 1e-5
+_NEGLIGIBLE = 1e-4
 _REPLICAS = 2000
+_OVERHEAD = 0.15
 _PLACES = 8
 """About how many episodes a round has at first. Later it has a tenth of those before it."""
 
@@ -80,10 +82,11 @@ class Curves:
         relative = threshold.level / self.score if threshold.absolute else threshold.level
         self._share = np.where(self.baseless, 0.85, relative)
         self.chance = self.at(self.values, np.arange(len(self.place)))
-        self.log_pass, self.log_fail = np.log(self.chance), np.log1p(-self.chance)
+        self.log_chances = np.log([*self.chance, *(1 - self.chance)]).astype(np.float32)
+        """Of a pass at each value, and then of a failure."""
 
     def at(self, values: Sequence[float], which: NDArray[np.intp]) -> Array:
-        """Accuracy, by value and candidate. It falls logistically, exponentially, or by a power past a knee."""
+        """Accuracy, by value and candidate. Its fall is logistic, exponential, or a power past a knee."""
         share, shape, limit = self._share[which], self._shape[which], self.limits[self.place[which]]
         floor = self._floor[which] * share
         kept = (share - floor) / (1 - floor)
@@ -101,9 +104,9 @@ class Fit:
     def __init__(self, curves: Curves, counts: Counts) -> None:
         self.curves = curves
         self.passed, self.scored = np.array([counts.get(value, (0, 0)) for value in curves.values], float).T
-        weights = softmax(self.passed @ curves.log_pass + (self.scored - self.passed) @ curves.log_fail)
-        self._which = np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
-        self._weights: Array = weights[self._which] / weights[self._which].sum()
+        support = np.array([*self.passed, *(self.scored - self.passed)], np.float32) @ curves.log_chances
+        self._which = np.flatnonzero(support > support.max() + log(_NEGLIGIBLE))
+        self._weights: Array = softmax(support[self._which].astype(float))
         self._chance = curves.chance[:, self._which]
         self._place = np.where(curves.baseless[self._which], 0, curves.place[self._which])
         self._baseless = float(self._weights @ curves.baseless[self._which])
@@ -128,13 +131,14 @@ class Fit:
             return Limit("above the range", top, None, None)
         # Close to an end of the range, no sample will tell which side of it the limit is on.
         edge = sqrt(precision)
-        if low >= foot and high <= top:
+        if self._baseless >= _TAIL:
+            low = -np.inf
+        elif low >= foot and high <= top:
             between = any(low < value < high for value in self.curves.values)
             status = "found" if high <= precision * low or not between else status
-        elif foot <= estimate <= top and self._baseless < _TAIL:
+        elif foot <= estimate <= top:
             status = "found" if low >= top / edge or high <= foot * edge else status
-        shown = [value if foot <= value <= top else None for value in (low, estimate, high)]
-        return Limit(status, *((None, *shown[1:]) if self._baseless >= _TAIL else shown))
+        return Limit(status, *(value if foot <= value <= top else None for value in (low, estimate, high)))
 
     def _quantile(self, share: float) -> float:
         """Each candidate limit stands for those between it and its neighbours."""
@@ -175,6 +179,8 @@ class Fit:
         covariance = np.cov(joint, aweights=self._weights, bias=True)
         noise = (self._chance * (1 - self._chance)) @ self._weights
         price = np.array([prices.get(value, np.inf) for value in curves.values])
+        # An episode also takes time, however short, so the cheapest are not bought by the thousand.
+        price = price + _OVERHEAD * np.median(list(prices.values()))
         for _ in range(max(_PLACES, int(self.scored.sum()) // 10)):
             spread = covariance.diagonal()[:-1] + noise
             best = int(np.argmax(np.where(np.isinf(price), -1, covariance[-1, :-1] ** 2 / spread / price)))

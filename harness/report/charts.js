@@ -59,16 +59,21 @@ function lines(chart, shown) {
   const [left, right] = [Math.min(...places), Math.max(...places)];
   const width = right - left || 1;
   const byArm = chart.series[0].arm !== null;
-  const spread = byArm && shown.some((series) => series.points.length > 1 || chart.ticks.length) ? Math.min(0.12, 0.03 * shown.length) : 0;
+  const spread = byArm && chart.arm === null && shown.some((series) => series.points.length > 1 || chart.ticks.length) ? Math.min(0.12, 0.03 * shown.length) : 0;
   const data = shown.map((series, number) => {
     const base = trace(series, number);
     const x = series.points.map((point) => place(point.x) + spread * width * dodge(number, shown.length));
+    const looks = {
+      line: { mode: "lines" },
+      dashes: { mode: "lines", line: { ...base.line, width: 1, dash: "dash" } },
+      marks: { mode: "markers", error_y: whiskers(series, base.line.color) },
+    };
     const look = series.faint
       ? { mode: "lines", opacity: 0.3, line: { ...base.line, width: 1 }, showlegend: false }
       : series.points[0].low === null
         ? { mode: byArm || series.points.length === 1 ? "lines+markers" : "lines" }
         : { mode: "lines+markers", error_y: whiskers(series, base.line.color) };
-    return { ...base, x, y: percents(series), ...look };
+    return { ...base, x, y: percents(series), ...(looks[series.look] ?? look) };
   });
   // Charts of differences share one scale, so that they can be read against each other.
   const scaled = (chart.signed ? charts.filter((other) => other.signed) : [chart]).flatMap((one) => one.series.flatMap((series) => series.points));
@@ -79,7 +84,10 @@ function lines(chart, shown) {
     tickvals: ticks.map(([x]) => place(x)), ticktext: ticks.map(([, label]) => label),
   };
   const yaxis = { title: { text: chart.y_title }, range: [lowest - 4, highest + 4], zeroline: chart.signed };
-  return [data, { xaxis, yaxis, showlegend: !byArm }];
+  const shade = ([from, to]) => ({
+    type: "rect", yref: "paper", y0: 0, y1: 1, x0: place(from), x1: place(to), layer: "below", fillcolor: `${colour(chart.arm)}22`, line: { width: 0 },
+  });
+  return [data, { xaxis, yaxis, showlegend: !byArm, shapes: chart.band ? [shade(chart.band)] : [] }];
 }
 
 /** Lines of tokens or dollars, where `lines` has shares. Both axes are logarithmic. */

@@ -20,6 +20,8 @@ class Point:
     text: str
     low: float | None = None
     high: float | None = None
+    count: int | None = None
+    """How many attempts or pairs it rests on."""
     label: str = ""
     """Written on the mark itself."""
     arm: int | None = None
@@ -35,6 +37,8 @@ class Series:
     shade: float | None = None
     """Or else a place from 0 to 1 on a ramp of colours."""
     faint: bool = False
+    look: Literal["", "line", "dashes", "marks"] = ""
+    """For one of several series of the same arm."""
     band: tuple[float, float] | None = None
     """For a row of a heat map: what it covers of the vertical axis."""
 
@@ -54,6 +58,8 @@ class Chart:
     note: str = ""
     arm: int | None = None
     """The position of the arm that the whole chart is about, if it is about one."""
+    band: tuple[float, float] | None = None
+    """A stretch of the horizontal axis to shade."""
 
     @property
     def by_arm(self) -> bool:
@@ -100,7 +106,7 @@ def accuracy_point(x: float | str, label: str, scores: Scores) -> Point | None:
     text += f"\n{tally.scored:,} of {tally.planned:,} scored"
     if tally.strict:
         text += f"; strict {percent(tally.strict.value)}"
-    return Point(x, found.value, text, found.low, found.high)
+    return Point(x, found.value, text, found.low, found.high, tally.scored)
 
 
 def arm_series(scores: Scores, plot: Plotter) -> list[Series]:

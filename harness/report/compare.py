@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rulekeep.report.accuracy import strict_or_overflow
+from rulekeep.report.across import compare_across, one_study
 from rulekeep.report.labels import check_dials, describe, main_dials
 from rulekeep.report.paired import Difference, differences
 from rulekeep.report.scores import Dials, Row, Scores, Source, joined, opened, read_scores
@@ -23,21 +24,38 @@ class Comparison:
     with_overflows: list[Difference]
     """The same with each overflow as a failure. Empty if nothing overflowed."""
     baseline: str | None = None
+    across: str | None = None
+    """The dial whose values take the place of arms, if any."""
 
 
 def compare(
-    *runs: Source, baseline: str | None = None, by: str | Sequence[str] = (), condition: str | None = None
+    *runs: Source,
+    baseline: str | None = None,
+    by: str | Sequence[str] = (),
+    condition: str | None = None,
+    across: str | None = None,
 ) -> Comparison:
-    """Pair the arms of these runs by episode: every two, or each with the baseline."""
+    """Pair the arms of these runs by episode: every two, or each with the baseline.
+
+    With `across`, compare the values of that dial instead, within each arm.
+    """
     distinct = list({run.path.resolve(): run for run in map(opened, runs)}.values())
     scores = [read_scores(run) for run in distinct]
-    _refuse_strangers(distinct, scores)
-    everything = joined(scores)
+    if not across:
+        _refuse_strangers(distinct, scores)
+    everything = one_study(distinct, scores) if across else joined(scores)
     by = check_dials(everything, by)
     if condition and condition.lower() not in everything.values("condition"):
         raise unknown("condition", condition, everything.values("condition"))
     main = main_dials(everything.where(condition=condition.lower()) if condition else everything)
     within = {name: value for name, value in main.items() if name not in by}
+    if across:
+        dial, *more = check_dials(everything, across) or [""]
+        if more or not dial or dial in by:
+            raise InputError("--across takes one dial, which is not in --by as well.")
+        within.pop(dial, None)
+        values, found, baseline = compare_across(everything.where(**within), dial, by, baseline)
+        return Comparison(within, values, found, [], baseline, dial)
     arms, folders = _name_arms(distinct, [part.where(**within) for part in scores])
     if len(arms) < 2:
         raise InputError(
@@ -63,11 +81,15 @@ def compare_arms(
     return Comparison(within, arms, differences(parts, baseline=baseline), harsher, baseline)
 
 
+def folder_names(runs: Sequence[Run]) -> list[str]:
+    names = [run.path.resolve().name for run in runs]
+    return names if len(set(names)) == len(runs) else [str(run.path) for run in runs]
+
+
 def _name_arms(runs: Sequence[Run], scores: Sequence[Scores]) -> tuple[dict[str, Scores], dict[str, str]]:
     """Each arm's scores, and its run. An arm that is in several runs is named after its run as well."""
     arms = joined(scores).arms
-    folders = [run.path.resolve().name for run in runs]
-    folders = folders if len(set(folders)) == len(runs) else [str(run.path) for run in runs]
+    folders = folder_names(runs)
     found = [
         (folder, arm.name_among(arms), part)
         for folder, whole in zip(folders, scores, strict=True)
@@ -104,7 +126,8 @@ def _refuse_strangers(runs: Sequence[Run], scores: Sequence[Scores]) -> None:
             raise InputError(f"{run.path} has no results yet. Resume it, then compare.")
         if others and all(own.keys().isdisjoint(theirs) and theirs for _, theirs in others):
             raise InputError(
-                f"{run.path} and {others[0][0].path} share no episode: {_cause(run, others[0][0])}"
+                f"{run.path} and {others[0][0].path} share no episode: {_cause(run, others[0][0])} "
+                "`rulekeep report RUN RUN` ranks runs without pairing, and --across compares settings."
             )
         for other, theirs in others:
             for episode in sorted(e for e in own.keys() & theirs.keys() if own[e] != theirs[e]):

@@ -20,24 +20,33 @@ _METHOD = (
     "Differences are in percentage points, over the episodes that both arms were scored on, and by the "
     "strict score for text. p is from an exact paired test, with Holm's correction for the whole table."
 )
+_UNITS = "Differences are in percentage points, by the strict score for text. p has Holm's correction."
 _HARSHER = "With overflows counted as failures"
 _BOTH = "A clear difference needs both: p under 0.05, and an interval that leaves out 0."
+UNPAIRED = (
+    "Where there are no pairs, the two had different episodes of the same cells, and are compared as "
+    "independent samples, with Newcombe's interval."
+)
 _DRAWS = "Episodes that share their hidden rules count as one draw in the intervals and the test."
 
 
 def comparison_section(comparison: Comparison) -> Section:
-    tables = [_table("", comparison.differences), _table(_HARSHER, comparison.with_overflows)]
+    tables = [
+        difference_table("", comparison.differences),
+        difference_table(_HARSHER, comparison.with_overflows),
+    ]
     return Section("compare", "Head to head", _METHOD, tables=[*tables, _reliability_table(comparison)])
 
 
-def _table(title: str, differences: Sequence[Difference]) -> Table:
-    rows = [[d.first, d.second, _reading(d), f"{d.episodes:,}", *_numbers(d)] for d in differences]
+def difference_table(title: str, differences: Sequence[Difference]) -> Table:
+    rows = [[d.first, d.second, _reading(d), _pairs(d), *_numbers(d)] for d in differences]
     heads = ["arm", "against", "reading", "pairs", "difference", "95% interval", "won-lost", "p"]
     return Table(title, heads, rows, words=3, note=_footnote(differences))
 
 
 def _footnote(differences: Sequence[Difference]) -> str:
     notes = [_DRAWS] * any(d.draws < d.episodes for d in differences)
+    notes += [UNPAIRED] * any(not d.paired for d in differences)
     notes += [_BOTH] * any(
         d.leaning or not (d.clear or d.estimate.low <= 0 <= d.estimate.high) for d in differences
     )
@@ -52,8 +61,17 @@ def _reading(difference: Difference) -> str:
     return "within 5 points" if difference.alike else "too few to tell"
 
 
+def _pairs(d: Difference) -> str:
+    return f"{d.episodes:,}" if d.paired else "none"
+
+
 def _numbers(d: Difference) -> list[str]:
-    return [points(d.estimate.value), points_span(d.estimate), f"{d.wins}-{d.losses}", p_value(d.adjusted_p)]
+    return [
+        points(d.estimate.value),
+        points_span(d.estimate),
+        f"{d.wins}-{d.losses}" if d.paired else "-",
+        p_value(d.adjusted_p),
+    ]
 
 
 def _reliability_table(comparison: Comparison) -> Table:
@@ -82,6 +100,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
     return {
         "format": COMPARISON_FORMAT,
         "within": dict(comparison.within),
+        "across": comparison.across,
         "differences": [record(d) for d in comparison.differences],
         "with_overflows": [record(d) for d in comparison.with_overflows],
     }
@@ -99,11 +118,13 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     if comparison.with_overflows:
         say(console, f"\n{_HARSHER}", "bold")
         _print_differences(console, comparison.with_overflows, letters)
-    if (table := _reliability_table(comparison)).rows:
+    if not comparison.across and (table := _reliability_table(comparison)).rows:
         print_table(console, table.heads, [[letters[name], *cells] for name, *cells in table.rows])
         say(console, table.note, "dim")
     scope = describe(list(comparison.within), list(comparison.within.values()))
-    say(console, f"\nPaired by episode{f' ({scope})' * bool(scope)}. {_METHOD}", "dim")
+    how = "Paired by question where possible" if comparison.across else "Paired by episode"
+    method = _METHOD if all(d.paired for d in compared) else _UNITS
+    say(console, f"\n{how}{f' ({scope})' * bool(scope)}. {method}", "dim")
 
 
 def _letter(number: int) -> str:
@@ -113,17 +134,25 @@ def _letter(number: int) -> str:
 def _print_arms(console: Console, comparison: Comparison, letters: dict[str, str]) -> None:
     rows: list[list[Cell]] = []
     notes = []
-    for name, scores in comparison.arms.items():
+    for name, scores in ((n, own) for n, part in comparison.arms.items() for own in part.by("arm").values()):
         tally = Tally(scores)
         scored = sum(strict(row) is not None for row in scores.rows)
         tokens = short_count(tally.tokens_each) if tally.tokens_each else "-"
         score = estimated(accuracy(scores.rows, strict))
         label = scores.arms[0].label if name == scores.arms[0].name else name
+        label += f": {scores.arms[0].name}" * (len(comparison.arms[name].arms) > 1)
         counts = f"{scored} of {tally.planned}"
         rows.append([letters[name], label, counts, score, tokens, dollars(tally.cost_each)])
         if scored < tally.planned:
             notes.append(f"{letters[name]}: {tally.unscored}; bounds {span(*tally.bounds(strict), 0)}%.")
-    heads = ["", "arm", "scored", "accuracy\n(95% interval)", "tokens\neach", "cost\neach"]
+    heads = [
+        "",
+        comparison.across or "arm",
+        "scored",
+        "accuracy\n(95% interval)",
+        "tokens\neach",
+        "cost\neach",
+    ]
     print_table(console, heads, rows, [1])
     if any(scores.arms[0].program for scores in comparison.arms.values()):
         say(console, f"* {PROGRAM_NOTE}", "dim")
@@ -139,8 +168,7 @@ def _print_differences(console: Console, differences: Sequence[Difference], lett
     for part, own in groupby(differences, lambda d: d.part):
         rows += [[plain(part, "bold")]] * bool(part)
         rows += [
-            [f"{letters[d.first]} - {letters[d.second]}", str(d.episodes), *_numbers(d), _reading(d)]
-            for d in own
+            [f"{letters[d.first]} - {letters[d.second]}", _pairs(d), *_numbers(d), _reading(d)] for d in own
         ]
     print_table(console, ["", "pairs", "diff", "95% interval", "won-lost", "p", "reading"], rows, [0, 6])
     if note := _footnote(differences):

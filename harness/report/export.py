@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -31,6 +32,8 @@ def flatten(run: Run, result: Result) -> Flat:
     record: Flat = {name: getattr(result, name) for name in _LEADING}
     for name, passed in (("score", verdict(result)), ("strict_score", strict(result))):
         record[name] = None if passed is None else int(passed)
+    if run.manifest.search:
+        record["adaptive"] = run.manifest.adaptive(result.attempt)
     record |= {name: value for name, value in result if name not in _NESTED}
     for name, prefix in _PREFIXES.items():
         record |= {prefix + part: value for part, value in getattr(result, name).items()}
@@ -55,8 +58,11 @@ def write_json(run: Run, path: Path) -> None:
 
 
 def write_csv(run: Run, path: Path) -> None:
-    records = load_results(run)
-    columns = dict.fromkeys([*_LEADING, *(name for record in records for name in record)])
+    write_records(load_results(run), path, _LEADING)
+
+
+def write_records(records: Sequence[Flat], path: Path, leading: Sequence[str] = ()) -> None:
+    columns = dict.fromkeys([*leading, *(name for record in records for name in record)])
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_inert, columns))

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from rulekeep.report import latent
 from rulekeep.report.charts import Chart, Point, Section, Series, Table, drawn
 from rulekeep.report.latent import SHADED_SHARE, SMOOTHING, DepthPoint, Subset
-from rulekeep.report.scores import Arm, Scores, counting
+from rulekeep.report.scores import Arm, Scores, counting, unbiased
 from rulekeep.report.words import effective_in_words, one_line, percent, short_count, span
 from rulekeep.store.reader import Run
 
@@ -23,41 +23,47 @@ _ROUGH = "† Each pair has few placements, so its best length overstates the ba
 
 
 def latent_groups(run: Run, scores: Scores) -> dict[str, Group]:
+    return latent_groups_of([(run, scores)])
+
+
+def latent_groups_of(runs: Sequence[tuple[Run, Scores]]) -> dict[str, Group]:
     """Under titles that name the variant, and whatever else tells the groups apart."""
-    if "latent" not in scores.values("domain"):
-        return {}
-    cells = {cell: run.manifest.built(cell) for cell in run.manifest.cells}
-    found = latent.latent_series(counting(run), cells)
-    arms = {(arm.model, arm.scaffold): arm for arm in scores.arms}
+    found: list[tuple[Arm, latent.Series]] = []
+    for run, scores in runs:
+        if "latent" in scores.values("domain"):
+            cells = {cell: run.manifest.built(cell) for cell in run.manifest.cells}
+            arms = {(arm.model, arm.scaffold): arm for arm in scores.arms}
+            own = latent.latent_series(unbiased(run, counting(run)), cells)
+            found += [(arms[series.model, series.scaffold], series) for series in own]
     groups: dict[str, Group] = defaultdict(dict)
-    for series in sorted(found, key=lambda series: arms[series.model, series.scaffold]):
+    for arm, series in sorted(found, key=lambda entry: entry[0]):
         telling = [
             f"{name} {value}"
             for name, value in series.settings.items()
-            if name != "variant" and any(other.settings.get(name) != value for other in found)
+            if name != "variant" and any(other.settings.get(name) != value for _, other in found)
         ]
         title = one_line(", ".join([series.settings["variant"], *telling]))
-        groups[title][arms[series.model, series.scaffold]] = series
+        groups[title][arm] = series
     return dict(sorted(groups.items(), key=lambda item: (not item[0].startswith("latent"), item[0])))
 
 
-def latent_section(groups: Mapping[str, Group]) -> Section:
+def latent_section(groups: Mapping[str, Group], maps: bool = True) -> Section:
     curves = [_normalised(title, group) for title, group in groups.items()]
-    maps = [
+    depths = [
         [
             replace(draw(f"{arm.name}, {title}", series), arm=arm.position)
             for draw in (_heat_map, _depth_curves)
         ]
         for title, group in groups.items()
         for arm, series in group.items()
-        if any(len(curve) > 1 for curve in series.depths.values())
+        if maps and any(len(curve) > 1 for curve in series.depths.values())
     ]
     lead = (
         "Only world knowledge links the question to the sentence that answers it. The base score is each "
         "pair's best at 250, 500 and 1k tokens. The effective length is the last that keeps over 85% of it."
     )
     tables = [_scores_table(title, group) for title, group in groups.items()]
-    rows = [drawn(curves), *maps]
+    rows = [drawn(curves), *depths]
     return Section("latent", "Latent association", lead, rows, [*tables, _metrics_table(groups)])
 
 
@@ -107,6 +113,31 @@ def _scores_table(title: str, group: Group) -> Table:
     return Table(f"Scores by length: {title}", heads, rows, words=2, shaded=shaded, note=note)
 
 
+def nolima_table(groups: Mapping[str, Group]) -> Table:
+    """As in the paper: a row for each arm, over all needles."""
+    lengths = sorted({length for group in groups.values() for length in _lengths(group)})
+    wholes = [(a.name, title, s.subsets["all"]) for title, group in groups.items() for a, s in group.items()]
+    rows = [
+        [
+            name,
+            title,
+            _base(whole),
+            _effective(whole),
+            *(percent(whole.scores[n].value) if n in whole.scores else "-" for n in lengths),
+        ]
+        for name, title, whole in wholes
+    ]
+    shaded = [
+        (number, 4 + lengths.index(length))
+        for number, (*_, whole) in enumerate(wholes)
+        for length, share in whole.normalised.items()
+        if share < SHADED_SHARE
+    ]
+    note = "Scores in italics are under half of the base." + f" {_ROUGH}" * any(w.rough for *_, w in wholes)
+    heads = ["arm", "variant", "base", "effective length", *map(short_count, lengths)]
+    return Table("Latent association: base score, effective length and scores", heads, rows, 2, shaded, note)
+
+
 def _metrics_table(groups: Mapping[str, Group]) -> Table:
     rows, metrics = [], list[str]()
     for title, group in groups.items():
@@ -127,7 +158,7 @@ def _normalised(title: str, group: Group) -> Chart:
         text += (
             f"score {percent(score.value)} ({span(score.low, score.high)}), {whole.scored[length]:,} scored"
         )
-        return Point(length, whole.normalised[length], text)
+        return Point(length, whole.normalised[length], text, count=whole.scored[length])
 
     wholes = {arm: series.subsets["all"] for arm, series in group.items()}
     lines = [

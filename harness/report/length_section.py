@@ -1,13 +1,12 @@
 """What length does to accuracy: the curves, the paired drop and the effective length."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from typing import NamedTuple
 
 from rulekeep.report.accuracy import accuracy, drop, verdict
 from rulekeep.report.charts import Chart, Point, Section, Table, arm_series, curve, drawn, panels
 from rulekeep.report.labels import describe, true_length
 from rulekeep.report.latent import keeps_up
-from rulekeep.report.scores import Scores
+from rulekeep.report.scores import Arm, Scores
 from rulekeep.report.words import counted, effective_in_words, percent, points, points_span, short_count
 
 _LEAD = (
@@ -21,17 +20,29 @@ _EFFECTIVE = (
 )
 
 
-def length_section(scores: Scores) -> Section:
+class Reach(NamedTuple):
+    """An effective length."""
+
+    length: int | None
+    """None if even the shortest falls short."""
+    words: str
+    base: float
+
+
+def _tasks(scores: Scores) -> dict[str, Scores]:
     tasks = panels(scores, by_task=not scores.latent)
-    tasks = {title or "accuracy": part for title, part in tasks.items() if _main(part).values("length")}
+    return {title or "accuracy": part for title, part in tasks.items() if _main(part).values("length")}
+
+
+def length_section(scores: Scores) -> Section:
+    tasks = _tasks(scores)
     curves = [
         curve(title, _main(part), "length", _axis(part))
         for title, part in tasks.items()
         if len(_main(part).values("length")) > 1
     ]
     drops = [_drop_chart(title, part) for title, part in tasks.items()]
-    table = _effective_lengths({title: part for title, part in tasks.items() if not part.latent})
-    return Section("length", "Length", _LEAD, [drawn(curves), drawn(drops)], [table])
+    return Section("length", "Length", _LEAD, [drawn(curves), drawn(drops)], [_effective_lengths(scores)])
 
 
 def _main(scores: Scores) -> Scores:
@@ -62,7 +73,7 @@ def _drop_chart(title: str, scores: Scores) -> Chart:
                 fall, pairs = dropped
                 text = f"{describe(['length'], [length], part)}: {points(fall.value)} ({points_span(fall)})"
                 text += f"\n{counted(pairs, 'pair')}"
-                found.append(Point(true_length(length, part), fall.value, text, fall.low, fall.high))
+                found.append(Point(true_length(length, part), fall.value, text, fall.low, fall.high, pairs))
         origin = [Point(true_length(n, own), 0, f"{start}: the base", 0, 0) for n in own.values("length")]
         return origin + found if found else []
 
@@ -72,26 +83,38 @@ def _drop_chart(title: str, scores: Scores) -> Chart:
     return Chart("lines", heading, series, _axis(scores), "drop, points", "log", ticks, signed=True)
 
 
-def _effective_lengths(tasks: Mapping[str, Scores]) -> Table:
-    cells: dict[str, dict[str, str]] = defaultdict(dict)
-    for title, scores in tasks.items():
-        for arm, part in scores.by("arm").items():
-            _, base, rest = baseline(part)
-            if (start := accuracy(base.rows)) and rest.rows:
-                cells[arm.name][title] = _effective_length(start.value, base, part.where(condition="full"))
-    arms = list(cells)
-    rows = [[title, *(cells[arm].get(title, "-") for arm in arms)] for title in tasks if arms]
-    return Table("Effective length", ["task", *arms], rows, note=_EFFECTIVE)
+def reaches(scores: Scores) -> dict[str, dict[Arm, Reach]]:
+    """Task -> each arm's effective length. The latent domain has NoLiMa's own."""
+    return {
+        title: {arm: reach for arm, own in part.by("arm").items() if (reach := _reach(own))}
+        for title, part in _tasks(scores).items()
+        if not part.latent
+    }
 
 
-def _effective_length(start: float, base: Scores, scores: Scores) -> str:
+def _effective_lengths(scores: Scores) -> Table:
+    tasks = reaches(scores)
+    arms = sorted({arm for found in tasks.values() for arm in found})
+
+    def cell(reach: Reach | None) -> str:
+        return f"{reach.words} (base {percent(reach.base, 0)})" if reach else "-"
+
+    rows = [[title, *(cell(found.get(arm)) for arm in arms)] for title, found in tasks.items() if arms]
+    return Table("Effective length", ["task", *(arm.name for arm in arms)], rows, note=_EFFECTIVE)
+
+
+def _reach(scores: Scores) -> Reach | None:
     """Each length is held to the base on the questions that both have, since a cell may be missing."""
+    _, base, rest = baseline(scores)
+    if not ((start := accuracy(base.rows)) and rest.rows):
+        return None
     kept: dict[int, bool] = {}
-    for length, part in scores.by("length").items():
+    for length, part in scores.where(condition="full").by("length").items():
         shared = set.intersection(*({r.pair for r in s.rows if verdict(r) is not None} for s in (base, part)))
         before, after = (accuracy(row for row in s.rows if row.pair in shared) for s in (base, part))
         if before and after:
             kept[true_length(length, part)] = keeps_up(after.value, before.value)
+    if not kept:
+        return None
     longest = max((length for length in kept if kept[length]), default=None)
-    reach = effective_in_words(longest, kept) if start else "none"
-    return f"{reach} (base {percent(start, 0)})" if kept else "-"
+    return Reach(longest, effective_in_words(longest, kept) if start.value else "none", start.value)

@@ -17,7 +17,7 @@ from rulekeep.report.layout import frame, write_page
 from rulekeep.report.length_section import length_section
 from rulekeep.report.payload import build_payload
 from rulekeep.report.right_answers import right_answer_section
-from rulekeep.report.scores import Scores, Source, opened, read_scores
+from rulekeep.report.scores import Arm, Scores, Source, opened, read_scores
 from rulekeep.store.manifest import Manifest
 from rulekeep.store.reader import Run, is_bundle
 from rulekeep.store.redaction import Redactor
@@ -59,7 +59,7 @@ def _content(run: Run, scores: Scores, redactor: Redactor) -> dict[str, Any]:
     name, manifest = run.manifest.name or run.path.resolve().name, run.manifest
     only = scores.arms[0].label if len(scores.arms) == 1 else ""
     source = [f"rulekeep {manifest.version}", name, only, f"seed {manifest.seed}", manifest.created[:10]]
-    return {
+    content = {
         "name": name,
         "source": ", ".join(filter(None, source)),
         "folder": run.path.resolve().name,
@@ -77,10 +77,26 @@ def _content(run: Run, scores: Scores, redactor: Redactor) -> dict[str, Any]:
             describe(apart, values, part): {arm: Tally(own) for arm, own in part.by("arm").items()}
             for values, part in scores.split(*apart).items()
         },
-        **frame(shown),
         "skipped": [describe_skipped(cell) for cell in run.manifest.skipped],
         "errors": redactor.plain(errors.most_common(_ERRORS_SHOWN)),
         "program_note": PROGRAM_NOTE,
+    }
+    if manifest.search:
+        return content | _search_content(run, scores.arms, content["caveats"])
+    return content | frame(shown)
+
+
+def _search_content(run: Run, arms: list[Arm], others: list[str]) -> dict[str, Any]:
+    """The opening samples of a search are too few for the other sections."""
+    from rulekeep.limit.outcome import outcomes
+    from rulekeep.report import limit_section as limit
+
+    found = outcomes(run)
+    return {
+        "headline": limit.limit_headline(found, arms),
+        "findings": list(limit.limit_findings(found, arms)),
+        "caveats": [*limit.limit_caveats(found, arms), limit.ADAPTIVE_NOTE, *others],
+        **frame([limit.limit_section(found, arms)]),
     }
 
 

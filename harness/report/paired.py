@@ -1,13 +1,23 @@
-"""Arms compared on the episodes that both were scored on."""
+"""Arms compared on the episodes that both were scored on or, failing that, on the same cells."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from math import ceil
 from statistics import fmean
 
 from rulekeep.report.accuracy import Measure, Trials, by_draw, by_episode, strict
 from rulekeep.report.scores import Row
-from rulekeep.report.stats import ALPHA, Estimate, growth_needed, holm, score_interval, sign_flip_test
+from rulekeep.report.stats import (
+    ALPHA,
+    Estimate,
+    growth_needed,
+    holm,
+    independent_difference,
+    score_interval,
+    sign_flip_test,
+)
 from rulekeep.report.words import counted, points, points_span
 
 MARGIN = 0.05
@@ -38,10 +48,12 @@ class Difference:
     """Half of the difference, and at least `MARGIN`: the precision that would settle it."""
     growth: int
     """About how many times the samples would measure the difference to within `margin`."""
+    paired: bool = True
+    """False if the two share no episode. Then `episodes` counts those of both, and there are no wins."""
 
     @property
     def ties(self) -> int:
-        return self.episodes - self.wins - self.losses
+        return (self.episodes - self.wins - self.losses) * self.paired
 
     @property
     def clear(self) -> bool:
@@ -68,7 +80,7 @@ class Difference:
     def __str__(self) -> str:
         where = f" ({self.part})" if self.part else ""
         value, low, high = self.estimate
-        sample = counted(self.episodes, "paired episode")
+        sample = counted(self.episodes, "paired episode" if self.paired else "unpaired episode")
         sample += f" in {counted(self.draws, 'independent draw')}" * (self.draws < self.episodes)
         p = "p < 0.001" if self.adjusted_p < 0.001 else f"p = {self.adjusted_p:.3f}"
         if self.clear:
@@ -125,6 +137,47 @@ def difference(
     )
 
 
+def unpaired(
+    names: tuple[str, str], *sides: Mapping[Hashable, Sequence[Row]], part: str = ""
+) -> Difference | None:
+    """For different episodes of the same cells, each cell weighing the same. None if no cell is shared."""
+    episodes = [{cell: by_episode(rows, strict).values() for cell, rows in side.items()} for side in sides]
+    if not (shared := [cell for cell in episodes[0] if all(side.get(cell) for side in episodes)]):
+        return None
+    (ours, our_draws), (theirs, their_draws) = (
+        balanced([side[cell] for cell in shared]) for side in episodes
+    )
+    estimate, p = independent_difference(ours, theirs)
+    margin = max(MARGIN, round(abs(estimate.value) / 2, 2))
+    used = sum(len(side[cell]) for side in episodes for cell in shared)
+    return Difference(
+        *names,
+        part=part,
+        episodes=used,
+        draws=our_draws + their_draws,
+        unpaired=sum(len(own) for side in episodes for own in side.values()) - used,
+        accuracies=(ours.value, theirs.value),
+        estimate=estimate,
+        wins=0,
+        losses=0,
+        p=p,
+        adjusted_p=p,
+        margin=margin,
+        growth=ceil(((estimate.high - estimate.low) / 2 / margin) ** 2),
+        paired=False,
+    )
+
+
+def balanced(cells: Iterable[Collection[Trials]]) -> tuple[Estimate, int]:
+    """The accuracy with each cell weighing the same, and how many draws it rests on."""
+    draws: dict[object, list[tuple[float, float]]] = defaultdict(list)
+    for cell in cells:
+        for episode in cell:
+            draws[episode.row.draw].append((episode.rate, 1 / len(cell)))
+    means = [fmean(*zip(*draw, strict=True)) for draw in draws.values()]
+    return score_interval(means, [sum(weight for _, weight in draw) for draw in draws.values()]), len(draws)
+
+
 def differences(
     parts: Mapping[str, Mapping[str, Sequence[Row]]], measure: Measure = strict, baseline: str | None = None
 ) -> list[Difference]:
@@ -132,13 +185,17 @@ def differences(
     found = []
     for part, arms in parts.items():
         episodes = {name: by_episode(rows, measure) for name, rows in arms.items()}
-        for first, second in _pairs(list(arms), baseline):
+        for first, second in pairs_of(list(arms), baseline):
             if compared := difference((first, second), episodes[first], episodes[second], part):
                 found.append(compared)
+    return corrected(found)
+
+
+def corrected(found: Sequence[Difference]) -> list[Difference]:
     return [replace(d, adjusted_p=p) for d, p in zip(found, holm([d.p for d in found]), strict=True)]
 
 
-def _pairs(arms: Sequence[str], baseline: str | None) -> list[tuple[str, str]]:
+def pairs_of(arms: Sequence[str], baseline: str | None) -> list[tuple[str, str]]:
     if baseline is None:
         return list(combinations(arms, 2))
     return [(arm, baseline) for arm in arms if arm != baseline and baseline in arms]

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from sys import intern
 from typing import Any, NamedTuple, TypeAlias, get_args
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, get_args
 from rulekeep.judges.verdict import Status
 from rulekeep.judges.view import View
 from rulekeep.report.words import one_line
-from rulekeep.store.manifest import Manifest
+from rulekeep.store.manifest import Manifest, planned
 from rulekeep.store.reader import Run, open_run
 from rulekeep.store.result import Result
 from rulekeep.tasks.ids import PAIRED_FIELDS
@@ -113,6 +113,12 @@ class Scores:
                 parts[tuple(map(entry[0].get, names))].plan.append(entry)
         return dict(sorted(parts.items(), key=lambda part: tuple(map(_rank, part[0]))))
 
+    def with_arms(self, arms: Mapping[Arm, Arm]) -> "Scores":
+        """The same with each arm replaced, so that it can stand beside those of other runs."""
+        moved = {id(dials): {**dials, "arm": arms[dials["arm"]]} for dials in self._dials()}
+        rows = [row._replace(dials=moved[id(row.dials)]) for row in self.rows]
+        return Scores(rows, [(moved[id(dials)], count) for dials, count in self.plan])
+
     def by(self, name: str) -> dict[Any, "Scores"]:
         """A part for each value of one dial, where it applies."""
         return {value: part for (value,), part in self.split(name).items() if value is not None}
@@ -188,10 +194,16 @@ def counting(run: Run) -> Iterator[Result]:
     return (result for number, result in enumerate(run.rows()) if last.get(result.slot) == number)
 
 
+def unbiased(run: Run, results: Iterable[Result]) -> Iterable[Result]:
+    """Without the attempts that `find-limit` chose, which crowd where the model begins to fail."""
+    return (r for r in results if not run.manifest.adaptive(r.attempt)) if run.manifest.search else results
+
+
 def read_scores(run: Run) -> Scores:
     reader = _Reader(run.manifest)
-    plan = [(reader.settings(*slot), count) for slot, count in run.manifest.planned.items()]
-    rows = list({result.slot: reader.row(result) for result in run.rows()}.values())
+    blocks = planned(block for block in run.manifest.blocks if not block.first)
+    plan = [(reader.settings(*slot), count) for slot, count in blocks.items()]
+    rows = list({result.slot: reader.row(result) for result in unbiased(run, run.rows())}.values())
     plan = [({n: v for n, v in dials.items() if n not in reader.drawn}, count) for dials, count in plan]
     return Scores(rows, plan)
 

@@ -45,7 +45,7 @@ def readings(comparison: Comparison) -> list[str]:
     sentences = list(_against(comparison.baseline or _best(comparison), compared)) if compared else []
     if harsher := comparison.with_overflows:
         sentences.append(f"With overflows counted as failures: {_lower(headline(harsher), comparison)}.")
-    return [*sentences, *_thrift(comparison)]
+    return sentences if comparison.across else [*sentences, *_thrift(comparison)]
 
 
 def _lower(sentence: str, comparison: Comparison) -> str:

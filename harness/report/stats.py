@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from fractions import Fraction
-from math import ceil, comb, e, fsum, lcm, pi, prod, sqrt
+from math import ceil, comb, e, fsum, hypot, lcm, pi, prod, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -31,6 +31,15 @@ def score_interval(values: Sequence[float], weights: Sequence[float], floor: flo
     below = _reach(mean - floor, variance, size)
     above = _reach(1 - mean, variance, size)
     return Estimate(mean, max(floor, mean - below), min(1.0, mean + above))
+
+
+def independent_difference(first: Estimate, second: Estimate) -> tuple[Estimate, float]:
+    """Newcombe's interval, made from the two score intervals, and the p-value that agrees with it."""
+    value = first.value - second.value
+    below = hypot(first.value - first.low, second.high - second.value)
+    above = hypot(first.high - first.value, second.value - second.low)
+    z = Z * abs(value) / (below if value > 0 else above) if value else 0
+    return Estimate(value, value - below, value + above), 2 * NormalDist().cdf(-z)
 
 
 def growth_needed(values: Sequence[float], weights: Sequence[float], margin: float) -> int:

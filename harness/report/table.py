@@ -41,6 +41,11 @@ def print_summary(run: Run, console: Console, by: str | Sequence[str] = ()) -> N
     """Print each arm's score. With `by`, print it for each combination of those dials, and no other split."""
     scores = read_scores(run)
     by = check_dials(scores, by)
+    if run.manifest.search:
+        from rulekeep.report.limit_section import ADAPTIVE_NOTE
+
+        print_limits(run, console)
+        say(console, f"\n{ADAPTIVE_NOTE}\n", "dim")
     whole = Tally(scores)
     title = f"{run.manifest.name or run.path.resolve().name}, seed {run.manifest.seed}"
     say(console, f"{title}: {whole.scored:,} of {whole.planned:,} scored", "bold")
@@ -63,6 +68,23 @@ def print_summary(run: Run, console: Console, by: str | Sequence[str] = ()) -> N
     _print_latent(console, run, scores)
     _print_failures(console, main, note)
     _print_skipped(console, run)
+
+
+def print_limits(run: Run, console: Console) -> None:
+    """What `find-limit` found. Only a search pays for importing the fit."""
+    from rulekeep.limit.outcome import outcomes
+    from rulekeep.report import limit_section as limit
+
+    found, arms = outcomes(run), read_scores(run).arms
+    table = limit.limit_table(found, arms)
+    print_table(console, table.heads, table.rows, range(table.words))
+    if any(arm.program for arm in arms):
+        say(console, f"* {PROGRAM_NOTE}", "dim")
+    console.print()
+    for sentence in limit.limit_findings(found, arms):
+        say(console, sentence, "bold")
+    for caveat in limit.limit_caveats(found, arms):
+        say(console, caveat, "yellow")
 
 
 def _groups(scores: Scores, dials: Sequence[str]) -> list[_Group]:

@@ -62,7 +62,7 @@ def _remarks(plan: Plan) -> Iterator[list[str]]:
         for cell, length in selection.fitted.items()
     ]
     yield [
-        f"Too long for the window of {model}: {cell}. --fit would shorten it."
+        f"Too long for the window of {model}: {cell}. --fit would shorten or skip it."
         for model, cells in plan.beyond_windows().items()
         for cell in cells
     ]

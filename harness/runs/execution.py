@@ -35,6 +35,8 @@ class Ended(Run):
         """How many of the attempts that were asked for have no result, or only an error."""
         self.problems = progress.problems()
         self.interrupted = progress.interrupted
+        self.stopped = progress.stopped
+        """By Ctrl-C, the budget or the disk."""
 
     @property
     def complete(self) -> bool:

@@ -14,7 +14,6 @@ from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.scaffolds import obstacle, open_scaffold
 from rulekeep.agents.scaffolds.command import Command
 from rulekeep.agents.scaffolds.plain import Full, Window
-from rulekeep.budget import prices
 from rulekeep.budget.estimate import Shape, Workload, measure, shortened
 from rulekeep.budget.ledger import Spend, spent_in
 from rulekeep.config.overrides import ARMS, dial_names
@@ -30,8 +29,9 @@ from rulekeep.runs.resume import (
     stored_suite,
 )
 from rulekeep.runs.selection import Selection, SuiteLike, given_settings, select
+from rulekeep.runs.windows import fit_windows
 from rulekeep.sandbox.errors import InputError
-from rulekeep.store.manifest import Block, Manifest, Skipped, remaining
+from rulekeep.store.manifest import Block, Manifest, cell_id, remaining
 from rulekeep.store.reader import MANIFEST, open_run
 from rulekeep.store.writer import refuse_other_files
 
@@ -120,7 +120,7 @@ def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Ma
         to_fit = _workloads(selection, shapes, options)
         if carried:
             to_fit = {arm: to_fit[arm] for arm in to_fit.keys() & carried.planned.keys()}
-        selection = _fit(selection, to_fit, previous).buildable(builders)
+        selection = fit_windows(selection, to_fit, previous).buildable(builders)
     workloads = _workloads(selection, shapes, options)
     selection = replace(selection, notes=(*selection.notes, *_arm_notes(selection, workloads, options)))
     blocks = selection.blocks(workloads)
@@ -160,8 +160,12 @@ def _scaffolds(selection: Selection) -> dict[str, Scaffold]:
 def _workloads(selection: Selection, shapes: Mapping[str, Shape], options: Options) -> Workloads:
     workloads: Workloads = {}
     scaffolds = _scaffolds(selection).items()
+    beyond = {(cell_id(skip.spec), skip.model) for skip in selection.skipped if skip.model}
     for cell, model, (title, scaffold) in product(selection.cells, selection.suite.models, scaffolds):
         spec = selection.built(cell)
+        # A scaffold with a budget of its own never sends the whole prompt.
+        if (cell, model.label) in beyond and not getattr(scaffold, "budget", None):
+            continue
         if not obstacle(scaffold, model.name, spec.form or "text"):
             single_turn = spec.form == "text" and type(scaffold) in (Full, Window)
             batch = options.batch and single_turn and model.preset.batches
@@ -181,33 +185,10 @@ def _arm_notes(selection: Selection, workloads: Workloads, options: Options) -> 
         if (reason := obstacle(scaffold, model.name, form))
     )
     if not workloads:
-        raise InputError(f"Nothing can run. {next(iter(obstacles))}")
+        raise InputError(f"Nothing can run. {[*obstacles, *selection.remarks()[::-1]][0]}")
     yield from (f"Skipping {line}" for line in obstacles)
     if options.batch and not all(load.batch for load in workloads.values()):
         yield "Episodes of several turns, and models with no batch API, run at once and at full price."
-
-
-def _fit(selection: Selection, workloads: Workloads, previous: Manifest | None) -> Selection:
-    """One length for all models, so that they still answer the same episodes."""
-    earlier = previous.fitted if previous else {}
-    fitted = {**selection.fitted, **{cell: earlier[cell] for cell in selection.cells if cell in earlier}}
-    for (cell, *_), load in workloads.items() if selection.suite.fit else ():
-        if load.model.preset.hosted and not load.budget and not prices.window(load.model):
-            raise InputError(
-                f"--fit needs the window of {load.model.label}, which is not listed. Give --window."
-            )
-        room = load.room()
-        if load.spec.length and room is not None and room < fitted.get(cell, load.spec.length):
-            fitted[cell] = max(1, room)
-    selection = replace(selection, fitted=fitted)
-    # Lengths that all shrink to one would be the same episodes, paid for and counted several times.
-    seen = {previous.built(cell).fingerprint(): cell for cell in previous.cells} if previous else {}
-    doubles: dict[str, Skipped] = {}
-    for cell, spec in sorted(selection.cells.items(), key=lambda entry: entry[1].length or 0):
-        if seen.setdefault(selection.built(cell).fingerprint(), cell) != cell:
-            reason = f"at {selection.built(cell).length:,} tokens under --fit, it repeats another length"
-            doubles[cell] = Skipped(spec=spec, reason=reason)
-    return selection.without(doubles)
 
 
 def _carried_on(previous: Manifest, possible: list[Block], given: Set[str]) -> list[Block]:
@@ -221,7 +202,7 @@ def _carried_on(previous: Manifest, possible: list[Block], given: Set[str]) -> l
                 f"Cannot resume: {describe(previous.cells[block.cell])} cannot be built with these settings. "
                 "It may be too short for the new samples. Name the cells that you want, as with --length."
             )
-        blocks.append(block.model_copy(update=now.model_dump(include=counts)))
+        blocks.append(block if block.first else block.model_copy(update=now.model_dump(include=counts)))
     return list(dict.fromkeys(blocks))
 
 

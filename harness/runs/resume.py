@@ -110,8 +110,8 @@ def refuse_rebuilt_agents(run: Run, images: Mapping[str, str]) -> None:
 
 def joined(old: Manifest, new: Manifest) -> Manifest:
     cells = old.cells | new.cells
-    skipped = {skip.spec.fingerprint(): skip for skip in (*old.skipped, *new.skipped)}
-    runnable = {spec.fingerprint() for spec in cells.values()}
+    skipped = {(skip.spec.fingerprint(), skip.model): skip for skip in (*old.skipped, *new.skipped)}
+    runnable = {(spec.fingerprint(), None) for spec in cells.values()}
     merged = {
         name: getattr(old, name) | getattr(new, name)
         for name in ("cells", "fitted", "models", "scaffolds", "images", "plugins")
@@ -120,7 +120,7 @@ def joined(old: Manifest, new: Manifest) -> Manifest:
         update=merged
         | {
             "blocks": list(dict.fromkeys([*old.blocks, *new.blocks])),
-            "skipped": [skip for fingerprint, skip in skipped.items() if fingerprint not in runnable],
+            "skipped": [skip for name, skip in skipped.items() if name not in runnable],
             "judge": new.judge or old.judge,
             "labels": Labels(**{name: words | dict(new.labels)[name] for name, words in old.labels}),
             "suite": _joined_suites(stored_suite(old), stored_suite(new)),

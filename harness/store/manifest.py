@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import product
+from operator import not_
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -50,16 +51,30 @@ class Block(Record):
     samples: int
     queries: int = 1
     trials: int = 1
+    first: int = Field(default=0, exclude_if=not_)
+    """Its samples run from this one to `samples`. Above 0 only where a search chose them."""
+
+    @property
+    def arm(self) -> tuple[str, str, str]:
+        return self.cell, self.model, self.scaffold
+
+    def holds(self, attempt: AttemptId) -> bool:
+        """Of an attempt by its arm, in its cell."""
+        within = attempt.query < self.queries and attempt.trial < self.trials
+        return within and self.first <= attempt.sample < self.samples
 
 
 def planned(blocks: Iterable[Block]) -> dict[tuple[str, str, str], int]:
     # A resume may ask for more trials of fewer samples, so blocks overlap.
-    samples: dict[tuple[str, str, str], dict[tuple[int, int], int]] = defaultdict(dict)
-    for block in blocks:
-        most = samples[block.cell, block.model, block.scaffold]
-        for repeat in product(range(block.queries), range(block.trials)):
-            most[repeat] = max(most.get(repeat, 0), block.samples)
-    return {arm: sum(most.values()) for arm, most in samples.items()}
+    counts: Counter[tuple[str, str, str]] = Counter()
+    reached: dict[object, int] = {}
+    blocks = list(blocks)
+    for block in sorted(blocks, key=lambda block: block.first):
+        for repeat in product([block.arm], range(block.queries), range(block.trials)):
+            start = max(reached.get(repeat, 0), block.first)
+            reached[repeat] = max(start, block.samples)
+            counts[block.arm] += reached[repeat] - start
+    return {block.arm: counts[block.arm] for block in blocks}
 
 
 def in_order(blocks: Sequence[Block]) -> Iterator[AttemptId]:
@@ -72,7 +87,7 @@ def in_order(blocks: Sequence[Block]) -> Iterator[AttemptId]:
             attempts = dict.fromkeys(
                 AttemptId(cell, sample, query, block.model, block.scaffold, trial)
                 for block in arms
-                if sample < block.samples
+                if block.first <= sample < block.samples
                 for query, trial in product(range(block.queries), range(block.trials))
             )
             yield from sorted(attempts, key=lambda attempt: (attempt.trial, attempt.query))
@@ -82,14 +97,9 @@ def remaining(blocks: Sequence[Block], done: Set[AttemptId]) -> Counter[tuple[st
     """(cell, model, scaffold) -> how many of its attempts are still to do."""
     by_arm: dict[tuple[str, str, str], list[Block]] = defaultdict(list)
     for block in blocks:
-        by_arm[block.cell, block.model, block.scaffold].append(block)
+        by_arm[block.arm].append(block)
     finished = Counter(
-        attempt.arm
-        for attempt in done
-        if any(
-            attempt.sample < b.samples and attempt.query < b.queries and attempt.trial < b.trials
-            for b in by_arm[attempt.arm]
-        )
+        attempt.arm for attempt in done if any(block.holds(attempt) for block in by_arm[attempt.arm])
     )
     return Counter(planned(blocks)) - finished
 
@@ -101,6 +111,34 @@ class Skipped(Record):
     reason: str
     minimum: int | None = None
     """The shortest length that holds its examples."""
+    model: str | None = Field(default=None, exclude_if=not_)
+    """The one model that skips it, if the others run it."""
+
+
+class Ladder(Record):
+    """One arm's cells that differ only in the dial that is searched."""
+
+    model: str
+    scaffold: str
+    title: str
+    """The other settings, in words."""
+    cells: dict[str, int | float]
+    """Cell -> the dial's value there. The first gives the base score."""
+
+
+class Search(Record):
+    """What `rulekeep find-limit` looks for."""
+
+    dial: str
+    low: int | float
+    high: int | float
+    base: int | float
+    """Where the base score is measured. For length, 0 is the zero-distance condition."""
+    threshold: float
+    absolute: bool = False
+    """The threshold is an accuracy, and not a share of the base score."""
+    precision: float
+    ladders: list[Ladder] = []
 
 
 class Labels(Record):
@@ -147,6 +185,7 @@ class Manifest(Record):
     suite: dict[str, Any] = {}
     """All that was asked of this folder, flags included. A resume starts from it."""
     labels: Labels = Field(default_factory=lambda: labels_in(builtin_library()))
+    search: Search | None = Field(default=None, exclude_if=not_)
 
     @property
     def arms(self) -> list[tuple[str, str]]:
@@ -157,6 +196,12 @@ class Manifest(Record):
     def planned(self) -> dict[tuple[str, str, str], int]:
         """(cell, model, scaffold) -> how many results a complete run has, trials included."""
         return planned(self.blocks)
+
+    def adaptive(self, attempt: AttemptId) -> bool:
+        """Whether a search chose it in the light of earlier results, so that it would bias a plain mean."""
+        return bool(self.search) and not any(
+            not block.first and block.arm == attempt.arm and block.holds(attempt) for block in self.blocks
+        )
 
     def built(self, cell: str) -> Spec:
         """The settings that the cell's episodes are built from."""

@@ -74,6 +74,27 @@ def every_section():
     ]
 
 
+def three_runs(folder):
+    """Three seeds. The small model's window holds only two of the three lengths."""
+    models = {
+        "big": (0.5, {8000: "P" * 20, 32_000: "P" * 20, 128_000: "F" * 20}),
+        "small": (0.1, {8000: "P" * 20, 32_000: "P" * 20}),
+        "weak": (0.02, {8000: "PPPF" * 5, 32_000: "F" * 20, 128_000: "F" * 20}),
+    }
+    return [
+        save_run(
+            folder / name,
+            [
+                a
+                for n in cells
+                for a in attempts(cells[n], spec=Spec(length=n), model=name, row={"cost": cost})
+            ],
+            seed,
+        )
+        for seed, (name, (cost, cells)) in enumerate(models.items(), 1)
+    ]
+
+
 def make_episode(spec=CELL, seed=1, index=0, query=0):
     files, tokens = spec.domain == "fs", spec.length or 500
     messages = (

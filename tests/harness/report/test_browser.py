@@ -97,7 +97,7 @@ def test_filtering_and_clicking_lead_to_a_coloured_diff(page):
 def test_a_chart_saves_as_svg_and_png(page):
     figure = page.locator("figure").first
     svg = ElementTree.parse(saved(page, figure.get_by_role("button", name="SVG"))).getroot()
-    assert {"fs, retention", "full", "window"} <= set(svg.itertext())
+    assert {"Length: fs, retention", "full", "window"} <= set(svg.itertext())
     png = saved(page, figure.get_by_role("button", name="PNG")).read_bytes()
     assert png.startswith(b"\x89PNG") and len(png) > 10_000
 

@@ -86,18 +86,29 @@ def test_a_dry_run_says_what_a_budget_buys_and_what_exceeds_a_window():
     assert plan.beyond_windows() == {"compat/x": ["numeric retention, 300,000 tokens"]}
 
 
-def test_fit_gives_every_model_one_length_that_the_smallest_window_holds(tmp_path):
-    with Server(solver("numeric"), window=6000) as server:
-        models = [server.settings(label=label, window=size) for label, size in (("s", 6000), ("l", 9000))]
-        settings = LONG | {"model": models, "length": "8k,16k", "max_output": 500, "report": False}
-        unfitted = rulekeep.run(out=tmp_path / "plain", **settings)
-        fitted = rulekeep.run(out=tmp_path / "fit", fit=True, **settings)
-        assert rulekeep.run(out=tmp_path / "fit", report=False).complete
+def test_fit_gives_each_model_the_cells_that_its_window_holds_and_keeps_them_paired(tmp_path):
+    with Server(solver("numeric"), window=12_000) as server:
+        models = [server.settings(label=label) for label in "sl"]
+        settings = LONG | {"model": models, "window": "s=6k,l=12k", "max_output": 500, "report": False}
+        unfitted = rulekeep.run(out=tmp_path / "plain", **settings | {"length": "16k"})
+        fitted = rulekeep.run(out=tmp_path / "fit", fit=True, **settings | {"length": "6k,8k,16k,32k"})
+        again = rulekeep.run(out=tmp_path / "fit", report=False)
     assert {result.status for result in unfitted.results()} == {"overflow"}
-    assert [(row["status"], row["length"]) for row in rows(fitted.path)] == [("passed", 8000)] * 2
-    [tokens] = {result.tokens for result in fitted.results()}
-    assert 4800 < tokens <= 5000
-    assert [skip.spec.length for skip in fitted.manifest.skipped] == [16000]
+    assert (
+        again.complete and len(rows(fitted.path)) == 4 and {r.status for r in again.results()} == {"passed"}
+    )
+    ran = {(result.model, result.length): result for result in fitted.results()}
+    assert ran.keys() == {("s", 6000), ("l", 6000), ("l", 8000), ("l", 16_000)}
+    assert ran["s", 6000].episode == ran["l", 6000].episode and 4800 < ran["l", 6000].tokens <= 5000
+    assert 7800 < ran["l", 8000].tokens <= 8000 < ran["l", 16_000].tokens < 12_000
+    skipped = {(skip.model, skip.spec.length) for skip in again.manifest.skipped}
+    assert skipped == {("s", 8000), ("s", 16_000), ("s", 32_000), ("l", 32_000)}
+    assert "beyond the window of s" in again.manifest.skipped[0].reason
+
+
+def test_a_window_for_a_model_that_is_not_in_the_run_is_refused():
+    with pytest.raises(InputError, match="model in --window"):
+        rulekeep.plan(**TINY, window="nobody=8k")
 
 
 @pytest.mark.parametrize(
