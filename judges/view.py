@@ -33,7 +33,7 @@ def evidence_view(
 
     Scaffolds quote, page and search a history, so it goes by phrases: those that only the evidence holds.
     """
-    spans = [(range(len(messages))[slice(*one.messages)], one.rule) for one in evidence if one.messages]
+    spans = [(range(len(messages))[slice(*span)], one.rule) for one in evidence for span in one.spans]
     if not spans or not log.first:
         return None
     if not log.before and texts(messages[n] for span, _ in spans for n in span) <= log.first:

@@ -117,6 +117,20 @@ REVISION = Dial(
 )
 
 _PROMPT: dict[str, Any] = {"paired": False, "fixed_on_resume": True}
+EVIDENCE = Dial(
+    "evidence",
+    "How a rule is shown: in one job, or an input or two at a time among procedures that trade names.",
+    "block",
+    choices=("block", "scattered"),
+)
+PROCEDURES = Dial(
+    "procedures",
+    "How many procedures are at work in scattered evidence. By default 8, or more for a long chain.",
+    minimum=6,
+    maximum=2 * (MAX_DEPTH + 1),
+    paired=False,
+    axis="procedures at work",
+)
 DIALS = (
     Dial("domain", "fs, numeric, string, set or latent.", "fs", kind=Name),
     Dial("task", "The capability to test. `rulekeep list tasks` names them.", kind=Name),
@@ -129,6 +143,8 @@ DIALS = (
         "theme", "The kind of workspace. By default drawn for each episode.", kind=Name, fixed_on_resume=True
     ),
     REVISION,
+    EVIDENCE,
+    PROCEDURES,
     Dial(
         "position",
         "Where the last evidence ends, as a share of the length. By default drawn for each sample.",

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Generic, Literal, Protocol, Self, runtime_checkable
+from typing import Any, Generic, Literal, Protocol, Self, runtime_checkable
 
 from rulekeep.sandbox.protocol import Arrival, Collection, ToolSpec
 from rulekeep.sandbox.tree import Tree
@@ -150,6 +150,38 @@ def draw_like(world: World[R, U], rule: R, rng: Random, anywhere: bool) -> R:
         like: R = world.draw_like(rule, rng, anywhere)
         return like
     return world.draw_rule(rng, anywhere)
+
+
+@runtime_checkable
+class Conditional(Protocol[R]):
+    """A world whose rules are an action and the conditions for it."""
+
+    def with_other_conditions(self, rule: R, rng: Random) -> R: ...
+
+
+def draw_akin(world: World[R, U], rule: R, rng: Random) -> R:
+    """A rule that is seen to do what `rule` does, but to other inputs; failing that, any like it."""
+    if isinstance(world, Conditional):
+        akin: R = world.with_other_conditions(rule, rng)
+        return akin
+    return draw_like(world, rule, rng, anywhere=False)
+
+
+@runtime_checkable
+class Screened(Protocol):
+    """A world whose catalogue is too large to search for every job."""
+
+    def may_settle(self, rule: Any, few: Sequence[Example[Any]], lesson: Sequence[Example[Any]]) -> bool:
+        """As `settle`, but quick. It may say True where a search would not."""
+
+
+def settle(world: World[R, U], rule: R, few: Sequence[Example[U]], lesson: Sequence[Example[U]]) -> bool:
+    """Whether a few examples of `rule` leave no other rule that the rest of their lesson would rule out."""
+    if isinstance(world, Screened):
+        return world.may_settle(rule, few, lesson)
+    return all(
+        other.apply(each.before) == each.after for other in world.catalogue.fitting(few) for each in lesson
+    )
 
 
 class Operands(ABC, Generic[R, U]):

@@ -10,6 +10,8 @@ from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.library import Domain, Library, builtin_library
 from rulekeep.tasks.problem import Form
 from rulekeep.tasks.rules import R, U
+from rulekeep.tasks.scattered.builder import ScatteredBuilder
+from rulekeep.tasks.scattered.settings import default_shares, is_scattered, resolve_evidence
 from rulekeep.tasks.spec import MAX_QUERIES, Distractor, Spec
 
 __all__ = ["Domain", "Library", "build", "builtin_library", "minimum_length", "resolve"]
@@ -57,7 +59,7 @@ def resolve(spec: Spec, library: Library | None = None) -> Spec:
     form = spec.form or domain.forms[0]
     if form not in domain.forms:
         raise InputError(f"The {domain.name} domain has no {form} form, only: {', '.join(domain.forms)}.")
-    spec = _for_capability(spec, library)
+    spec = resolve_evidence(_for_capability(spec, library))
     spec = spec.model_copy(
         update={"form": form, "needles": None}
         | _layout_dials(spec, domain, form)
@@ -69,7 +71,8 @@ def resolve(spec: Spec, library: Library | None = None) -> Spec:
 def _builder(domain: RuleDomain[R, U], spec: Spec, library: Library, seed: int, index: int) -> HistoryBuilder:
     if isinstance(capability := library.capability(spec.task), FreeCapability):
         return capability.builder(spec, seed, index)
-    return Builder(domain, capability, spec, library.catalogue(spec), seed, index)
+    kind = ScatteredBuilder if is_scattered(spec) else Builder
+    return kind(domain, capability, spec, library.catalogue(spec), seed, index)
 
 
 def _for_capability(spec: Spec, library: Library) -> Spec:
@@ -90,7 +93,7 @@ def _layout_dials(spec: Spec, domain: RuleDomain[Any, Any], form: Form) -> dict[
     if spec.length is None:
         raise InputError(f"The {spec.condition} condition needs a length. Give one, such as --length 32k.")
     offered = domain.distractors(form)
-    asked: dict[Distractor, float] = spec.distractors or dict(offered)
+    asked: dict[Distractor, float] = spec.distractors or default_shares(spec, offered)
     for kind, share in asked.items():
         if kind not in offered and share:
             raise InputError(f"The {form} form of {domain.name} has no {kind}, only: {', '.join(offered)}.")

@@ -9,7 +9,15 @@ from rulekeep.tasks.goals import Goal
 from rulekeep.tasks.goals import Option as Option
 from rulekeep.tasks.record import Record
 
-FoilKind: TypeAlias = Literal["no_action", "stale_rule", "skipped_stage", "other_procedure", "copied_example"]
+FoilKind: TypeAlias = Literal[
+    "no_action",
+    "stale_rule",
+    "skipped_stage",
+    "kept_retracted",
+    "missed_trade",
+    "other_procedure",
+    "copied_example",
+]
 
 
 class Foil(Record):
@@ -44,6 +52,13 @@ class Evidence(Record):
     messages: tuple[int, int] | None = None
     tokens: tuple[int, int] | None = None
     """Where the showing starts and ends in the prompt. None in the zero-example control."""
+    jobs: tuple[tuple[int, int], ...] | None = None
+    """For scattered evidence, the messages of each of its jobs. The spans above reach over them all."""
+
+    @property
+    def spans(self) -> tuple[tuple[int, int], ...]:
+        """The runs of messages that show it."""
+        return self.jobs or ((self.messages,) if self.messages else ())
 
 
 class Certificate(Record):

@@ -6,7 +6,9 @@ from typing import TypeAlias
 
 from rulekeep.agents.builtin import blind
 from rulekeep.agents.builtin.cue_baselines import by_oddness, by_overlap
+from rulekeep.agents.builtin.examples_memory import ExamplesMemory
 from rulekeep.agents.builtin.overlap import OddOneOut, WordOverlap
+from rulekeep.agents.builtin.searches import SEARCHES
 from rulekeep.agents.builtin.shortcuts import SHORTCUTS, WorkspaceBaseline, workspace_alone
 from rulekeep.agents.builtin.solver import Program, Strategy, solve
 from rulekeep.agents.builtin.trace_baselines import TRACE_BASELINES, TraceBaseline
@@ -34,7 +36,8 @@ def _program(
 ) -> Maker:
     def make(domain: object, families: Sequence[Family]) -> Model:
         if isinstance(domain, RuleDomain):
-            return kind(strategy, domain, families)
+            reader = ExamplesMemory(strategy, domain, families) if strategy is solve else None
+            return kind(strategy, domain, families, reader)
         if without_rules is None:
             raise InputError(
                 "This built-in model searches a catalogue of rules, and this domain has none. "
@@ -48,7 +51,7 @@ def _program(
 BUILTINS: dict[str, Maker] = {
     "solver": _program(solve),
     "noop": lambda domain, families: Noop(),
-    **{name: _program(strategy) for name, strategy in SHORTCUTS.items()},
+    **{name: _program(strategy) for name, strategy in (SHORTCUTS | SEARCHES).items()},
     "workspace": _program(workspace_alone, kind=WorkspaceBaseline),
     "overlap": _program(by_overlap, WordOverlap),
     "odd-one-out": _program(by_oddness, OddOneOut),

@@ -7,13 +7,14 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.agents.scaffolds.memory import NOTES, NOTHING, SUMMARISE, SUMMARY, TAKE_NOTES
 from rulekeep.tasks.messages import Message, ToolCall, parse_transcript
 
 _TITLE = "state"
+_TITLE_TOKENS = 8
 
 
 class Reader(Protocol):
@@ -27,6 +28,13 @@ class Reader(Protocol):
 
     def answer(self, state: str, request: Request) -> Message:
         """The next turn. `request.messages` are the prefix, the final request and the program's own turns."""
+
+
+@runtime_checkable
+class Shortens(Protocol):
+    """A reader that would rather choose what to forget than have its state cut."""
+
+    def shorten(self, prefix: Message, state: str, tokens: int) -> str: ...
 
 
 def _pattern(template: str) -> re.Pattern[str]:
@@ -43,7 +51,10 @@ def from_memory(reader: Reader, request: Request) -> Reply | None:
     prefix, first, *rest = request.messages
 
     def remember(asked: re.Match[str]) -> str:
-        return reader.remember(prefix, _state(asked), parse_transcript(asked["part"]))
+        state = reader.remember(prefix, _state(asked), parse_transcript(asked["part"]))
+        if not isinstance(reader, Shortens):
+            return state
+        return reader.shorten(prefix, state, 2 * int(asked["words"]) - _TITLE_TOKENS)
 
     if asked := _SUMMARISE.fullmatch(first.content):
         message = Message("assistant", remember(asked) or NOTHING)

@@ -29,13 +29,13 @@ def recall(messages: Sequence[Message], tools: Sequence[ToolSpec], names: Sequen
     offered = {tool.name for tool in tools}
     if not offered & {"search_history", "grep_history"}:
         return Recalled((), [])
-    lookups = _Lookups(messages)
-    find = _search if "search_history" in offered else _grep
+    lookups = Lookups(messages)
+    find = excerpts if "search_history" in offered else _grep
     found = find(lookups, list(dict.fromkeys(names)))
     return Recalled(tuple(lookups.wanted), parse_transcript("".join(found)))
 
 
-class _Lookups:
+class Lookups:
     """Answers from the results in view, and collects the calls that are yet to be made."""
 
     def __init__(self, messages: Sequence[Message]) -> None:
@@ -59,7 +59,8 @@ class _Lookups:
             page += 1
 
 
-def _search(lookups: _Lookups, names: Sequence[str]) -> list[str]:
+def excerpts(lookups: Lookups, names: Sequence[str]) -> list[str]:
+    """The text of each job that a search for one of these finds, in order."""
     found: dict[int, dict[int, str]] = {}
     for name in names:
         for page in lookups.pages("search_history", query=name):
@@ -69,7 +70,7 @@ def _search(lookups: _Lookups, names: Sequence[str]) -> list[str]:
     return ["".join(text for _, text in sorted(parts.items())) for _, parts in sorted(found.items())]
 
 
-def _grep(lookups: _Lookups, names: Sequence[str]) -> list[str]:
+def _grep(lookups: Lookups, names: Sequence[str]) -> list[str]:
     listings = ("".join(lookups.pages("grep_history", text=name)) for name in names)
     paths = sorted({path for listing in listings for path in _FILE.findall(listing)})
     return ["".join(lookups.pages("read_history", path=path)) for path in paths]

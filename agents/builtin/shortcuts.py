@@ -29,7 +29,7 @@ _SURVEYS = {
 def nearest_example(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
     """Infers no rule: each input fares as did the example that is most like it."""
     return _by_stage(
-        reading, query, lambda units, stage, seen: _guesses(reading).nearest(units, stage, seen[-1])
+        reading, query, lambda units, stage, seen: guesses_for(reading).nearest(units, stage, seen[-1])
     )
 
 
@@ -49,7 +49,7 @@ def last_patch(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
 
     def step(units: Sequence[U], stage: int, seen: Sequence[Showing[U]]) -> Sequence[U]:
         if seen[-1].notice == "patch":
-            return _guesses(reading).beyond_patch(units, stage, seen[-1])
+            return guesses_for(reading).beyond_patch(units, stage, seen[-1])
         return _follow(reading, seen[-1:], units, stage)
 
     return _by_stage(reading, query, step)
@@ -69,13 +69,13 @@ def commonest_rule(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
     fits = (next(reading.catalogue.fitting(s.examples), None) for s in showings if s.notice != "patch")
     others = [rule for rule in fits if rule is not None]
     for stage in range(len(reading.names)):
-        query = _guesses(reading).commonest(query, stage, others)
+        query = guesses_for(reading).commonest(query, stage, others)
     return query
 
 
 def workspace_alone(reading: Reading[R, U], query: Sequence[U], paths: Sequence[str] = ()) -> Sequence[U]:
     """Never reads the history. It looks for traces of the rule among `paths`, and in the query."""
-    guesses = _guesses(reading)
+    guesses = guesses_for(reading)
     for stage in range(len(reading.names)):
         # Traces would show the last thing that was done.
         last = stage == len(reading.names) - 1
@@ -126,7 +126,7 @@ def _by_stage(
     """`step` for each procedure, given its showings. One that is not in view is guessed."""
     for stage, name in enumerate(names or reading.names):
         seen = showings_of(reading, name)
-        query = step(query, stage, seen) if seen else _guesses(reading).commonest(query, stage, ())
+        query = step(query, stage, seen) if seen else guesses_for(reading).commonest(query, stage, ())
     return query
 
 
@@ -135,7 +135,7 @@ def _follow(reading: Reading[R, U], seen: Sequence[Showing[U]], query: Sequence[
     return [rule.apply(unit, stage) for unit in query]
 
 
-def _guesses(reading: Reading[Any, Any]) -> Guesses[Any, Any]:
+def guesses_for(reading: Reading[Any, Any]) -> Guesses[Any, Any]:
     if isinstance(reading.catalogue, FileCatalogue):
         return FileGuesses(reading.catalogue)
     if isinstance(reading.catalogue, OperatorCatalogue):

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from rulekeep.agents.builtin.blind import ranked
 from rulekeep.agents.builtin.one_pass import Reader, as_reply, from_memory
 from rulekeep.agents.builtin.recall import recall
+from rulekeep.agents.builtin.trail import follow_trail
 from rulekeep.agents.model import OptionScore, Reply, Request, Usage
 from rulekeep.tasks.domain import Reading, RuleDomain
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.rules import Family, R, Showing, U, after_patch, run_chain
+from rulekeep.tasks.scattered.entries import has_tickets
+from rulekeep.tasks.scattered.reading import read_evidence
 
 Strategy: TypeAlias = Callable[[Reading[Any, Any], Sequence[Any]], Sequence[Any]]
 """What was read, and the query's units -> what should become of each."""
@@ -33,13 +37,15 @@ class Program:
     def reply(self, request: Request) -> Reply:
         if self.reader and (reply := from_memory(self.reader, request)):
             return reply
-        reading = self.domain.read(request.messages, request.tools, self.families)
-        calls, recalled = recall(request.messages, request.tools, reading.names)
+        prefix, *rest = request.messages
+        read = partial(self.domain.read, tools=request.tools, families=self.families)
+        reading = read_evidence(request.messages, read)
+        look_up = partial(follow_trail, read=read) if has_tickets(prefix) else recall
+        calls, recalled = look_up(request.messages, request.tools, reading.names)
         if calls:
             return as_reply(Message("assistant", tool_calls=calls), request)
         if recalled:
-            prefix, *rest = request.messages
-            reading = self.domain.read([prefix, *recalled, *rest], request.tools, self.families)
+            reading = read_evidence([prefix, *recalled, *rest], read)
         return as_reply(reading.respond(lambda query: self.strategy(reading, query)), request)
 
     def score(self, prompt: str, options: Sequence[str]) -> tuple[list[OptionScore], Usage]:

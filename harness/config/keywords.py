@@ -33,6 +33,8 @@ class GridKeywords(TypedDict, total=False):
     family: Words
     theme: Words
     revision: Words
+    evidence: Words
+    procedures: Counts
     position: float | str | Sequence[float] | None
     cue: Words
     distractors: Words | Mapping[str, float] | Sequence[Mapping[str, float]]

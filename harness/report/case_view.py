@@ -93,7 +93,7 @@ def _print_rules(console: Console, case: Case, tokens: int) -> None:
 def _print_examples(console: Console, episode: Episode, full: bool) -> None:
     shown = [(n, evidence) for n, evidence in enumerate(episode.key.evidence, 1) if evidence.messages]
     for number, evidence in shown if full else shown[-1:]:
-        steps = steps_of(episode.problem.messages[slice(*evidence.messages or (0,))])
+        steps = steps_of([m for span in evidence.spans for m in episode.problem.messages[slice(*span)]])
         title = "Evidence" + f" {number} of {len(episode.key.evidence)}" * (len(episode.key.evidence) > 1)
         _print_steps(console, title, steps if full else clip_steps(steps, _CHARACTERS, _STEPS // 5, None))
 

@@ -29,6 +29,8 @@ _FAILURES = {
     "no_action": "changed nothing, or gave no answer",
     "stale_rule": "used a version that was replaced",
     "skipped_stage": "left one rule out of the chain",
+    "kept_retracted": "followed a job that was withdrawn",
+    "missed_trade": "missed a trade of names",
     "other_procedure": "used another procedure, or named a rival",
     "copied_example": "copied the most similar example",
     "lost_track": "followed the wrong file from some operation on",

@@ -11,6 +11,7 @@ from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import Skipped, cell_id
 from rulekeep.tasks.generate import Library, check_queries, minimum_length, resolve
 from rulekeep.tasks.library import task_dials
+from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.tasks.spec import Source, Spec
 
 _PROBES = ((1, 4.0), (8, 1.6), (32, 1.3))
@@ -47,6 +48,11 @@ def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec], library: Librar
         if (owners := [name for name, one in library.capabilities.items() if dial in one.dials])
         if dial.name in given and tasks.isdisjoint(owners)
     ]
+    if not any(map(is_scattered, cells.values())):
+        if any("scattered" in grid.get("evidence", ()) for grid in grids):
+            notes.append("--evidence has no effect, since these episodes have no rules to show.")
+        elif "procedures" in given:
+            notes.append("--procedures has no effect, since it applies only to --evidence scattered.")
     lost = {
         "task": any(task not in tasks for grid in grids for task in grid.get("task", ())),
         "theme": not any(spec.theme for spec in cells.values()),

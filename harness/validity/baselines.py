@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rulekeep.agents.builtin.models import builtin_model
+from rulekeep.agents.builtin.searches import SEARCHES
 from rulekeep.agents.builtin.shortcuts import latest
 from rulekeep.agents.scaffolds.plain import Full
 from rulekeep.environment import Environment
@@ -12,6 +13,7 @@ from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.goals import NeedleGoal
 from rulekeep.tasks.latent.domain import CHOICES
 from rulekeep.tasks.library import Library
+from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.validity.associations import LEAST_RIVALS
 from rulekeep.validity.case import Case
 from rulekeep.validity.checker import associative
@@ -61,6 +63,8 @@ def baselines(episode: Episode, case: Case | None) -> Iterator[Baseline]:
     lost = blind or spec.cue == "latent"
     skipped = {"nearest-example", "first-rule", "last-patch", "last-stage"} if lost else set()
     yield from (Baseline(name, LIMIT) for name in SHORTCUTS if name not in skipped | right_methods(case))
+    if is_scattered(spec) and not blind:
+        yield from (Baseline(name, LIMIT) for name in SEARCHES)
 
 
 def named_baselines(episode: Episode, names: Sequence[str]) -> list[Baseline]:

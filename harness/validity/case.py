@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from rulekeep.sandbox.tree import content_hash, files_under, under
-from rulekeep.tasks.domain import RuleDomain
+from rulekeep.tasks.domain import Reading, RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.fs.catalogue import FileCatalogue
 from rulekeep.tasks.fs.files import File, Group, into_groups
 from rulekeep.tasks.goals import TreeGoal
 from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.rules import Family, Showing
+from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.validity.associations import clients_meant
 from rulekeep.validity.file_search import FileSearch
+from rulekeep.validity.followed import Followed
 from rulekeep.validity.operator_search import OperatorSearch
 from rulekeep.validity.search import ReferenceSearch
 
@@ -26,7 +29,10 @@ class Case:
         self.episode = episode
         self.batch = episode.key.goal.scope if isinstance(episode.key.goal, TreeGoal) else None
         problem, complexity = episode.problem, episode.spec.complexity
-        self.reading = domain.read(problem.messages, problem.tools, families)
+        read = partial(domain.read, tools=problem.tools, families=families)
+        self.reading: Reading[Any, Any] = (
+            Followed(problem.messages, read) if is_scattered(episode.spec) else read(problem.messages)
+        )
         catalogue = self.reading.catalogue
         self.search: ReferenceSearch[Any, Any] = ReferenceSearch(catalogue)
         if isinstance(catalogue, FileCatalogue):

@@ -17,6 +17,7 @@ from rulekeep.validity.baselines import Baseline, attempt, baselines, copying_pa
 from rulekeep.validity.case import Case
 from rulekeep.validity.checker import NOTHING_TO_DO, check_rules
 from rulekeep.validity.findings import Findings
+from rulekeep.validity.followed import Followed
 from rulekeep.validity.measures import check_gap, check_length, check_options
 from rulekeep.validity.rebuilds import (
     Recipe,
@@ -26,6 +27,7 @@ from rulekeep.validity.rebuilds import (
     rebuild_paired,
     unpaired,
 )
+from rulekeep.validity.scattered import check_scattered
 from rulekeep.validity.workspace import leaks
 
 REBUILT = 25
@@ -102,6 +104,8 @@ def examine(episode: Episode, library: Library, rebuilt: Episode | None = None) 
         found.note("memory is needed", next(leaks(case), None))
         if "novel" in found.made and copying_passes(case):
             found.note("novel", "copying the most similar example gives the right answer")
+        if isinstance(case.reading, Followed):
+            check_scattered(case, case.reading, found)
         check_gap(episode, found)
         check_options(episode, found)
     elif episode.spec.domain == "latent" and isinstance(goal, NeedleGoal):

@@ -108,6 +108,11 @@ class FileSearch(ReferenceSearch[FileRule, Group]):
                 if gap := in_gap(*([_measure(clause, file) for file in side] for side in sides)):
                     yield f"for the clause {clause.describe()!r}, {gap}"
 
+    def shares_action(self, rule: FileRule, others: Iterable[Example[Group]]) -> bool:
+        act = FileRule(EVERYTHING, rule.action).apply
+        # A declared rule has its own conditions, so no other can have its action.
+        return bool(rule.action.family.selector) or any(e.before != e.after == act(e.before) for e in others)
+
     def oversized(self, units: Sequence[Group]) -> Iterator[str]:
         files = [file for unit in units for file in unit]
         yield from (f"the name {f.name!r} is over-long" for f in files if len(f.name) > LONGEST_NAME)

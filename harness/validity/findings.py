@@ -11,6 +11,8 @@ Check: TypeAlias = Literal[
     "memory is needed",
     "paired",
     "reproducible",
+    "search is not enough",
+    "a small memory is enough",
     "replays",
     "length",
     "certificate",

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.goals import OptionsGoal
+from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.tasks.text.tokens import get_tokenizer
 from rulekeep.validity.findings import Findings
 
@@ -29,7 +30,8 @@ def check_gap(episode: Episode, found: Findings) -> None:
     """The share of the prompt that lies after the last evidence: as recorded, and as asked for."""
     problem, spec = episode.problem, episode.spec
     spans = [(evidence.name, *evidence.messages) for evidence in episode.key.evidence if evidence.messages]
-    for name, start, end in spans:
+    # Scattered jobs go by other names, and are checked one by one elsewhere.
+    for name, start, end in [] if is_scattered(spec) else spans:
         if not any(name in message.content for message in problem.messages[start:end]):
             found.note("certificate", f"messages {start} to {end} do not show {name!r}")
     if not spans:

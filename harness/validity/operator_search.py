@@ -95,6 +95,16 @@ class OperatorSearch(ReferenceSearch[Operator[Any], Term[Any]]):
             if gap := in_gap(below, above, [unit.value for unit in units]):
                 yield f"for {rule.main.words!r}, {gap}"
 
+    def rivals(self, rule: Operator[Any], examples: Examples) -> Iterator[Operator[Any]]:
+        for count in range(1, self._complexity):
+            for conditions in permutations(self._values.conditions, count):
+                grown = self._grown(rule.with_extras(), conditions, examples)
+                yield from (other for other in grown if fits(other, examples))
+        yield from self.fitting(examples)
+
+    def shares_action(self, rule: Operator[Any], others: Iterable[Example[Term[Any]]]) -> bool:
+        return any(fits(rule.with_extras(), [example]) for example in others)
+
     def oversized(self, units: Sequence[Term[Any]]) -> Iterator[str]:
         for value in (unit.value for unit in units):
             if isinstance(value, int):

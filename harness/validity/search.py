@@ -34,6 +34,14 @@ class ReferenceSearch(Generic[R, U]):
         if sum(example.before != example.after for example in lessons[-1].showing.examples) < 2:
             yield "it is seen to act fewer than twice"
 
+    def rivals(self, rule: R, examples: Sequence[Example[U]]) -> Iterator[R]:
+        """Rules that fit so few examples that there may be no end to them. Those like `rule` come first."""
+        return self.fitting(examples)
+
+    def shares_action(self, rule: R, others: Iterable[Example[U]]) -> bool:
+        """Whether other procedures are seen to do what `rule` does. True where rules have no such part."""
+        return True
+
     def oversized(self, units: Sequence[U]) -> Iterator[str]:
         """What is wrong with the values that a stage has made."""
         return iter(())

@@ -2,10 +2,11 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from random import Random
 from typing import Generic
 
 from rulekeep.tasks.build.certify import write_key
@@ -21,7 +22,7 @@ from rulekeep.tasks.errors import SearchFailed, TooShort
 from rulekeep.tasks.goals import Option
 from rulekeep.tasks.ids import episode_id, history_id, pair_id
 from rulekeep.tasks.key import Evidence
-from rulekeep.tasks.messages import render_tools, transcript
+from rulekeep.tasks.messages import Message, render_tools, transcript
 from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.rules import Family, R, U
 from rulekeep.tasks.seeds import stream
@@ -78,7 +79,7 @@ class Builder(Generic[R, U]):
         self.tokenizer = get_tokenizer(spec.tokenizer)
         self.additive = self.tokenizer.additive and self.form != "completion"
         writer = self._writer()
-        prefix = self._piece(Block([writer.prefix()]))
+        prefix = self._piece(Block([self._prefix(writer)]))
         self.prefix = replace(prefix, tokens=prefix.tokens + self.tokenizer.count(render_tools(writer.tools)))
         self.frame = self._frame(writer)
 
@@ -109,6 +110,9 @@ class Builder(Generic[R, U]):
     def _writer(self) -> Writer[U]:
         return self.plot.world.writer(self.form, stream(self.plot.label, "writer"))
 
+    def _prefix(self, writer: Writer[U]) -> Message:
+        return writer.prefix()
+
     def _measure(self, block: Block) -> int:
         if self.form == "completion":
             return self.tokenizer.count("".join(message.content for message in block.messages))
@@ -132,15 +136,27 @@ class Builder(Generic[R, U]):
         writer = self._writer()
         if length is None:
             return History(writer, [self.prefix, *self.frame.pieces], [])
-        rng = stream(history_id(self.spec, self.seed, self.index), self.plot.label, "distractors")
-        haystack, others = open_haystack(self.spec.haystack), Lookalikes(self.plot, self.spec, rng)
+        rng = self._distractor_stream()
+        others = Lookalikes(self.plot, self.spec, rng)
 
         def lookalike() -> Block:
             scene = others.draw()
             block = writer.showing(scene.version.showing(scene.name), rng)
             return replace(block, keep=lambda: others.keep(scene))
 
-        filler = Filler(
+        filler = self._filler(writer, rng, lookalike)
+        spacing = stream(self.plot.label, "spacing")
+        sizes = gaps(self.spec, self.frame, max(length, self.frame.natural), self.position, spacing)
+        with no_collection():
+            pieces = lay_out(self.frame, sizes, filler, show=self.spec.condition != "zero-example")
+        return History(writer, [self.prefix, *pieces], others.kept)
+
+    def _distractor_stream(self) -> Random:
+        return stream(history_id(self.spec, self.seed, self.index), self.plot.label, "distractors")
+
+    def _filler(self, writer: Writer[U], rng: Random, lookalike: Callable[[], Block]) -> Filler:
+        haystack = open_haystack(self.spec.haystack)
+        return Filler(
             self.spec.distractors,
             {"lookalikes": lookalike, "chores": lambda: writer.chore(rng)},
             lambda text: writer.prose(text, rng),
@@ -148,11 +164,6 @@ class Builder(Generic[R, U]):
             self._measure,
             rng,
         )
-        spacing = stream(self.plot.label, "spacing")
-        sizes = gaps(self.spec, self.frame, max(length, self.frame.natural), self.position, spacing)
-        with no_collection():
-            pieces = lay_out(self.frame, sizes, filler, show=self.spec.condition != "zero-example")
-        return History(writer, [self.prefix, *pieces], others.kept)
 
     def _ask(self, writer: Writer[U], paths: Sequence[Path[U]], query: int) -> Question[U]:
         units = [path.states[0] for path in paths]

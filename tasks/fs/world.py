@@ -110,7 +110,12 @@ class FileWorld:
         return self._query_pool.draw(rng)
 
     def draw_rule(self, rng: Random, anywhere: bool = False) -> FileRule:
-        action = self._draw_action(rng, anywhere)
+        return self._draw_for(self._draw_action(rng, anywhere), rng)
+
+    def with_other_conditions(self, rule: FileRule, rng: Random) -> FileRule:
+        return self._draw_for(rule.action, rng)
+
+    def _draw_for(self, action: Action, rng: Random) -> FileRule:
         return FileRule(action.family.selector or self._draw_selector(action.family.picks_by, rng), action)
 
     def _draw_action(self, rng: Random, anywhere: bool) -> Action:

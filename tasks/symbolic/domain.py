@@ -10,6 +10,7 @@ from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import Form
 from rulekeep.tasks.rules import Family
+from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.tasks.spec import Distractor, Spec
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue, operator_families
 from rulekeep.tasks.symbolic.pools import Shape, pool
@@ -44,7 +45,9 @@ class SymbolicDomain(Generic[V]):
 
     def world(self, spec: Spec, families: Sequence[Family], rng: Random) -> OperatorWorld[V]:
         catalogue, shape = self._catalogue(spec, families), _asked_shape(spec)
-        return OperatorWorld(catalogue, spec.families, shape, chained=spec.depth > 1)
+        return OperatorWorld(
+            catalogue, spec.families, shape, chained=spec.depth > 1, scattered=is_scattered(spec)
+        )
 
     def read(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], families: Sequence[Family]

@@ -7,7 +7,7 @@ from typing import Self
 
 from rulekeep.tasks.domain import Lesson, Operands, Patch
 from rulekeep.tasks.problem import Form
-from rulekeep.tasks.rules import Rule
+from rulekeep.tasks.rules import Example, Rule
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.tasks.symbolic.lessons import choose_examples
 from rulekeep.tasks.symbolic.operators import Bound, Extra, Operator, Term
@@ -26,6 +26,8 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
     shape: Shape
     chained: bool
     """Whether a result may be the argument of another operator."""
+    scattered: bool = False
+    """Whether examples are shown apart, so that none may be enough by itself."""
     query_size: int = 1
     associative: bool = False
 
@@ -63,10 +65,26 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
         return self._draw(shape, rng, anywhere or not pool(self.catalogue, self.families, shape).entries)
 
     def _draw(self, shape: Shape, rng: Random, anywhere: bool) -> Operator[V]:
+        operator = pool(self.catalogue, () if anywhere else self.families, shape).draw(rng).operator
+        return self.with_other_conditions(operator, rng)
+
+    def with_other_conditions(self, rule: Operator[V], rng: Random) -> Operator[V]:
         catalogue = self.catalogue
-        operator = pool(catalogue, () if anywhere else self.families, shape).draw(rng).operator
         conditions = rng.choice(catalogue.condition_lists(catalogue.complexity - 1))
-        return operator.with_extras(*(Extra(met, rng.choice(catalogue.values.extras)) for met in conditions))
+        return rule.with_extras(*(Extra(met, rng.choice(catalogue.values.extras)) for met in conditions))
+
+    def may_settle(
+        self, rule: Operator[V], few: Sequence[Example[Term[V]]], lesson: Sequence[Example[Term[V]]]
+    ) -> bool:
+        """It tries only the same steps under other conditions, or under none."""
+
+        def fits(other: Operator[V], examples: Sequence[Example[Term[V]]]) -> bool:
+            return all(other.apply(example.before) == example.after for example in examples)
+
+        steps = [extra.step for extra in rule.extras]
+        lists = self.catalogue.condition_lists(len(steps))
+        others = [*self.near_misses(rule), *(rule.with_extras(*map(Extra, met, steps)) for met in lists)]
+        return not any(fits(other, few) and not fits(other, lesson) for other in others)
 
     def draw_patch(self, rule: Operator[V], rng: Random) -> tuple[Operator[V], str] | None:
         # An extra step is patched only if there is another, which the patch's examples can leave unshown.
@@ -88,15 +106,19 @@ class OperatorWorld(Operands[Operator[V], Term[V]]):
     def teach(
         self, rule: Operator[V], rng: Random, patch: Patch[Operator[V]] | None = None
     ) -> Lesson[Operator[V], Term[V]] | None:
+        lesson = self.sketch(rule, rng, patch)
+        examples = lesson.examples if lesson and self.scattered else ()
+        return None if any(self.may_settle(rule, [one], examples) for one in examples) else lesson
+
+    def sketch(
+        self, rule: Operator[V], rng: Random, patch: Patch[Operator[V]] | None = None
+    ) -> Lesson[Operator[V], Term[V]] | None:
         if patch and not rule.extras:
             return None
         values = self.catalogue.values
         examples = choose_examples(values, rule, rng, patch.part if patch else None)
         # Both sides of every threshold are shown, so no workable value falls in a gap.
         return None if examples is None else Lesson(examples, lambda unit: values.workable(unit.value))
-
-    def sketch(self, rule: Operator[V], rng: Random) -> Lesson[Operator[V], Term[V]] | None:
-        return self.teach(rule, rng)
 
     def marks(self, unit: Term[V]) -> Iterable[Hashable]:
         return (unit.value,)

@@ -38,6 +38,8 @@ CELLS = [
         for name, family in builtin_library().families.items()
     ),
     {"cue": "latent", "length": 16_000},
+    {"dials": {"evidence": "scattered"}, "length": 24_000},
+    {"dials": {"evidence": "scattered"}, "domain": "set", "task": "revision", "edits": 1, **NEAR},
     {"position": 0.6, "distractors": {"chores": 1, "prose": 3}, "length": 6000},
     {"domain": "numeric", "options": {"arity": 2}, **NEAR},
     *(
