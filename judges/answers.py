@@ -5,9 +5,7 @@ from itertools import takewhile
 
 from rulekeep.judges.values import LEAD_IN, MAX_LAYERS, WRAPPERS, read_paths
 
-_THINKING = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL | re.IGNORECASE)
-_THINKING_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-_MARKER = re.compile(r"【[\s*_]{0,6}answer[\s*_]{0,6}】", re.IGNORECASE)
+_MARKER = re.compile(r"【[\s*_]{0,6}(?:answer|答案)[\s*_]{0,6}】", re.IGNORECASE)
 _MARKER_ROUND = re.compile(r"【answer[:\uff1a ]([^【】]*)】", re.IGNORECASE)
 _MARKER_CLOSING = re.compile(rf"【/answer】|{_MARKER.pattern}\s*\Z", re.IGNORECASE)
 _BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?!\d)")
@@ -15,11 +13,6 @@ _BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?!\d)")
 _FENCE = re.compile(r"```\w*|\$\$|\\\[|\\\]|-{3,}|</?answer>")
 _LOOSE_ITEM = re.compile(r"\n\n(?=(?!1\D)\d+[.)] )")
 _MAX_ANSWER_CHARS = 100_000
-
-
-def visible(reply: str) -> str:
-    """A reply without the reasoning that some hosts leave in it. A chat template may hold the opening tag."""
-    return _THINKING_END.split(_THINKING.sub("", reply))[-1].strip()
 
 
 def after_marker(reply: str) -> str | None:

@@ -1,5 +1,6 @@
 """The one way from an attempt to its verdict, for every form of episode."""
 
+from rulekeep.agents.models.markup import UNPARSED_FIX, call_markup
 from rulekeep.agents.rollout import Rollout
 from rulekeep.judges.options import judge_options
 from rulekeep.judges.referee import Voter
@@ -38,7 +39,7 @@ def judge(
             assert start is not None
             if outcome is None:
                 return Verdict(status="error")
-            verdict = judge_tree(goal, key.foils, start, outcome)
+            verdict = _with_unparsed_call(judge_tree(goal, key.foils, start, outcome), rollout)
             return with_wrong_turn(verdict, key.wrong_turns, in_tree(start, goal.tree, outcome))
         case AnswerGoal():
             verdict = judge_answer(goal, key.foils, rollout.answer, question, referee)
@@ -47,6 +48,18 @@ def judge(
             return judge_needle(goal, key.foils, rollout.answer, has_rivals=bool(key.certificate.rivals))
         case OptionsGoal():
             return judge_options(goal.options, rollout.option_scores)
+
+
+def _with_unparsed_call(verdict: Verdict, rollout: Rollout) -> Verdict:
+    """A call that stayed text ends the attempt, whether the model miswrote it or the server has no parser."""
+    last = rollout.messages[-1] if rollout.messages else None
+    if verdict.status != "failed" or rollout.ending != "finished" or not last or last.role != "assistant":
+        return verdict
+    for place, written in (("text", last.content), ("reasoning", last.reasoning)):
+        if not last.tool_calls and (markup := call_markup(written)):
+            detail = f"a call in {markup} markup was left in the reply's {place}. {UNPARSED_FIX}"
+            return verdict.model_copy(update={"failure": "unparsed_call", "failure_detail": detail})
+    return verdict
 
 
 def check_key(key: Key, start: Listing | None) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rulekeep.agents.model import Model, ModelError, Overflow, Request
-from rulekeep.judges.answers import visible
+from rulekeep.agents.models.markup import visible
 from rulekeep.tasks.messages import Message
 
 INSTRUCTIONS = """\

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Hashable, Sequence
 
-from rulekeep.judges.answers import after_marker, final_answer, visible
+from rulekeep.agents.models.markup import visible
+from rulekeep.judges.answers import after_marker, final_answer
 from rulekeep.judges.diagnosis import Diagnosis, match_foils
 from rulekeep.judges.referee import NO_JUDGE, NoVote, Voter
 from rulekeep.judges.values import readings, value_of
@@ -12,6 +13,13 @@ from rulekeep.tasks.goals import AnswerGoal, NeedleGoal, TextGoal
 from rulekeep.tasks.key import Foil
 
 VOTES_NEEDED = 3
+
+_LETTER = r"[^\W_\u3040-\u9fff\uac00-\ud7af]"
+"""Not those of Chinese, Japanese or Korean, which stand against a name with no space."""
+_DOUBT_BEFORE = (
+    r"(?:(?i:\b(?:not|nor|or|neither)|n['\u2019]t)\W{1,6}|(?:不是|不会是|并非|或者?|还是|または)\W{0,6})"
+)
+_DOUBT_AFTER = r"(?:\W{1,6}or\b|\W{0,6}(?:或|还是|不是|または|では[なあ]|じゃな|[이가]? ?아[니닙]))"
 
 
 def judge_answer(
@@ -106,8 +114,8 @@ def _only_name(goal: NeedleGoal, foils: Sequence[Foil], reply: str) -> Hashable:
     text = reply.rpartition("\n")[2] if goal.metric == "lastline_contains" else reply
     named = set()
     for name in (*goal.answers, *(foil.answer for foil in foils)):
-        word = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
-        if re.search(rf"(?i:\b(?:not|nor|or|neither)|n['\u2019]t)\W{{1,6}}{word}|{word}\W{{1,6}}or\b", text):
+        word = rf"(?<!{_LETTER}){re.escape(name)}(?!{_LETTER})"
+        if re.search(rf"{_DOUBT_BEFORE}{word}|{word}{_DOUBT_AFTER}", text):
             return None
         if re.search(word, text):
             named.add(value_of(goal.answer if name in goal.answers else name, goal.answer_kind))

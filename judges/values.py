@@ -9,14 +9,16 @@ from rulekeep.judges.typesetting import COMMANDS, as_shown
 
 LEAD_IN = re.compile(
     r"\A[#*_\s]*(?:\[answer\]:?|(?:(?:so|thus|therefore|and),? )?(?:the )?(?:final )?(?:answer|result)\**"
-    r"(?:(?: of .{1,200}?)? is\b:?|:|\Z))(?:\*\*(?=\s|\Z))?|\A(?:#+|[>→⇒])\s",
+    r"(?:(?: of .{1,200}?)? is\b:?|:|\Z))(?:\*\*(?=\s|\Z))?|\A(?:#+|[>→⇒])\s"
+    r"|\A[#*_\s]*(?:(?:所以|因此|故)[,\uff0c]?)?(?:最终|最終|正确)?的?(?:答案|结果|結果|答え|정답|답)\**"
+    r"(?:[是为為は은][:\uff1a]?|[:\uff1a])(?:\*\*(?=\s|\Z))?",
     re.IGNORECASE,
 )
 _REASON = re.compile(r"(?<=\S)\s(?:since|because)\s")
 _OPENING = re.compile(r"\A(?:so|thus|therefore|hence|then|now|and),? ", re.IGNORECASE)
 _REMARK = re.compile(r"\s(?:\((?:[^()]|\([^()]*\))*\)|[✅✓✔∎]\ufe0f?)\Z")
 _HEDGE = re.compile(
-    r"\b(?:or|maybe|perhaps|possibly|alternatively|otherwise|unless)\b|\(and\b"
+    r"\b(?:or|maybe|perhaps|possibly|alternatively|otherwise|unless)\b|\(and\b|或|可能|也许"
     r"|\b(?:(?:could|may|might) (?:\w+ )?be|actually) (?:\{[^{}]*\}\)?|\S+) ?\Z",
     re.IGNORECASE,
 )
@@ -30,6 +32,7 @@ WRAPPERS = {
     **{f"\\{command}{{": "}" for command in COMMANDS},
     **{f"<{tag}>": f"</{tag}>" for tag in ("b", "strong", "code", "answer")},
     "「": "」",
+    "『": "』",
     "\\(": "\\)",
     "\\[": "\\]",
     "\u201c": "\u201d",
@@ -74,8 +77,9 @@ def _peeled(text: str, wrappers: dict[str, str]) -> str:
     for opener, closer in wrappers.items():
         if text.startswith(opener) and text.endswith(closer):
             return text[len(opener) : -len(closer)]
-    if text.endswith((".", "。")):
-        return text[:-1]
+    for ending in (".", "。", "です", "입니다"):
+        if text.endswith(ending):
+            return text.removesuffix(ending)
     return as_shown(text)
 
 
@@ -123,7 +127,7 @@ def _set(text: str) -> frozenset[str] | None:
         return frozenset()
     if text.startswith("{") and text.endswith("}"):
         text = text[1:-1]
-    members = [_unpadded(_bare(member)) for member in text.split(",")]
+    members = [_unpadded(_bare(member)) for member in re.split("[,、]", text)]
     return frozenset(members) if all(re.fullmatch(r"-?\w[\w.-]*", member) for member in members) else None
 
 

@@ -28,3 +28,9 @@ class Verdict(Record):
     """The diagnosis of a failure, such as `stale_rule` or `collateral_damage`."""
     failure_detail: str | None = None
     """Which version, stage or procedure."""
+
+
+def strictly(verdict: Verdict) -> dict[str, str | None]:
+    """The fields of a vote that change when the strict score takes its place."""
+    status = "passed" if verdict.strict else "failed"
+    return {} if status == verdict.status else {"status": status, "failure": None, "failure_detail": None}

@@ -48,7 +48,17 @@ def lacks_weights():
     return lacks_extra("torch", "transformers")
 
 
-NEEDS = {"docker": lacks_docker, "browser": lacks_browser, "weights": lacks_weights, "extra": lacks_extra}
+def lacks_ollama():
+    return None if os.environ.get("RULEKEEP_TEST_OLLAMA") else "needs Ollama: see .ci/ollama.sh"
+
+
+NEEDS = {
+    "ollama": lacks_ollama,
+    "docker": lacks_docker,
+    "browser": lacks_browser,
+    "weights": lacks_weights,
+    "extra": lacks_extra,
+}
 
 
 def pytest_runtest_setup(item):

@@ -35,7 +35,7 @@ class MessagesWire(Wire):
         self._past = HistoryMemo(_encode_past)
 
     def encode(self, request: Request, stream: bool) -> bytes:
-        fields = {**self._fields, "max_tokens": self._output_limit(request)}
+        fields = {**self._fields, "max_tokens": request.max_output}
         messages, start = request.messages, 0
         while start < len(messages) and messages[start].role == "system":
             start += 1
@@ -74,7 +74,7 @@ class MessagesWire(Wire):
                     block[field] = (block.get(field) or "") + event["delta"][field]
                 case "message_delta":
                     counts = {name: n for name, n in (event.get("usage") or {}).items() if n is not None}
-                    response |= event["delta"] | {"usage": response["usage"] | counts}
+                    response |= event["delta"] | {"usage": (response.get("usage") or {}) | counts}
                 case "message_stop":
                     complete = True
         if not complete:
@@ -85,23 +85,30 @@ class MessagesWire(Wire):
         stop = response["stop_reason"]
         if stop in (None, "schema_enforcement_failed"):
             raise HostFailure(f"the reply is incomplete: its stop reason is {stop}")
-        blocks, calls = response["content"], []
+        blocks, calls = response["content"] or [], []
         for block in blocks:
             if block["type"] == "tool_use":
-                arguments = block.pop("partial_json", "") or json.dumps(block["input"], ensure_ascii=False)
+                arguments = block.pop("partial_json", "") or _input(block.get("input"))
                 block["input"] = arguments_object(arguments)
-                calls.append(ToolCall(block["id"], block["name"], arguments))
+                calls.append(ToolCall(block.get("id"), block.get("name"), arguments))
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         # Thinking is signed where it stands among the other blocks, so all of them are kept.
         reasoning = {"blocks": blocks} if any(block["type"] in _THINKING for block in blocks) else None
         message = Message("assistant", text, tuple(calls), reasoning=reasoning)
-        return Reply(message, _usage(response["usage"]), _STOPS.get(stop, "end"), response.get("model"))
+        return Reply(
+            message, _usage(response.get("usage") or {}), _STOPS.get(stop, "end"), response.get("model")
+        )
+
+
+def _input(given: object) -> str:
+    return given if isinstance(given, str) else json.dumps({} if given is None else given, ensure_ascii=False)
 
 
 def _usage(usage: Json) -> Usage:
     read, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
     thinking = (usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0
-    return Usage(usage["input_tokens"] + read + written, usage["output_tokens"], read, written, thinking)
+    fresh, output = usage.get("input_tokens") or 0, usage.get("output_tokens") or 0
+    return Usage(fresh + read + written, output, read, written, thinking)
 
 
 def _encode_past(past: Sequence[Message]) -> tuple[bytes, list[Json]]:

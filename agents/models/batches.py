@@ -3,12 +3,14 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TypeAlias
 
 from rulekeep.agents.model import ModelError, Overflow, Reply, Request
 from rulekeep.agents.models.connection import Connection
+from rulekeep.agents.models.cuts import cut, fewest_tokens
 from rulekeep.agents.models.failures import HostFailure
-from rulekeep.agents.models.hosted import WIRES, check_not_cut
+from rulekeep.agents.models.hosted import WIRES, made
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.wire import Json
 from rulekeep.sandbox.errors import InputError
@@ -53,7 +55,8 @@ class Batches(ABC):
         for key, request in requests:
             if request.tools or key in keys:
                 raise ValueError(f"A batch takes distinct keys and no tools, unlike the request {key!r}.")
-            body = self._wire.encode(request, stream=False)
+            limit = self._settings.output_limit(request.max_output, request.tokens)
+            body = self._wire.encode(replace(request, max_output=limit), stream=False)
             line = self._line(len(lines), body)
             if lines and (len(lines) == self.max_requests or size + len(line) > self.max_bytes):
                 yield Batch(id=self._send(lines), requests=keys)
@@ -80,12 +83,11 @@ class Batches(ABC):
         if isinstance(result, HostFailure):
             return self._connection.error(result)
         try:
-            reply = self._wire.decode(result)
-            check_not_cut(self._settings, tokens, reply.usage)
+            reply = made(self._wire.decode(result))
         except HostFailure as failure:
             return self._connection.error(failure)
-        except Overflow as overflow:
-            return overflow
+        if 0 < reply.usage.input < fewest_tokens(self._settings, tokens):
+            return cut(self._settings, tokens, reply.usage)
         return reply
 
     @abstractmethod

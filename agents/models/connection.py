@@ -13,11 +13,13 @@ import httpx2
 import tenacity
 
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow
-from rulekeep.agents.models.failures import HostFailure, Unconfirmed, retry_after
+from rulekeep.agents.models import proxies
+from rulekeep.agents.models.failures import ADDRESS, HostFailure, Unconfirmed, retry_after
 from rulekeep.agents.models.keys import read_address, read_key
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.supervisor import supervisor
 from rulekeep.agents.models.wire import DONE, Json
+from rulekeep.sandbox.errors import InputError
 
 T = TypeVar("T")
 
@@ -26,6 +28,8 @@ MAX_RETRY_AFTER = 900
 """Seconds. A host that asks for a longer wait gets none: the episode is redone on resume."""
 _ATTEMPTS_AT_A_SILENT_ADDRESS = 3
 _NO_KEY = "none"
+_SECONDS_TO_LIST = 20
+_OF_PROXIES = (None, 403, 407, 502, 503, 504)
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 
 
@@ -36,7 +40,19 @@ class Connection:
         self._key_variable = settings.key_variable
         self._key = read_key(settings)
         opener = _open_anthropic if settings.preset.protocol == "messages" else _open_openai
-        self._sdk, self.client = opener(settings, self._key or _NO_KEY)
+        try:
+            self._sdk, self.client = opener(settings, self._key or _NO_KEY)
+        except (ImportError, ValueError, httpx2.InvalidURL) as error:
+            # The error's own words may quote a proxy's password.
+            names = [*proxies.variables_set(), *filter(None, [settings.preset.address_variable])]
+            cause = (
+                "SOCKS needs `pip install socksio`" if isinstance(error, ImportError) else "it is malformed"
+            )
+            raise InputError(
+                f"{settings.label} cannot use the address in {' or '.join(names) or '--base-url'}: {cause}."
+            ) from None
+        self._address = str(self.client.base_url).rstrip("/")
+        self._answered = False
         self._reached = False
         self._stopped = threading.Event()
         self._stop_reason = ""
@@ -48,6 +64,7 @@ class Connection:
         event. Its `post` takes our bytes as they are, and still signs the request and raises its errors.
         """
         with closing(self.client.post(path, cast_to=httpx2.Response, content=body, stream=True)) as response:
+            self._check_address(response)
             if "json" not in response.headers.get("content-type", ""):
                 events = _events(response)
                 first = [*islice(events, 1)]  # A host that opens its stream with an error bills nothing.
@@ -56,6 +73,34 @@ class Connection:
             whole = _unless_error(json.loads(response.read()))
             supervisor().answering()
             return whole
+
+    def ask(self, path: str, body: Json | None = None) -> Json:
+        """One try at a path that the server may lack, as `windows.Ask` describes."""
+        url = self._address.removesuffix("/v1") + path
+        try:
+            if body is None:
+                found = self.client.get(url, cast_to=object, options={"timeout": _SECONDS_TO_LIST})
+            else:
+                found = self.client.post(url, cast_to=object, body=body)
+        except self._sdk.APIError as error:
+            down = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            if down or getattr(error, "status_code", None) in (429, 502, 503):
+                raise ConnectionError from None
+            return {}
+        return found if isinstance(found, dict) else {}
+
+    def _check_address(self, response: httpx2.Response) -> None:
+        """At a wrong path, some servers answer 200 all the same: with an error, or with their web page."""
+        kind = response.headers.get("content-type", "")
+        failure = HostFailure("the reply is a web page") if "html" in kind else None
+        if not self._answered and "json" in kind and (payload := json.loads(response.read())).get("error"):
+            failure = HostFailure(payload)
+        if failure is None:
+            self._answered = True
+            return
+        if not self._answered and failure.kind == "transient" and "/v1" not in response.url.path:
+            failure.kind, failure.advice = "fatal", ADDRESS
+        raise failure
 
     def call(self, attempt: Callable[[], T], repeatable: bool = True) -> T:
         """The result of `attempt`, retried. If it is not `repeatable`, only after the host turned it away."""
@@ -98,6 +143,9 @@ class Connection:
     def error(self, failure: HostFailure, note: str = "") -> ModelError | Overflow:
         # A placeholder such as "x" is no secret, and blanking it would garble the message.
         secret = self._key if len(self._key) >= 8 else ""
+        through = "" if self._answered or failure.status not in _OF_PROXIES else proxies.advice(self._address)
+        if through not in failure.advice:
+            failure.advice = f"{failure.advice} {through}".strip()
         return failure.as_error(self._settings.label, self._key_variable, secret, note)
 
     def _attempt(self, attempt: Callable[[], T]) -> T:
@@ -167,8 +215,10 @@ def _as_failure(error: Exception) -> HostFailure:
     return HostFailure(said, response.status_code, retry_after(response.headers))
 
 
-def _limits(settings: ModelSettings) -> Json:
-    return {"max_retries": 0, "timeout": httpx2.Timeout(settings.timeout, connect=min(settings.timeout, 10))}
+def _options(settings: ModelSettings, sdk: Any, address: str | None) -> Json:
+    timeout = httpx2.Timeout(settings.timeout, connect=min(settings.timeout, 10))
+    client = proxies.http_client(sdk, address)
+    return {"base_url": address, "max_retries": 0, "timeout": timeout, "http_client": client}
 
 
 def _open_anthropic(settings: ModelSettings, key: str) -> tuple[Any, Any]:
@@ -177,7 +227,7 @@ def _open_anthropic(settings: ModelSettings, key: str) -> tuple[Any, Any]:
     # The SDK adds /v1 itself, though other servers' addresses are written with it.
     address = read_address(settings)
     address = address and address.removesuffix("/v1")
-    return anthropic, anthropic.Anthropic(api_key=key, base_url=address, **_limits(settings))
+    return anthropic, anthropic.Anthropic(api_key=key, **_options(settings, anthropic, address))
 
 
 def _open_openai(settings: ModelSettings, key: str) -> tuple[Any, Any]:
@@ -191,4 +241,4 @@ def _open_openai(settings: ModelSettings, key: str) -> tuple[Any, Any]:
         headers = dict.fromkeys(filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom]), openai.omit)
         headers["Authorization"] = f"Bearer {key}"
     address = read_address(settings)
-    return openai, openai.OpenAI(api_key=key, base_url=address, default_headers=headers, **_limits(settings))
+    return openai, openai.OpenAI(api_key=key, default_headers=headers, **_options(settings, openai, address))

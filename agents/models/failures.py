@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow
 
-Kind: TypeAlias = Literal["transient", "throttled", "rejected", "fatal", "overflow"]
+Kind: TypeAlias = Literal["transient", "throttled", "rejected", "fatal", "overflow", "bad call"]
 
 _MAX_MESSAGE = 500
 
@@ -25,7 +25,16 @@ _KEY = "Check the key in {key_variable}."
 _TOO_MANY = "The host refuses so long a native history. Send it as one transcript, with --history text."
 _FIT = "Use --fit, or a shorter --length."
 
+ADDRESS = "Check the base URL, which for most servers ends in /v1."
+
 _SIGNS = (
+    # First, since such an error quotes the model, whose words may be anything.
+    _Sign(
+        r"tool_use_failed|MALFORMED_FUNCTION_CALL|error parsing tool call|failed to parse tool call"
+        r"|tool call validation failed|produced invalid (sequence|tool)",
+        "bad call",
+    ),
+    _Sign(r"unexpected endpoint|(invalid|unknown|unrecognized) (request )?url", "fatal", ADDRESS),
     # DashScope gives its limit on tokens a minute the code of a spent quota, and this link.
     _Sign(r"error-code#token-limit", "throttled"),
     _Sign(
@@ -35,7 +44,9 @@ _SIGNS = (
         "fatal",
         _QUOTA,
     ),
-    _Sign(r"authentication_error|invalid_api_key", "fatal", _KEY),
+    _Sign(
+        r"authentication_error|invalid_api_key|API_KEY_INVALID|API key not valid|valid API key", "fatal", _KEY
+    ),
     _Sign(r"model_not_found", "fatal", "Check the model's name."),
     _Sign(r"unsupported_(parameter|value)|unknown_parameter", "fatal", "Check the model's settings."),
     _Sign(
@@ -59,7 +70,12 @@ _SIGNS = (
         r"context_length_exceeded|prompt is too long|maximum context length|maximum model length"
         r"|exceeds? (the )?(available |model's )?context|context window exceeds|exceeded model token limit"
         r"|range of input length|exceeds? max message tokens|input length.{0,20} exceeds"
-        r"|the model takes at most|input (is )?too long",
+        r"|the model takes at most|input (is )?too long|longer than the (model's |max\w* )*(context|model)"
+        r"|exceeds? the (maximum|max) (number of |allowed |input |prompt )*(tokens|(input|prompt) length)"
+        r"|(input|prompt) tokens? (count )?.{0,20}exceed|maximum prompt length|prompt (exceeds|too long)"
+        r"|exceed_context_size|greater than the context length"
+        r"|context (length|size|window) (\w+ ){0,2}exceeded"
+        r"|reduce the length of the (messages|input|prompt)|`inputs` tokens \+ `max_new_tokens`",
         "overflow",
         _FIT,
     ),
@@ -72,6 +88,7 @@ _BY_STATUS: dict[int, tuple[Kind, str]] = {
     403: ("fatal", _KEY),
     404: ("fatal", "Check the model's name and the base URL, which for most servers ends in /v1."),
     405: ("fatal", "Check the base URL."),
+    407: ("fatal", ""),
     408: ("transient", ""),
     409: ("transient", ""),
     413: ("rejected", "The request is too large for the host. Try --history text, or a shorter --length."),
@@ -85,6 +102,16 @@ class Unconfirmed(ModelError):
     """A request that must not be repeated, such as a new batch, got no answer either way."""
 
 
+class Rejected(ModelError):
+    """The host refused this request, and may take another."""
+
+
+class BadCall(ModelError):
+    """The host could not parse a tool call that the model wrote, which is the model's own doing."""
+
+    written = ""
+
+
 class HostFailure(Exception):
     """One failed attempt. `status` is None when the failure came in place of a response, or inside one."""
 
@@ -94,6 +121,7 @@ class HostFailure(Exception):
         if status is None and isinstance(code, int) and 400 <= code < 600:
             status = code  # OpenRouter and vLLM report the real status inside a stream.
         super().__init__(str(fields.get("message") or fields.get("detail") or error))
+        self.written = str(fields.get("failed_generation") or self)
         self.status = status
         self.retry_after = retry_after
         self.kind, self.advice = _meaning(_summary(fields), status)
@@ -111,7 +139,11 @@ class HostFailure(Exception):
         text = f"{model}: {status}{said.rstrip('.')}{note}. {advice}".rstrip()
         if self.kind == "overflow":
             return Overflow(text)
-        return FatalModelError(text) if self.kind == "fatal" else ModelError(text)
+        if self.kind == "bad call":
+            bad = BadCall(text)
+            bad.written = self.written.replace(key, "[key]") if key else self.written
+            return bad
+        return {"fatal": FatalModelError, "rejected": Rejected}.get(self.kind, ModelError)(text)
 
 
 def ended_early() -> HostFailure:
@@ -130,6 +162,8 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def _fields(error: object) -> Mapping[str, object]:
+    if isinstance(error, list) and error:  # As Gemini sends it.
+        error = error[0]
     while isinstance(error, Mapping) and error.get("error"):
         error = error["error"]
     return error if isinstance(error, Mapping) else {"message": error}

@@ -9,9 +9,10 @@ from typing import Any
 from jinja2 import TemplateError
 
 from rulekeep.agents.model import FatalModelError, ModelError, OptionScore, Overflow, Reply, Request, Usage
+from rulekeep.agents.models.markup import split_thinking
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.weights import Vocabulary, listed_window, load_network
-from rulekeep.agents.models.wire import shared_length, split_thinking
+from rulekeep.agents.models.wire import shared_length
 from rulekeep.tasks.messages import Message
 
 CHUNK = 512

@@ -1,11 +1,13 @@
 """The Chat Completions protocol, as the hosts that copy it speak it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
-from uuid import uuid4
+from typing import Literal, NamedTuple
 
 from rulekeep.agents.model import Reply, Request, Usage
+from rulekeep.agents.models.calls import with_ids
+from rulekeep.agents.models.chat_deltas import REASONING_TEXTS, add_delta, texts_of
 from rulekeep.agents.models.failures import HostFailure, ended_early
+from rulekeep.agents.models.markup import split_thinking
 from rulekeep.agents.models.memo import HistoryMemo
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.wire import (
@@ -13,19 +15,20 @@ from rulekeep.agents.models.wire import (
     Json,
     Wire,
     arguments_text,
+    as_written,
     body_json,
     items_json,
     join_neighbours,
-    json_object,
-    split_thinking,
-    to_json,
 )
 from rulekeep.tasks.messages import Message, ToolCall, to_chat, tool_to_chat
 
-_REASONING_TEXTS = ("reasoning_content", "reasoning", "encrypted_content")
-_REASONING = (*_REASONING_TEXTS, "reasoning_details")
+_REASONING = (*REASONING_TEXTS, "reasoning_details")
 _INLINE = "inline"
 """The key, in a message's reasoning, of the `<think>` text that opened its content."""
+_CHUNKS = "thinking"
+"""Reasoning that came as chunks of the content. It is stored, but its host takes no field for it."""
+_SIGNATURES = "extra_content"
+"""Gemini signs each call in this field. A message's reasoning has them as a list, under the same key."""
 _WINDOW_FULL = "model_context_window_exceeded"
 _STOPS: dict[str, Literal["length", "refusal"]] = {
     _WINDOW_FULL: "length",
@@ -37,6 +40,13 @@ _STOPS: dict[str, Literal["length", "refusal"]] = {
 _HOST_GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
 
 
+class _Past(NamedTuple):
+    encoded: bytes
+    last: list[Json]
+    """The last message, which may gain a breakpoint."""
+    calls: int
+
+
 class ChatWire(Wire):
     path = "/chat/completions"
 
@@ -44,11 +54,11 @@ class ChatWire(Wire):
         super().__init__(settings)
         self._fill_reasoning = settings.preset.needs_reasoning and settings.thinking is not False
         self._breakpoints = settings.model.startswith(settings.preset.needs_breakpoints)
+        self._quirks, self._omits_empty = settings.quirks, settings.preset.omits_empty_content
         self._past = HistoryMemo(self._encode_past)
 
     def encode(self, request: Request, stream: bool) -> bytes:
-        # Every such host knows `max_tokens`, and some ignore its successor without a word.
-        fields = {**self._fields, "max_tokens": self._output_limit(request)}
+        fields = {**self._fields, self._quirks.limit_field: request.max_output}
         if request.tools:
             fields["tools"] = [tool_to_chat(tool) for tool in request.tools]
         if (schema := request.json_schema) is not None:
@@ -61,20 +71,26 @@ class ChatWire(Wire):
             fields |= {"stream": True, "stream_options": {"include_usage": True}}
         messages, split = request.messages, request.past
         marked = self._breakpoints and self._wants_cache(request)
-        while not marked and 0 < split < len(messages) and messages[split].role == messages[split - 1].role:
-            split += 1  # Neighbours are joined, so they are encoded together.
-        (past, last), turns = self._past(messages[:split]), self._messages(messages[split:])
+        while not marked and 0 < split < len(messages) and _belong_together(*messages[split - 1 : split + 1]):
+            split += 1
+        past, last, calls = self._past(messages[:split])
+        turns = self._messages(messages[split:], calls, opening=not split)
         if marked:
             last, turns = _with_breakpoint(last), _with_breakpoint(turns)
         return body_json(fields, "messages", past, last + turns)
 
-    def _encode_past(self, past: Sequence[Message]) -> tuple[bytes, list[Json]]:
-        """All but the last message, encoded, and the last, which may gain a breakpoint."""
-        chats = self._messages(past)
-        return items_json(chats[:-1]), chats[-1:]
+    def _encode_past(self, past: Sequence[Message]) -> _Past:
+        chats = self._messages(past, 0, opening=True)
+        return _Past(items_json(chats[:-1]), chats[-1:], sum([len(message.tool_calls) for message in past]))
 
-    def _messages(self, messages: Sequence[Message]) -> list[Json]:
-        return [self._message(message) for message in join_neighbours(messages)]
+    def _messages(self, messages: Sequence[Message], calls_before: int, opening: bool) -> list[Json]:
+        # Many chat templates refuse a system message that is not first.
+        first = next((n for n, m in enumerate(messages) if m.role != "system"), len(messages)) * opening
+        later = [m._replace(role="user") if m.role == "system" else m for m in messages[first:]]
+        joined = join_neighbours([*messages[:first], *later])
+        if form := self._quirks.call_ids:
+            joined = with_ids(joined, form, calls_before)
+        return [self._message(message) for message in joined]
 
     def _message(self, message: Message) -> Json:
         chat: Json = {"role": message.role, "content": message.content}
@@ -88,6 +104,11 @@ class ChatWire(Wire):
             if reasoning := message.reasoning:
                 chat |= {field: reasoning[field] for field in _REASONING if field in reasoning}
                 chat["content"] = reasoning.get(_INLINE, "") + message.content
+            if calls and (signatures := (reasoning or {}).get(_SIGNATURES) or [self._quirks.unsigned_call]):
+                for call, signature in zip(chat["tool_calls"], signatures, strict=False):
+                    call |= {_SIGNATURES: signature} if signature else {}
+            if calls and self._omits_empty and not chat["content"]:
+                del chat["content"]
         return chat
 
     def assemble(self, events: Iterable[Json]) -> Json:
@@ -98,7 +119,7 @@ class ChatWire(Wire):
             done |= event.get("type") == DONE
             response |= {field: event[field] for field in ("model", "usage") if event.get(field)}
             for choice in event.get("choices") or ():
-                _add_delta(message, choice.get("delta") or {})
+                add_delta(message, choice.get("delta") or {})
                 finish = choice.get("finish_reason") or finish
                 if choice.get("usage"):  # Kimi puts it here.
                     response["usage"] = choice["usage"]
@@ -114,8 +135,11 @@ class ChatWire(Wire):
             raise ended_early()
         if finish in _HOST_GAVE_UP:
             raise HostFailure(f"the host gave up on the reply: {finish}")
+        if "MALFORMED_FUNCTION_CALL" in finish.upper() and not chat.get("tool_calls"):
+            raise HostFailure(finish)
+        chat = chat | texts_of(chat)
         inline, text = split_thinking(chat.get("content") or chat.get("refusal") or "")
-        reasoning = {field: value for field in _REASONING if (value := chat.get(field))}
+        reasoning = {field: value for field in (*_REASONING, _CHUNKS) if (value := chat.get(field))}
         usage = chat_usage(response.get("usage") or {})
         thought_apart = inline or reasoning or 0 < usage.reasoning < usage.output
         if self._settings.thinking and _STOPS.get(finish) == "length" and not thought_apart:
@@ -123,6 +147,8 @@ class ChatWire(Wire):
         if inline:
             reasoning[_INLINE] = inline
         calls = tuple(_call(call) for call in chat.get("tool_calls") or ())
+        if any(signatures := [call.get(_SIGNATURES) for call in chat.get("tool_calls") or ()]):
+            reasoning[_SIGNATURES] = signatures
         if finish == _WINDOW_FULL and not (text or reasoning or calls):
             raise HostFailure("the prompt exceeds the context window")
         return Reply(
@@ -135,12 +161,15 @@ class ChatWire(Wire):
 
 def chat_usage(usage: Json) -> Usage:
     cache = usage.get("prompt_tokens_details") or {}
+    prompt, output = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+    # Gemini and xAI bill thinking as output, but count it only in the total.
+    apart = max(0, (usage.get("total_tokens") or 0) - prompt - output) if prompt else 0
     return Usage(
-        usage.get("prompt_tokens") or 0,
-        usage.get("completion_tokens") or 0,
+        prompt,
+        output + apart,
         cache.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens") or 0,
         cache.get("cache_write_tokens") or 0,
-        (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0,
+        (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or apart,
     )
 
 
@@ -151,55 +180,13 @@ def _with_breakpoint(chats: list[Json]) -> list[Json]:
     return [*chats[:-1], chats[-1] | {"content": [part]}]
 
 
+def _belong_together(before: Message, after: Message) -> bool:
+    """Neighbours are joined, and a result takes the id of its call, so each pair is encoded together."""
+    return after.role == "tool" or {before.role, after.role} <= {"system", "user"}
+
+
 def _call(call: Json) -> ToolCall:
-    function = call["function"]
+    function = call.get("function") or {}
     return ToolCall(
-        call.get("id") or f"call_{uuid4().hex[:16]}", function["name"], _arguments(function) or "{}"
+        call.get("id") or "", function.get("name") or "", as_written(function.get("arguments")) or "{}"
     )
-
-
-def _arguments(function: Json) -> str:
-    """Some local servers send the object itself."""
-    given = function.get("arguments") or ""
-    return given if isinstance(given, str) else to_json(given).decode()
-
-
-def _add_delta(message: Json, delta: Json) -> None:
-    for field in ("content", "refusal", *_REASONING_TEXTS):
-        if delta.get(field):
-            message[field] = message.get(field, "") + delta[field]
-    for part in delta.get("tool_calls") or ():
-        _add_call_part(message["tool_calls"], part)
-    for part in delta.get("reasoning_details") or ():
-        _add_detail(message["reasoning_details"], part)
-
-
-def _add_call_part(calls: list[Json], part: Json) -> None:
-    index, id_, function = part.get("index"), part.get("id"), part.get("function") or {}
-    call = next((call for call in reversed(calls) if call["index"] == index), None)
-    if call is None or _opens_another(call, id_, function):
-        call = {"index": index, "id": None, "function": {"name": "", "arguments": ""}}
-        calls.append(call)
-    call["id"] = call["id"] or id_
-    call["function"]["name"] = function.get("name") or call["function"]["name"]
-    call["function"]["arguments"] += _arguments(function)
-
-
-def _opens_another(call: Json, id_: str | None, function: Json) -> bool:
-    """Some hosts give every call the same index, and some repeat a call's name in each of its parts."""
-    if not function.get("name"):
-        return False
-    if id_ and call["id"]:
-        return bool(id_ != call["id"])
-    return _arguments(function).startswith("{") and json_object(call["function"]["arguments"]) is not None
-
-
-def _add_detail(details: list[Json], part: Json) -> None:
-    """Text arrives in pieces, and its signature holds only for the whole."""
-    field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part.get("type", ""))
-    last = details[-1] if details else {}
-    if field and all(last.get(key) == part.get(key) for key in ("type", "index")):
-        text = (last.get(field) or "") + (part.get(field) or "")
-        last |= {key: value for key, value in part.items() if value} | {field: text}
-    else:
-        details.append(part)

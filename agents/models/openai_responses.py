@@ -9,7 +9,15 @@ from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.agents.models.failures import HostFailure, ended_early
 from rulekeep.agents.models.memo import HistoryMemo
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.agents.models.wire import Json, Wire, arguments_text, body_json, items_json, join_neighbours
+from rulekeep.agents.models.wire import (
+    Json,
+    Wire,
+    arguments_text,
+    as_written,
+    body_json,
+    items_json,
+    join_neighbours,
+)
 from rulekeep.tasks.messages import Message, ToolCall
 
 _BREAKPOINTS_SINCE = (5, 6)
@@ -29,6 +37,7 @@ class _Past(NamedTuple):
 
 class ResponsesWire(Wire):
     path = "/responses"
+    least_output = 16
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
@@ -38,7 +47,7 @@ class ResponsesWire(Wire):
         self._breakpoints = bool(version and (int(version[1]), int(version[2] or 0)) >= _BREAKPOINTS_SINCE)
 
     def encode(self, request: Request, stream: bool) -> bytes:
-        fields = {**self._fields, "max_output_tokens": self._output_limit(request)}
+        fields = {**self._fields, "max_output_tokens": request.max_output}
         if request.tools:
             # Strict mode, the default, would make every optional argument required.
             fields["tools"] = [
@@ -78,9 +87,10 @@ class ResponsesWire(Wire):
         if response["status"] != "completed" and cause not in _INCOMPLETE:
             raise HostFailure(response.get("error") or f"the response is {response['status']}: {cause}")
         items = response["output"]
-        calls = tuple(
-            ToolCall(i["call_id"], i["name"], i["arguments"]) for i in items if i["type"] == "function_call"
-        )
+        made = [item for item in items if item["type"] == "function_call"]
+        for item in made:
+            item["arguments"] = as_written(item.get("arguments")) or "{}"
+        calls = tuple(ToolCall(item.get("call_id"), item.get("name"), item["arguments"]) for item in made)
         said = [item["content"] for item in items if item["type"] == "message"]
         text = "\n\n".join("".join(p.get("text") or p.get("refusal") or "" for p in parts) for parts in said)
         refused = any(part["type"] == "refusal" for parts in said for part in parts)

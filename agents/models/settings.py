@@ -115,17 +115,24 @@ class ModelSettings(Record):
         return self.quirks.thinks if self.thinking is None else bool(self.thinking)
 
     @property
+    def thinking_budget(self) -> int:
+        """0 if there is none. The output limit must stay above it."""
+        if type(self.thinking) is int:
+            return self.thinking
+        return int(self._thinking_fields().get("thinking", {}).get("budget_tokens", 0))
+
+    @property
     def room_to_think(self) -> int:
         """A model that may think gets it too: unused room costs nothing, and too little costs the score."""
         if self.max_output or self.thinks is False or self.preset.protocol in ("builtin", "plugin"):
             return 0
-        return self.thinking if type(self.thinking) is int else ROOM_TO_THINK
+        return self.thinking_budget or ROOM_TO_THINK
 
     def output_limit(self, answer: int, prompt: int = 0, window: int | None = None) -> int:
         """The limit on a reply whose answer may take `answer` tokens. Only its room to think ever shrinks."""
-        room, window = self.room_to_think, window or self.window
-        if window and type(self.thinking) is not int:
-            room = max(0, min(room, window - prompt - answer))
+        room = self.room_to_think
+        if window := min(filter(None, (window, self.window)), default=None):
+            room = max(self.thinking_budget, min(room, window - prompt - answer))
         return self.max_output or answer + room
 
     @model_validator(mode="before")
@@ -187,11 +194,8 @@ class ModelSettings(Record):
                 raise InputError(f"{self.name}: set max_output, not {field} in extra_body.")
             if field in _OURS:
                 raise InputError(f"{self.name}: rulekeep sets {field!r} itself. Remove it from extra_body.")
-        fields = self._thinking_fields()
-        budget = (
-            self.thinking if type(self.thinking) is int else fields.get("thinking", {}).get("budget_tokens")
-        )
-        if budget and self.max_output and budget >= self.max_output:
+        self._thinking_fields()
+        if self.max_output and (budget := self.thinking_budget) >= self.max_output:
             raise InputError(
                 f"{self.name}: a thinking budget of {budget:,} needs a max_output above it, for the answer."
             )

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from rulekeep.agents.model import Usage
+
 
 class Supervisor:
     """Told of the tries at one call. This one lets them be. Any method may raise, which ends the call."""
@@ -13,6 +15,9 @@ class Supervisor:
 
     def answering(self) -> None:
         """The host has begun its reply, so it may bill this try even if it fails."""
+
+    def billed(self, usage: Usage) -> None:
+        """The host has charged for something that the call will not return, such as a test for a cut."""
 
     def failed(self, cause: str, passing: bool, busy: bool) -> bool:
         """The try has failed. True if that is an outage, so that it uses up none of `max_retries`."""

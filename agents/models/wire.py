@@ -1,7 +1,6 @@
 """What the three wire protocols share."""
 
 import json
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
@@ -21,6 +20,7 @@ class Wire(ABC):
     """One protocol's translation of requests and replies. It does no I/O."""
 
     path: str
+    least_output = 1
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
@@ -36,9 +36,6 @@ class Wire(ABC):
     @abstractmethod
     def decode(self, response: Json) -> Reply: ...
 
-    def _output_limit(self, request: Request) -> int:
-        return self._settings.output_limit(request.max_output, 2 * request.tokens)
-
     def _wants_cache(self, request: Request) -> bool:
         """A cache write costs a quarter more than plain input, which is waste for a prompt sent once."""
         cache = self._settings.cache
@@ -51,7 +48,6 @@ def _refuse_constant(name: str) -> NoReturn:
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
-_THINKING = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)|(?:(?!<think>).)*?</think>\s*", re.DOTALL)
 
 
 def to_json(value: object) -> bytes:
@@ -83,6 +79,13 @@ def arguments_object(arguments: str) -> Json:
     return {"malformed_arguments": arguments} if value is None else value
 
 
+def as_written(arguments: object) -> str:
+    """Some hosts send the object itself in place of its text, or null for none."""
+    return (
+        arguments if isinstance(arguments, str) else "" if arguments is None else to_json(arguments).decode()
+    )
+
+
 def arguments_text(arguments: str) -> str:
     return json.dumps(arguments_object(arguments)) if json_object(arguments) is None else arguments
 
@@ -96,12 +99,6 @@ def join_neighbours(messages: Iterable[Message]) -> list[Message]:
         else:
             joined += run
     return joined
-
-
-def split_thinking(text: str) -> tuple[str, str]:
-    """Inline reasoning, tags included, and the visible rest. A chat template may have opened the tag."""
-    found = _THINKING.match(text) if "think>" in text else None
-    return (found[0], text[found.end() :]) if found else ("", text)
 
 
 def not_to_replay(reasoning: Mapping[str, Any]) -> Json:

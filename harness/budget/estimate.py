@@ -102,7 +102,7 @@ class Workload:
 
     def room(self) -> int | None:
         """The longest length at which the model's window holds the prompt, the turns and the output."""
-        if self.budget or not (window := prices.window(self.model)):
+        if self.budget or not (window := prices.window(self.model, ask=self.suite.fit)):
             return None
         turns = (self._max_turns - 1) * TURN_TOKENS
         # Room to think gives way in a small window, or little would be left for the history.

@@ -1,17 +1,21 @@
 """What a call costs and what a model can hold: from the user's settings, else from genai-prices."""
 
 import re
+import time
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from rulekeep.agents.model import Usage
 from rulekeep.agents.models.settings import ModelSettings, Price
+from rulekeep.agents.models.windows import Window, stated_window
+from rulekeep.sandbox.errors import InputError
 
 if TYPE_CHECKING:
     from genai_prices.types import MatchLogic, ModelInfo
 
 BATCH_SHARE = 0.5
+_SECONDS_TO_TRUST = 10
 _MILLION = 1_000_000
 _SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4,8})(?=-|$)")
 
@@ -33,16 +37,39 @@ def cost(settings: ModelSettings, usage: Usage, batch: bool = False) -> float | 
     return total / _MILLION * (BATCH_SHARE if batch else 1)
 
 
-def window(settings: ModelSettings) -> int | None:
-    """The model's context window in its own tokens, or None if it is unknown or has no limit."""
+def window(settings: ModelSettings, ask: bool = False) -> int | None:
+    """The model's context window in its own tokens, or None if it is unknown or has no limit.
+
+    With `ask`, a server that the user runs is asked for its own.
+    """
     if settings.window:
         return settings.window
+    if ask and settings.preset.self_hosted:
+        try:
+            stated = served_window(settings)
+        except ConnectionError:
+            raise InputError(f"--fit needs the window of {settings.label}, but its server is down. Give --window.") from None
+        return stated.tokens if stated else None
     if settings.preset.protocol == "local":
         from rulekeep.agents.models.weights import listed_window
 
         return listed_window(settings.model)
     listing = _listing(settings.preset.price_list, settings.model)
     return listing.context_window if listing else None
+
+
+def served_window(settings: ModelSettings) -> Window | None:
+    """Raises `ConnectionError` if the server is down."""
+    return _served_window(settings.model_dump_json(), int(time.monotonic()) // _SECONDS_TO_TRUST)
+
+
+@lru_cache(maxsize=16)
+def _served_window(settings_json: str, period: int) -> Window | None:
+    """A plan asks for each cell, and a server may be restarted between two plans."""
+    from rulekeep.agents.models.connection import Connection
+
+    settings = ModelSettings.model_validate_json(settings_json)
+    return stated_window(settings, Connection(settings).ask)
 
 
 def input_cap(settings: ModelSettings) -> int | None:

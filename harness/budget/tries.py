@@ -33,6 +33,9 @@ class Tries(Supervisor):
     def answering(self) -> None:
         self._billed = True
 
+    def billed(self, usage: Usage) -> None:
+        self._gate.adjust(self.call.model, spend(self._settings, usage, self._batch))
+
     def failed(self, cause: str, passing: bool, busy: bool) -> bool:
         self._failures += 1
         self.passing, settings = passing, self._settings

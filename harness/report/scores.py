@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sys import intern
 from typing import Any, NamedTuple, TypeAlias, get_args
 
-from rulekeep.judges.verdict import Status
+from rulekeep.judges.verdict import Status, strictly
 from rulekeep.judges.view import View
 from rulekeep.report.words import one_line
 from rulekeep.store.manifest import Manifest, planned
@@ -191,7 +191,15 @@ def opened(source: Source) -> Run:
 def counting(run: Run) -> Iterator[Result]:
     """The results that count, one at a time: a large run's do not all fit in memory."""
     last = {result.slot: number for number, result in enumerate(run.rows())}
-    return (result for number, result in enumerate(run.rows()) if last.get(result.slot) == number)
+    return (result for number, result in enumerate(_as_scored(run)) if last.get(result.slot) == number)
+
+
+def _as_scored(run: Run) -> Iterator[Result]:
+    """With no judge, the vote is left open on right answers alone. So the strict score stands for all."""
+    for result in run.rows():
+        if run.manifest.judge is None and result.signals and result.signals.get("judge") is None:
+            result = result.model_copy(update=strictly(result))
+        yield result
 
 
 def unbiased(run: Run, results: Iterable[Result]) -> Iterable[Result]:
@@ -203,7 +211,7 @@ def read_scores(run: Run) -> Scores:
     reader = _Reader(run.manifest)
     blocks = planned(block for block in run.manifest.blocks if not block.first)
     plan = [(reader.settings(*slot), count) for slot, count in blocks.items()]
-    rows = list({result.slot: reader.row(result) for result in unbiased(run, run.rows())}.values())
+    rows = list({result.slot: reader.row(result) for result in unbiased(run, _as_scored(run))}.values())
     plan = [({n: v for n, v in dials.items() if n not in reader.drawn}, count) for dials, count in plan]
     return Scores(rows, plan)
 

@@ -26,6 +26,7 @@ from rulekeep.report.words import dollars, listed, one_line, percent, short_coun
 
 _MOST_VALUES = 30
 _FAILURES = {
+    "unparsed_call": "wrote a tool call that the server left as text",
     "no_action": "changed nothing, or gave no answer",
     "stale_rule": "used a version that was replaced",
     "skipped_stage": "left one rule out of the chain",

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rich.console import Console
 
 from rulekeep.report.accuracy import Tally, choices_by_group
+from rulekeep.report.advice import advice
 from rulekeep.report.evidence import ever_out_of_view, failures_by_view
 from rulekeep.report.labels import (
     BOUNDS_NOTE,
@@ -59,6 +60,8 @@ def print_summary(run: Run, console: Console, by: str | Sequence[str] = ()) -> N
         say(console, UNEVEN_NOTE, "yellow")
     _print_unscored(console, _groups(scores, controls))
     _print_errors(console, scores)
+    for line in advice(run, scores):
+        say(console, line, "yellow")
     main, name = main_part(scores)
     note = f" ({name})" if name else ""
     if not by and (left := print_splits(console, main, name)):

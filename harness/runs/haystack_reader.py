@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from rulekeep.agents.model import Model, Request
+from rulekeep.agents.models.markup import visible
 from rulekeep.agents.models.settings import MAY_CHANGE_ON_RESUME, ModelSettings
-from rulekeep.judges.answers import visible
 from rulekeep.store.writer import append, end_last_line
 from rulekeep.tasks.latent.reader import Chunk, read_verdict, reader_prompt
 from rulekeep.tasks.latent.review import Review

@@ -23,7 +23,7 @@ def fit_windows(
     for (cell, model, _), load in workloads.items() if selection.suite.fit else ():
         if (room := load.room()) is not None:
             rooms[cell][model] = room
-            windows[cell][model] = prices.window(load.model) or 0
+            windows[cell][model] = prices.window(load.model, ask=load.suite.fit) or 0
         elif load.model.preset.hosted and not load.budget:
             raise InputError(f"--fit needs the window of {model}, which is not listed. Give --window.")
         else:

@@ -28,6 +28,8 @@ START = Tree({"in/a_draft.md": b"a", "in/b.md": b"b", "notes.txt": b"n"})
 GOAL = Tree({"in/review/a_draft.md": b"a", "in/b.md": b"b", "notes.txt": b"n"})
 RULE = "Move drafts to review/."
 # With the key 5, the vote passes "lenient", the strict score does not, and "unjudged" needs a judge.
+JUDGE = {"name": "openai/judge"}
+"""Reports show the vote only for a run that has a judge."""
 REPLIES = {"passed": "【Answer】 5", "failed": "【Answer】 7", "lenient": "【Answer】 -5", "unjudged": "5"}
 
 

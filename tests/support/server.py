@@ -22,7 +22,7 @@ from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.tasks.messages import Message, transcript
 from support.batch_api import BatchApi
-from support.dialects import DIALECTS, THOUGHT, Refused, demand
+from support.dialects import DIALECTS, THOUGHT, Refused, contracts, demand
 from support.prompt_cache import PromptCache, prefixes
 
 PROTOCOLS = ("anthropic/claude-opus-5-5", "openai/gpt-6-sol", "compat/local")
@@ -31,6 +31,7 @@ PROTOCOLS = ("anthropic/claude-opus-5-5", "openai/gpt-6-sol", "compat/local")
 REFUSALS = {
     "429": ("Rate limit reached.", 429, "rate_limit_error", None, {"retry-after": "0"}),
     "500": ("Internal error.", 500, "api_error"),
+    "502": ("Bad gateway.", 502, "api_error"),
     "529": ("Overloaded.", 529, "overloaded_error"),
     "401": ("Bad key.", 401, "authentication_error"),
     "quota": ("You exceeded your quota.", 429, "insufficient_quota", "enforced_spend_limit_reached"),
@@ -53,6 +54,13 @@ def rough_count(text):
     return 1 + len(data) - others + others * 2 // 7
 
 
+class Canned(NamedTuple):
+    """A 200 that is sent as it is. A list is a stream of events."""
+
+    content: Any
+    kind: str = "application/json"
+
+
 class Received(NamedTuple):
     path: str
     headers: Any
@@ -63,11 +71,21 @@ class Received(NamedTuple):
 class Server:
     model: Any = lambda request: "Done."
     faults: Any = ()
-    """One for each POST, in order: None, a name from above, or a `Refused`. Then there are none."""
+    """For each POST, in order: None, a name from above, a `Refused` or a `Canned`. Then there are none."""
     key: str | None = None
     window: int | None = None
     cuts_silently: bool = False
     """Past the window it keeps the prompt's end and says nothing, as Ollama does."""
+    ollama: bool = False
+    """It drops the oldest messages that do not fit, and states its window as Ollama does."""
+    states_window: bool = True
+    """As vLLM does, unless it cuts."""
+    output_in_window: bool = False
+    """It refuses a request whose prompt and output limit together pass the window."""
+    output_cap: int | None = None
+    counts_cached: bool = True
+    thinks_for: int = 0
+    """Tokens that a model which thinks, asked or unasked, spends before it answers."""
     max_messages: int | None = None
     thinking: bool = False
     """Replies carry reasoning, which must come back unchanged, after an unchanged prompt."""
@@ -111,19 +129,48 @@ class Server:
             prompt = dialect.parse(body)
         except (LookupError, TypeError) as error:
             raise Refused(f"A field is missing or has the wrong type: {error!r}") from error
+        contracts.check(body)
         ends = prefixes(prompt.units, self.count)
+        self._check_limits(body, prompt.max_output, ends[-1].tokens)
         self._check_reasoning(prompt, ends)
         messages, tokens = self._fit(dialect, prompt.messages, ends[-1].tokens)
+        if self.ollama and tokens < ends[-1].tokens:
+            tokens = _newest_that_fit([end.tokens for end in ends], self.window)
         read, written = self.cache.read(prompt.units, ends, prompt.cache_rules)
         time.sleep(self.latency)
         reply = self._ask(Request(messages, prompt.tools, prompt.max_output))
         self.cache.write(prompt.units, ends, prompt.cache_rules)
         reasoning = self.count(THOUGHT) if self.thinking else 0
+        reasoning += self.thinks_for * contracts.thinks(body)
         output = self.count(transcript([reply.message])) + reasoning
+        if self.thinks_for and reasoning >= prompt.max_output and contracts.limits_reasoning(body):
+            reply, output, reasoning = Reply(Message("assistant"), stop="length"), *[prompt.max_output] * 2
+        if not self.counts_cached:
+            tokens, read, written = tokens - read, 0, 0
         usage = Usage(tokens, output, min(read, tokens), min(written, tokens), reasoning)
         self.usages.append(usage)
         reply = replace(reply, usage=usage, served=body["model"])
         return dialect.response(body, reply, self.thinking and f"sig{ends[-1].digest}"), reply
+
+    def _check_limits(self, body, limit, tokens):
+        cap = contracts.INPUT_CAPS.get(body["model"], tokens)
+        demand(
+            tokens <= cap, f"Input tokens exceed the configured limit of {cap}.", "context_length_exceeded"
+        )
+        demand(limit <= (self.output_cap or limit), f"Range of max_tokens should be [1, {self.output_cap}]")
+        if self.output_in_window:
+            said = f"({tokens} in the messages, {limit} in the completion)"
+            demand(
+                tokens + limit <= self.window, f"The maximum context length is {self.window} tokens {said}"
+            )
+
+    def about(self, path):
+        """What it says of itself. These requests are not recorded, and meet no fault."""
+        if path == "/api/ps" and self.ollama:
+            return {"models": [{"name": "local:latest", "context_length": self.window}]}
+        if path == "/v1/models" and self.states_window and not (self.cuts_silently or self.ollama):
+            return {"data": [{"id": "local", "max_model_len": self.window or 100_000_000}]}
+        return {}
 
     def _check_reasoning(self, prompt, ends):
         for signature, position in prompt.signatures:
@@ -136,7 +183,7 @@ class Server:
         if self.window is None or tokens <= self.window:
             return messages, tokens
         message, code = dialect.overflow
-        demand(self.cuts_silently, message.format(tokens=tokens, window=self.window), code)
+        demand(self.cuts_silently or self.ollama, message.format(tokens=tokens, window=self.window), code)
         return messages[-1:], self.window
 
     def _ask(self, request):
@@ -163,6 +210,12 @@ class Server:
         return {"choices": [choice], "usage": {"prompt_tokens": count, "completion_tokens": 1}}
 
 
+def _newest_that_fit(totals, window):
+    """The count of the tools, the system message and the newest messages. One alone is cut to the window."""
+    kept = (totals[1] + totals[-1] - dropped for dropped in totals[1:-1])
+    return next((tokens for tokens in kept if tokens <= window), window)
+
+
 class _Http(ThreadingHTTPServer):
     request_queue_size = 256
 
@@ -185,12 +238,17 @@ class _Handler(BaseHTTPRequestHandler):
         if len(raw) < size:
             raise ConnectionAbortedError
         body = json.loads(raw) if raw and "json" in self.headers.get("Content-Type", "") else None
+        if path in ("/api/ps", "/api/generate", "/v1/models"):
+            self._send(host.about(path), 200 if host.about(path) else 404)
+            return
         if host.keep_requests:
             host.requests.append(Received(path, self.headers, body))
         fault = host.next_fault() if self.command == "POST" else None
         try:
             self._admit(host, fault)
-            if path in DIALECTS:
+            if isinstance(fault, Canned):
+                self._canned(*fault)
+            elif path in DIALECTS:
                 self._reply(DIALECTS[path], body, fault)
             elif path == "/v1/completions":
                 self._send(host.complete(body))
@@ -198,7 +256,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(host.batches.handle(self.command, path, self.headers, raw))
         except Refused as refused:
             dialect = DIALECTS["/v1/messages" if path.startswith("/v1/messages") else "/v1/responses"]
-            self._send(dialect.error(refused), refused.status, refused.headers)
+            self._send(refused.body or dialect.error(refused), refused.status, refused.headers)
 
     do_GET = do_POST
 
@@ -206,10 +264,16 @@ class _Handler(BaseHTTPRequestHandler):
         given = self.headers.get("x-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
         if host.key is not None and given != host.key:
             raise Refused(f"Incorrect API key provided: {given}", 401, "authentication_error")
-        if isinstance(fault, Refused) or fault in REFUSALS:
+        if isinstance(fault, Refused) or (isinstance(fault, str) and fault in REFUSALS):
             raise Refused(*REFUSALS[fault]) if fault in REFUSALS else fault
         if fault == "reset":
             raise ConnectionAbortedError
+
+    def _canned(self, content, kind):
+        if isinstance(content, list):
+            events = "".join(f"data: {json.dumps(event)}\n\n" for event in content)
+            content, kind = f"{events}data: [DONE]\n\n".encode(), "text/event-stream"
+        self._send(content, kind=kind)
 
     def _reply(self, dialect, body, fault):
         response, reply = self.server.host.answer(dialect, body)

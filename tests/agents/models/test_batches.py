@@ -4,7 +4,7 @@ import pytest
 
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow, Reply
 from rulekeep.agents.models.batches import Batch, open_batches
-from rulekeep.agents.models.failures import Unconfirmed
+from rulekeep.agents.models.failures import Rejected, Unconfirmed
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.sandbox.errors import InputError
 from support.conversation import text_request
@@ -61,7 +61,7 @@ def test_each_request_has_its_own_outcome(name):
         batches = open_batches(server.settings(name))
         [batch] = batches.submit(requests.items())
         outcomes = batches.collect(batch.model_copy(update={"requests": batch.requests | {"lost": 0}}))
-    assert [type(outcome) for outcome in outcomes.values()] == [
+    assert [ModelError if type(one) is Rejected else type(one) for one in outcomes.values()] == [
         Reply,
         Overflow,
         Overflow,

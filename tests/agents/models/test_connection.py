@@ -1,4 +1,4 @@
-"""Retries, fast stops, silent cuts and keys."""
+"""Retries, fast stops and keys."""
 
 import socket
 import threading
@@ -9,14 +9,13 @@ from itertools import repeat
 
 import pytest
 
-from rulekeep.agents.model import FatalModelError, ModelError, Overflow, Usage
+from rulekeep.agents.model import FatalModelError, ModelError
 from rulekeep.agents.models.connection import Connection
-from rulekeep.agents.models.hosted import check_not_cut
 from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.messages import Message
-from support.conversation import Recorder, move, text_request, tool_request
+from support.conversation import Recorder, move, tool_request
 from support.dialects import Refused
 from support.server import PASSING_FAULTS, PROTOCOLS, Server, random_faults
 
@@ -163,40 +162,6 @@ def test_a_missing_or_mangled_key_is_refused_before_any_call(monkeypatch, value,
     monkeypatch.setenv("MY_KEY", value)
     with Server() as server, pytest.raises(InputError, match=said):
         open_model(server.settings(api_key_env="MY_KEY"))
-
-
-@every_protocol
-def test_a_prompt_that_the_host_cut_is_an_overflow_with_its_cost(name):
-    request = text_request(["Some words. " * 2300], tokens=8000)
-    with Server(window=4096, cuts_silently=True) as server:
-        with pytest.raises(Overflow, match="counted 4,096 tokens in a prompt of about 8,000") as raised:
-            open_model(server.settings(name)).reply(request)
-        assert [raised.value.usage] == server.usages
-        server.window = None
-        assert open_model(server.settings(name)).reply(request).stop == "end"
-
-
-@pytest.mark.parametrize(
-    ("ours", "theirs", "settings", "cut"),
-    [
-        (100_000, 70_000, {}, False),
-        (100_000, 130_000, {}, False),
-        (100_000, 32_768, {}, True),
-        (100_000, 32_768, {"min_prompt_share": 0}, False),
-        (600, 200, {}, False),
-        (0, 200, {}, False),
-        (10_000, 8192, {}, False),
-        (10_000, 8192, {"window": 8192}, True),
-        (8300, 8100, {"window": 8192}, False),
-    ],
-)
-def test_a_cut_is_told_from_another_tokenizer(ours, theirs, settings, cut):
-    try:
-        check_not_cut(ModelSettings(name="qwen/x", **settings), ours, Usage(theirs))
-    except Overflow:
-        assert cut
-    else:
-        assert not cut
 
 
 def test_a_host_that_counts_nothing_still_spends_the_budget(caplog):

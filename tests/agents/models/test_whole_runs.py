@@ -1,14 +1,10 @@
 """`rulekeep run` over each protocol, with the solver or a real language model at the other end."""
 
 import os
-import socket
-import subprocess
 import sys
-import time
 from itertools import repeat
 from pathlib import Path
 
-import httpx2
 import pytest
 
 import rulekeep
@@ -19,9 +15,8 @@ from rulekeep.sandbox.toolspecs import FILE_TOOLS
 from rulekeep.tasks.messages import Message, ToolCall
 from support.conversation import Recorder, move, text_request
 from support.hosted_solver import hosted_solver
+from support.real_hosts import SMOLLM2, free_port, serving
 from support.server import PROTOCOLS, Server
-
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def run(folder, *models, **more):
@@ -62,35 +57,17 @@ def test_the_queries_of_a_history_write_it_to_the_cache_once(tmp_path):
 @pytest.fixture(scope="module")
 def served():
     """SmolLM2 behind `transformers serve`."""
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     command = [Path(sys.executable).with_name("transformers"), "serve", SMOLLM2, "--host", "127.0.0.1"]
-    with subprocess.Popen(
-        [*command, "--port", str(port), "--dtype", "float32"], env=os.environ | {"OMP_NUM_THREADS": "1"}
-    ) as server:
-        try:
-            wait_until_up(server, f"http://127.0.0.1:{port}/health")
-            yield ModelSettings(
-                name=f"compat/{SMOLLM2}",
-                base_url=f"http://127.0.0.1:{port}/v1",
-                tool_calls="prompted",
-                temperature=0,
-                max_output=48,
-            )
-        finally:
-            server.terminate()
-
-
-def wait_until_up(server, url):
-    for _ in range(900):
-        assert server.poll() is None, "transformers serve ended. Is transformers[serving] installed?"
-        try:
-            httpx2.get(url, timeout=60).raise_for_status()
-            return
-        except httpx2.HTTPError:
-            time.sleep(1)
-    pytest.fail("transformers serve did not start")
+    command += ["--port", str(port), "--dtype", "float32"]
+    with serving(command, f"http://127.0.0.1:{port}/health", os.environ | {"OMP_NUM_THREADS": "1"}):
+        yield ModelSettings(
+            name=f"compat/{SMOLLM2}",
+            base_url=f"http://127.0.0.1:{port}/v1",
+            tool_calls="prompted",
+            temperature=0,
+            max_output=48,
+        )
 
 
 @pytest.mark.weights

@@ -7,6 +7,7 @@ import pytest
 
 from rulekeep.agents.model import Request
 from rulekeep.agents.models import memo
+from rulekeep.agents.models.calls import mended
 from rulekeep.agents.models.failures import HostFailure
 from rulekeep.agents.models.hosted import WIRES
 from rulekeep.agents.models.providers import open_model
@@ -64,7 +65,7 @@ def test_calls_are_told_apart_however_a_host_marks_them(marks):
     functions = [{"name": "f", "arguments": '{"x"'}, {"arguments": ": 1}"}, {"name": "g"}]
     reply = streamed(*({"tool_calls": [m | {"function": f}]} for m, f in zip(marks, functions, strict=True)))
     assert [call[1:] for call in reply.message.tool_calls] == [("f", '{"x": 1}'), ("g", "{}")]
-    assert len({call.id for call in reply.message.tool_calls} - {"", None}) == 2
+    assert len({call.id for call in mended(reply.message).tool_calls} - {"", None}) == 2
     assert reply.stop == "tools"
 
 

@@ -4,6 +4,7 @@ from rulekeep.report.accuracy import Tally, drop
 from rulekeep.report.labels import main_part
 from rulekeep.report.scores import read_scores
 from rulekeep.tasks.spec import Spec
+from support.saved import JUDGE
 from support.saved import TEXT, Attempt, attempts, save_run
 
 WILSON_TOP_OF_0_IN_5 = 0.4345
@@ -40,15 +41,20 @@ def test_an_episode_weighs_the_same_however_many_of_its_trials_were_scored(score
 
 
 def test_what_was_not_scored_stays_out_of_the_accuracy_and_widens_the_bounds(scored):
-    tally = Tally(scored(attempts("PPFEOU", spec=TEXT), samples=10))
+    tally = Tally(scored(attempts("PPFEOU", spec=TEXT), samples=10, judge=JUDGE))
     assert (tally.scored, tally.planned, tally.accuracy.value) == (3, 10, pytest.approx(2 / 3))
     assert tally.bounds() == pytest.approx((0.2, 0.9))
     assert tally.unscored == "1 error, 1 overflow, 1 unjudged, 4 not run"
 
 
 def test_the_strict_score_needs_no_judge_and_fails_what_the_vote_lets_by(scored):
-    tally = Tally(scored(attempts("PLUFE", spec=TEXT)))
+    tally = Tally(scored(attempts("PLUFE", spec=TEXT), judge=JUDGE))
     assert (tally.accuracy.value, tally.strict.value) == (pytest.approx(2 / 3), 0.5)
+
+
+def test_with_no_judge_the_strict_score_is_the_score(scored):
+    tally = Tally(scored(attempts("PLUFE", spec=TEXT)))
+    assert (tally.accuracy.value, tally.unscored) == (0.5, "1 error")
 
 
 def test_the_last_row_of_an_attempt_counts(scored):

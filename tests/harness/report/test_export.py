@@ -5,6 +5,7 @@ import pytest
 
 import rulekeep
 from rulekeep.cli import main
+from support.saved import JUDGE
 from support.saved import TEXT, Attempt, attempts, save_run
 
 
@@ -27,7 +28,7 @@ def test_records_are_flat_and_only_the_rows_that_count(tmp_path):
 def test_a_mean_in_pandas_leaves_out_what_was_not_scored(tmp_path):
     import pandas
 
-    run = save_run(tmp_path, attempts("PLFFE", spec=TEXT))
+    run = save_run(tmp_path, attempts("PLFFE", spec=TEXT), judge=JUDGE)
     assert report(run, "--csv", tmp_path / "r.csv") == 0
     for frame in (pandas.DataFrame(rulekeep.load_results(tmp_path)), pandas.read_csv(tmp_path / "r.csv")):
         assert (frame.score.mean(), frame.strict_score.mean()) == (0.5, 0.25)

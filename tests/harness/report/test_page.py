@@ -11,6 +11,7 @@ from rulekeep import write_report
 from rulekeep.report.payload import build_payload
 from rulekeep.report.table import print_summary
 from rulekeep.tasks.spec import Spec
+from support.saved import JUDGE
 from support.saved import TEXT, attempts, every_section, printed, save_run
 
 
@@ -70,7 +71,7 @@ def test_one_pass_and_nine_errors_is_never_a_bare_100_percent(tmp_path):
 
 
 def test_the_strict_score_is_told_where_it_differs(tmp_path):
-    text = Page(save_run(tmp_path, attempts("PLLF", spec=TEXT))).text
+    text = Page(save_run(tmp_path, attempts("PLLF", spec=TEXT), judge=JUDGE)).text
     assert "m passes 75.0% of 4 attempts" in text and "By the strict score it is 25.0%" in text
 
 

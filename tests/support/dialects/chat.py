@@ -74,6 +74,9 @@ class Chat(OpenAIErrors):
                 for id_, name, arguments in reply.message.tool_calls
             ]
         stops = {"end": "stop", "tools": "tool_calls", "length": "length", "refusal": "content_filter"}
+        gemini = body["model"].startswith("gemini-3")
+        for call in chat.get("tool_calls", [])[:gemini]:
+            call["extra_content"] = {"google": {"thought_signature": f"signed {call['id']}"}}
         return {
             "id": "chatcmpl-1",
             "object": "chat.completion",
@@ -82,13 +85,13 @@ class Chat(OpenAIErrors):
             "choices": [{"index": 0, "message": chat, "finish_reason": stops[reply.stop]}],
             "usage": {
                 "prompt_tokens": usage.input,
-                "completion_tokens": usage.output,
+                "completion_tokens": usage.output - usage.reasoning * gemini,
                 "total_tokens": usage.input + usage.output,
                 "prompt_tokens_details": {
                     "cached_tokens": usage.cache_read,
                     "cache_write_tokens": usage.cache_write,
                 },
-                "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
+                "completion_tokens_details": None if gemini else {"reasoning_tokens": usage.reasoning},
             },
         }
 

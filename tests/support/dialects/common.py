@@ -10,9 +10,10 @@ THOUGHT = "Let me think. 【Answer】 hidden"
 
 
 class Refused(Exception):
-    def __init__(self, message, status=400, kind="invalid_request_error", code=None, headers=None):
+    def __init__(self, message, status=400, kind="invalid_request_error", code=None, headers=None, body=None):
         super().__init__(message)
         self.status, self.kind, self.code, self.headers = status, kind, code, headers or {}
+        self.body = body
 
 
 def demand(condition, message, code=None):
