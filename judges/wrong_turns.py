@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from rulekeep.judges.answers import final_answer, visible
+from rulekeep.agents.models.markup import visible
+from rulekeep.judges.answers import final_answer
 from rulekeep.judges.values import read_paths
 from rulekeep.judges.verdict import Verdict
 from rulekeep.sandbox.tree import Listing

@@ -30,7 +30,7 @@ WIRES: dict[str, type[Wire]] = {
 
 _CHARACTERS_PER_TOKEN = 4
 _FITS_ANYWHERE = 512
-_ABOUT_OUTPUT = re.compile(r"max_?\w*tokens|completion|output|requested", re.IGNORECASE)
+_ABOUT_OUTPUT = re.compile(r"max_?\w*tokens|completion|output", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class HostedModel:
                 reply = self._send(replace(request, max_output=limit))
                 break
             except (Overflow, Rejected) as error:
-                if limit == least or not _ABOUT_OUTPUT.search(str(error)):
+                if limit == least or not _blames_limit(str(error), limit):
                     raise
                 capped = isinstance(error, Rejected)
         if capped:
@@ -150,6 +150,12 @@ def made(reply: Reply) -> Reply:
     if not said and reply.stop != "refusal":
         raise HostFailure("the host sent an empty reply, with no output tokens")
     return reply
+
+
+def _blames_limit(refusal: str, limit: int) -> bool:
+    """It speaks of the output, or of a request so large that the output limit may be a part of it."""
+    requested = re.search(r"requested\D{0,12}(\d+)", refusal.replace(",", ""), re.IGNORECASE)
+    return bool(_ABOUT_OUTPUT.search(refusal) or (requested and int(requested[1]) >= limit))
 
 
 def _as_written(text: str, request: Request) -> Reply:

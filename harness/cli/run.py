@@ -14,13 +14,13 @@ def arm_flags(
     model: Annotated[Several, flag("LIST", "PROVIDER/NAME. Default builtin/solver, a program.")] = None,
     scaffold: Annotated[Several, flag("LIST", "Such as full (the default), window or window:4k.")] = None,
     trials: Annotated[Text, flag("N", "Attempts at each episode. Default 1.")] = None,
-    base_url: Annotated[Text, flag("URL", "The models' address. Beside compat/, only that one's.")] = None,
+    base_url: Annotated[Text, flag("URL", "The models' address. Beside a local one, only its.")] = None,
     history: Annotated[Text, flag("HOW", "The past as native turns (the default), or as text.")] = None,
     tool_calls: Annotated[Text, flag("HOW", "native (the default), or prompted with no tool API.")] = None,
     thinking: Annotated[Text, flag("LEVEL", "on, off, an effort such as high, or a token budget.")] = None,
     temperature: Annotated[float | None, flag("T", "By default the provider's.")] = None,
     max_output: Annotated[
-        Text, flag("N", "Tokens in each reply. The default grows with the episode.")
+        Text, flag("N", "Tokens in each reply. Default: the episode's, and room to think.")
     ] = None,
     max_turns: Annotated[Text, flag("N", "Replies in each attempt. The default grows likewise.")] = None,
     max_retries: Annotated[int | None, flag("N", "Retries of a call that fails. Default 6.")] = None,
