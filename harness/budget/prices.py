@@ -48,7 +48,9 @@ def window(settings: ModelSettings, ask: bool = False) -> int | None:
         try:
             stated = served_window(settings)
         except ConnectionError:
-            raise InputError(f"--fit needs the window of {settings.label}, but its server is down. Give --window.") from None
+            raise InputError(
+                f"--fit needs the window of {settings.label}, but its server is down. Give --window."
+            ) from None
         return stated.tokens if stated else None
     if settings.preset.protocol == "local":
         from rulekeep.agents.models.weights import listed_window

@@ -4,8 +4,7 @@ from rulekeep.report.accuracy import Tally, drop
 from rulekeep.report.labels import main_part
 from rulekeep.report.scores import read_scores
 from rulekeep.tasks.spec import Spec
-from support.saved import JUDGE
-from support.saved import TEXT, Attempt, attempts, save_run
+from support.saved import JUDGE, TEXT, Attempt, attempts, save_run
 
 WILSON_TOP_OF_0_IN_5 = 0.4345
 

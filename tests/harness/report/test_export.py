@@ -5,8 +5,7 @@ import pytest
 
 import rulekeep
 from rulekeep.cli import main
-from support.saved import JUDGE
-from support.saved import TEXT, Attempt, attempts, save_run
+from support.saved import JUDGE, TEXT, Attempt, attempts, save_run
 
 
 def report(run, *flags):

@@ -11,8 +11,7 @@ from rulekeep import write_report
 from rulekeep.report.payload import build_payload
 from rulekeep.report.table import print_summary
 from rulekeep.tasks.spec import Spec
-from support.saved import JUDGE
-from support.saved import TEXT, attempts, every_section, printed, save_run
+from support.saved import JUDGE, TEXT, attempts, every_section, printed, save_run
 
 
 class Page:

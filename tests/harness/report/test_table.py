@@ -5,8 +5,7 @@ import pytest
 from rulekeep.report.splits import MOST_LINES
 from rulekeep.report.table import print_summary
 from rulekeep.tasks.spec import Spec
-from support.saved import JUDGE
-from support.saved import HOSTILE, TEXT, Attempt, attempts, printed, save_run
+from support.saved import HOSTILE, JUDGE, TEXT, Attempt, attempts, printed, save_run
 
 
 @pytest.fixture
@@ -26,7 +25,9 @@ def test_one_pass_and_nine_errors_is_never_a_bare_100_percent(summary):
 
 
 def test_the_strict_score_stands_beside_the_vote(summary):
-    assert "m + full 4 of 4 75.0% (30-95) 25.0% (5-70) unknown" in summary(attempts("PLLF", spec=TEXT), judge=JUDGE)
+    assert "m + full 4 of 4 75.0% (30-95) 25.0% (5-70) unknown" in summary(
+        attempts("PLLF", spec=TEXT), judge=JUDGE
+    )
 
 
 def test_conditions_are_never_pooled(summary):
