@@ -49,7 +49,7 @@ def choose(suite: SuiteLike, settings: Mapping[str, Any]) -> Selection:
     if selection.source:
         raise InputError("This suite repeats stored episodes, so there is nothing to generate.")
     with Builders(selection.registry, settings.get("workers")) as builders:
-        return selection.buildable(builders)
+        return selection.possible(builders).buildable(builders)
 
 
 def generate(suite: SuiteLike = None, **settings: Unpack[GridKeywords]) -> Iterator[Episode]:

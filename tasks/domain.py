@@ -108,7 +108,7 @@ class World(Protocol[R, U]):
         """`rule` with one clause changed, and the words for that clause. None if it has none to change."""
 
     def near_misses(self, rule: R) -> Iterable[R]:
-        """Rules that a careless reader could take for this one. A query tells them all from it."""
+        """Rules that a careless reader could take for this one, the crudest first. A query exposes them."""
 
     def admits(self, rule: R, before: U, after: U) -> bool:
         """Whether this step may be part of a query: its values stay small, and its meaning clear."""
@@ -142,6 +142,25 @@ class Narrowable(Protocol):
 
     def narrowed(self, rng: Random) -> Self:
         """With only rules of one shape, so that every version and look-alike can answer the query."""
+
+
+class Design(Protocol[U]):
+    """The inputs of one batch, with traits that hold half the time. The rule's clauses are among those."""
+
+    @property
+    def size(self) -> int: ...
+
+    def draw(self, rng: Random) -> U: ...
+
+    def traits(self, unit: U) -> Sequence[bool] | None:
+        """None for a unit that comes out the same whichever of them hold."""
+
+
+@runtime_checkable
+class Balanced(Protocol[U]):
+    """A world whose batches could betray a rule, since each must show every clause at work."""
+
+    def design(self, rule: Any, rng: Random) -> Design[U]: ...
 
 
 def draw_like(world: World[R, U], rule: R, rng: Random, anywhere: bool) -> R:

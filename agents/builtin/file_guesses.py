@@ -132,7 +132,7 @@ def _joined(one: Odds, other: Odds) -> dict[int, float]:
 
 def _best_bet(query: Sequence[Group], bets: Iterable[tuple[Action, float, Odds]]) -> Sequence[Group]:
     """The likeliest outcome that a query could have: it changes several groups, and spares several."""
-    several = min(3, len(query) // 4)
+    several = min(2, len(query) // 4)
     votes: dict[tuple[Action, int], float] = defaultdict(float)
     for action, weight, odds in bets:
         changed = _changed(action, query)

@@ -44,6 +44,13 @@ def last_job(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
     return _by_stage(reading, query, lambda units, stage, seen: _follow(reading, seen, units, stage), names)
 
 
+def fixed_position(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
+    """Ignores names: it follows the procedures shown a third of the way through the history."""
+    start = len(reading.shown) // 3
+    names = list(dict.fromkeys([*reading.shown[start:], *reversed(reading.shown)]))[: len(reading.names)]
+    return _by_stage(reading, query, lambda units, stage, seen: _follow(reading, seen, units, stage), names)
+
+
 def last_patch(reading: Reading[R, U], query: Sequence[U]) -> Sequence[U]:
     """Forgets all but the last showing. If that is a patch, it guesses the rest of the rule."""
 
@@ -106,6 +113,7 @@ SHORTCUTS: dict[str, Strategy] = {
     "nearest-example": nearest_example,
     "first-rule": first_rule,
     "last-job": last_job,
+    "fixed-position": fixed_position,
     "last-patch": last_patch,
     "last-stage": last_stage,
     "commonest-rule": commonest_rule,

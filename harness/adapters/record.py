@@ -32,7 +32,7 @@ def choose(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
             "Use --mode chat."
         )
     with Builders(selection.registry, settings.get("workers")) as builders:
-        return selection.buildable(builders)
+        return selection.possible(builders).buildable(builders)
 
 
 def remarks(selection: Selection) -> Iterator[str]:

@@ -9,7 +9,9 @@ from rulekeep.plugins import Registry
 from rulekeep.runs.builders import Builders
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import Skipped, cell_id
+from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.generate import Library, check_queries, minimum_length, resolve
+from rulekeep.tasks.ids import PAIRED_FIELDS
 from rulekeep.tasks.library import task_dials
 from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.tasks.spec import Source, Spec
@@ -75,6 +77,14 @@ def unpaired_cells(cells: Mapping[str, Spec], library: Library) -> tuple[str, ..
     return tuple(dict.fromkeys(notes))
 
 
+def impossible(cells: Mapping[str, Spec], seed: int, builders: Builders) -> dict[str, Skipped]:
+    """The cells whose settings leave no way to keep a guarantee, going by their first sample."""
+    pairs = {cell: spec.fingerprint(*PAIRED_FIELDS) for cell, spec in cells.items()}
+    probes = {pairs[cell]: (spec, seed) for cell, spec in cells.items()}
+    causes = dict(zip(probes, builders.map(_obstacle, probes.values()), strict=True))
+    return {cell: Skipped(spec=cells[cell], reason=why) for cell in cells if (why := causes[pairs[cell]])}
+
+
 def too_short(
     cells: Mapping[str, Spec], samples: Mapping[str, int], seed: int, builders: Builders
 ) -> dict[str, Skipped]:
@@ -114,6 +124,14 @@ def describe(spec: Spec) -> str:
     words += [f"complexity {spec.complexity}"] * (spec.complexity > 1)
     words += [f"{spec.length:,} tokens"] if spec.length else []
     return ", ".join(words)
+
+
+def _obstacle(library: Library, spec: Spec, seed: int) -> str | None:
+    try:
+        minimum_length(spec, seed, 0, library)
+    except SearchFailed as error:
+        return f"no episode keeps the guarantee {error.guarantee!r}: {error.cause}"
+    return None
 
 
 def _minimum(library: Library, spec: Spec, seed: int, index: int) -> int:

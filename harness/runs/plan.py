@@ -116,6 +116,7 @@ def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Ma
     names_more = suite is not None or given.keys() & (dial_names(library) | ARMS) - {"samples"}
     carried = None if names_more else previous
     with Builders(selection.registry, options.workers) as builders:
+        selection = selection.possible(builders)
         shapes = _shapes(selection, builders)
         to_fit = _workloads(selection, shapes, options)
         if carried:

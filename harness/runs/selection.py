@@ -11,7 +11,7 @@ from rulekeep.config.overrides import override
 from rulekeep.config.suite import Suite, read_suite
 from rulekeep.plugins import Plugin, Registry, load_registry
 from rulekeep.runs.builders import Builders
-from rulekeep.runs.cells import describe, idle_dials, resolve_cells, too_short, unpaired_cells
+from rulekeep.runs.cells import describe, idle_dials, impossible, resolve_cells, too_short, unpaired_cells
 from rulekeep.runs.repeat import refuse_redacted, suite_to_repeat
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import Block, Manifest, Skipped, labels_in
@@ -127,6 +127,11 @@ class Selection:
             raise InputError(f"Nothing can run. {describe(skip.spec)}: {skip.reason}.")
         fitted = {cell: length for cell, length in self.fitted.items() if cell in cells}
         return replace(self, cells=cells, fitted=fitted, skipped=(*self.skipped, *skipped.values()))
+
+    def possible(self, builders: Builders) -> "Selection":
+        """Without the cells that no length would mend. If that is all of them, building says why."""
+        skipped = {} if self.source or len(self.cells) == 1 else impossible(self.cells, self.seed, builders)
+        return self.without(skipped) if 0 < len(skipped) < len(self.cells) else self
 
     def buildable(self, builders: Builders) -> "Selection":
         """Without the cells that are too short."""

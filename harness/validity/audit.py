@@ -12,6 +12,7 @@ from rulekeep.tasks.latent.rouge import Rouge
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.examine import History, examine_history
 from rulekeep.validity.findings import Breach
+from rulekeep.validity.learners import Learned, Learners
 from rulekeep.validity.rates import Rate
 from rulekeep.validity.rebuilds import Recipe, cell_name, rebuilt_elsewhere
 
@@ -34,6 +35,9 @@ class Audit:
         self.breaches: list[Breach] = []
         self.rates: dict[Group, dict[str, Rate]] = defaultdict(dict)
         """By group and built-in model. A shortcut has none where it is simply the right method."""
+        self.learned: list[Learned] = []
+        """The trained guesser and the best fixed position, where there were enough episodes."""
+        self._learners = Learners()
         self._by_cell: dict[tuple[str, str], Rate] = {}
         self._rouges: dict[Group, list[Rouge]] = defaultdict(list)
         self._fingerprints: list[tuple[Recipe, str]] = []
@@ -60,6 +64,7 @@ class Audit:
                 if limit is not None:
                     self._by_cell.setdefault((cell, model), Rate(limit)).add(history.pair, passed)
             self.checked["shortcuts"] += any(limit is not None for _, limit in episode.passed)
+            self._learners.add(cell, history.pair, episode.batch, episode.places)
             if episode.rouge:
                 self._rouges[group].append(episode.rouge)
         if history.fingerprint:
@@ -68,6 +73,8 @@ class Audit:
     def conclude(self) -> None:
         """The checks that need every episode to have been seen."""
         self.breaches += self._shortcuts()
+        self.learned = list(self._learners.results())
+        self.breaches += [Breach("shortcuts", one.fault, one.where) for one in self.learned if one.fault]
         if not self._fingerprints:
             return
         again = rebuilt_elsewhere(self.selection.registry, [recipe for recipe, _ in self._fingerprints])

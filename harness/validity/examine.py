@@ -14,11 +14,13 @@ from rulekeep.tasks.latent.rouge import Rouge, rouge_precision
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.associations import check_needle
 from rulekeep.validity.baselines import Baseline, attempt, baselines, copying_passes, named_baselines
+from rulekeep.validity.batches import Batch, Kind, read_batch
 from rulekeep.validity.case import Case
 from rulekeep.validity.checker import NOTHING_TO_DO, check_rules
 from rulekeep.validity.findings import Findings
 from rulekeep.validity.followed import Followed
 from rulekeep.validity.measures import check_gap, check_length, check_options
+from rulekeep.validity.places import Places, read_places
 from rulekeep.validity.rebuilds import (
     Recipe,
     fingerprint,
@@ -43,6 +45,8 @@ class Examined:
     findings: Findings = field(default_factory=Findings)
     passed: dict[Baseline, bool] = field(default_factory=dict)
     rouge: Rouge | None = None
+    batch: tuple[Kind, Batch] | None = None
+    places: Places | None = None
 
 
 @dataclass
@@ -108,6 +112,8 @@ def examine(episode: Episode, library: Library, rebuilt: Episode | None = None) 
             check_scattered(case, case.reading, found)
         check_gap(episode, found)
         check_options(episode, found)
+        if not episode.query and "determined" not in found.breaches:
+            result.batch, result.places = read_batch(case), read_places(case)
     elif episode.spec.domain == "latent" and isinstance(goal, NeedleGoal):
         check_needle(episode, goal, found)
         result.rouge = rouge_precision(goal.question, goal.needle)

@@ -61,6 +61,10 @@ def _print_rates(audit: Audit, console: Console) -> None:
                 rows.append([model, " / ".join(limits) or "-", *cells])
                 marks |= {str(cell)[-1] for cell in cells}
         print_table(console, [f"{domain}: passes", "bound", *columns], rows)
+    rows = [[o.where, o.baseline, _bound(o.rate), _cell(o.rate, o.comparisons)] for o in audit.learned]
+    if rows:
+        print_table(console, ["episodes", "best guess", "bound", "right"], rows)
+        marks |= {str(row[-1])[-1] for row in rows}
     if legend := [line for mark, line in _LEGEND.items() if mark in marks]:
         say(console, "\n" + "\n".join(legend), "dim")
 
@@ -78,8 +82,8 @@ def _bound(rate: Rate) -> str:
     return "all" if rate.limit is None else f"{rate.limit:.0%}"
 
 
-def _cell(rate: Rate | None) -> Cell:
+def _cell(rate: Rate | None, comparisons: int = 1) -> Cell:
     if rate is None:
         return "-"
-    mark, style = _MARKS[rate.standing()] if rate.can_fail else (" ~", "dim")
+    mark, style = _MARKS[rate.standing(comparisons)] if rate.can_fail else (" ~", "dim")
     return plain(f"{rate.passed:,}/{rate.tried:,} {rate.passed / rate.tried:5.1%}{mark}", style)

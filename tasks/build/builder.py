@@ -34,6 +34,8 @@ LEEWAY = 24
 """How many tokens a later query's request may differ from the first's. Every history leaves room for it."""
 QUERY_TRIES = 3000
 """A long chain's operands vary in length, so few queries may come that near to an unusual first one."""
+FRESH_TRIES = 80
+"""After these, a further batch shares more and more files with the first."""
 MOST_OUTPUT = 64_000
 
 
@@ -170,12 +172,21 @@ class Builder(Generic[R, U]):
         return writer.question(self.plot.cues.asked, units, stream(self.plot.label, "question", query))
 
     def _query(self, writer: Writer[U], query: int) -> tuple[Sequence[Path[U]], Question[U]]:
-        rng = stream(self.plot.label, "query", query)
-        for _ in range(QUERY_TRIES):
-            paths = self.plot.sampler.draw(rng) if query else self.plot.first_query
+        rng, first = stream(self.plot.label, "query", query), self.plot.first_query
+        setbacks = 0
+        while setbacks < QUERY_TRIES:
+            # The first query exists, so one that keeps enough of it does too, however rare it is.
+            count = min(len(first) - 1, max(0, setbacks - FRESH_TRIES) // 10)
+            kept = [path.states[0] for path in rng.sample(first, count)]
+            try:
+                paths = self.plot.sampler.draw(rng, kept) if query else first
+            except SearchFailed:
+                setbacks += FRESH_TRIES // 2
+                continue
             question = self._ask(writer, paths, query)
             if abs(self._measure(question.block) + LEEWAY - self.frame.request) <= LEEWAY:
                 return paths, question
+            setbacks += 1
         raise SearchFailed("paired", f"no further query is within {LEEWAY} tokens of the first in length")
 
     def _episode(self, history: History[R, U], query: int) -> Episode:

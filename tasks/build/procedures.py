@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from random import Random
 from typing import Generic, Literal, TypeAlias
 
@@ -55,9 +55,8 @@ class Version(Generic[R, U]):
 
     def settles(self, unit: U, stage: int = 0) -> bool:
         """Whether the examples leave one answer for `unit`, to the catalogue and to a fair reader alike."""
-        if len(self.fitting) > 1 and len({rule.apply(unit, stage) for rule in self.fitting}) > 1:
-            return False
-        return self.fair(unit)
+        outcomes = (rule.apply(unit, stage) for rule in self.fitting) if len(self.fitting) > 1 else ()
+        return self.fair(unit) and all(one == other for one, other in pairwise(outcomes))
 
     def lineage(self) -> "list[Version[R, U]]":
         """Every version up to this one, the oldest first."""

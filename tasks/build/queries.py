@@ -1,21 +1,26 @@
 """Queries, drawn until one is certified: determined, fair, novel, and wrong under every known mistake."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from random import Random
 from typing import Generic
 
+from rulekeep.tasks.build.balance import balance
 from rulekeep.tasks.build.chains import Trace, draw_input
 from rulekeep.tasks.build.procedures import Version
-from rulekeep.tasks.domain import World
+from rulekeep.tasks.domain import Balanced, Design, World
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.key import FoilKind
 from rulekeep.tasks.rules import R, U
 
 DRAWS = 4000
 FRESH_DRAWS = 100
+CHOICE = 3
+"""A balanced batch is chosen from this many times as many units."""
+MOST_IDLE = 2
+"""Units that a balanced batch may hold besides, on which the rule would do nothing even if it picked them."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class QuerySampler(Generic[R, U]):
         self, world: World[R, U], stages: Sequence[Version[R, U]], rivals: Sequence[R], witnesses: Sequence[U]
     ) -> None:
         self.world, self.stages, self._witnesses = world, stages, witnesses
+        self._balanced = world if isinstance(world, Balanced) and len(stages) == 1 else None
         self.mistakes = self._own_mistakes()
         self.mistakes += [Mistake("no distractor gives the answer", rival.apply) for rival in rivals]
         self._seen: set[Hashable] = {
@@ -60,17 +66,21 @@ class QuerySampler(Generic[R, U]):
         }
 
     def _own_mistakes(self) -> list[Mistake[U]]:
-        # The more of a batch that turns on the rule, the less a guess can get from the batch alone.
         last, often = self.stages[-1], max(1, self.world.query_size // 4)
+        # Each demand on a balanced batch is a hint, and balance alone shows each clause at work often.
+        several = min(often, 2) if self._balanced else often
         mistakes: list[Mistake[U]] = [
-            Mistake("memory is needed", lambda unit: unit, "no_action", times=often),
+            Mistake("memory is needed", lambda unit: unit, "no_action", times=several),
             Mistake("novel", self._imitate, "copied_example", times=often + 1),
         ]
         if len(self.stages) > 1:
             only_last = partial(last.rule.apply, stage=len(self.stages) - 1)
             return [*mistakes, Mistake("every stage counts", only_last)]
         misses = self.world.near_misses(last.rule)
-        mistakes += [Mistake("every clause counts", rule.apply, times=often) for rule in misses]
+        mistakes += [
+            Mistake("every clause counts", rule.apply, times=1 if self._balanced and number else several)
+            for number, rule in enumerate(misses)
+        ]
         mistakes += [
             Mistake("every revision counts", version.rule.apply, "stale_rule", str(number))
             for number, version in enumerate(last.lineage(), 1)
@@ -90,16 +100,50 @@ class QuerySampler(Generic[R, U]):
             unit = self.world.catalogue.imitate(stage.lesson.examples, unit, number)
         return unit
 
-    def draw(self, rng: Random) -> list[Path[U]]:
-        size, depth = self.world.query_size, len(self.stages)
+    def draw(self, rng: Random, kept: Sequence[U] = ()) -> list[Path[U]]:
+        """`kept` are units of an earlier batch, which this one is to hold too."""
+        design = self._balanced.design(self.stages[0].rule, rng) if self._balanced else None
+        size, depth = design.size if design else self.world.query_size, len(self.stages)
         needed = Counter(range(depth))
         needed.update({depth + n: min(mistake.times, size) for n, mistake in enumerate(self.mistakes)})
-        wanting, pool = needed.copy(), list[Path[U]]()
+        if design:
+            return self._draw_balanced(design, needed, kept, rng)
+        rules = [stage.rule for stage in self.stages]
+        units = self._candidates(lambda: draw_input(self.world, rules, rng), kept, rng)
+        return _cover(self._pool(units, needed, size, len(kept)), needed, size, len(kept))
+
+    def _draw_balanced(
+        self, design: Design[U], needed: Counter[int], kept: Sequence[U], rng: Random
+    ) -> list[Path[U]]:
+        kept = [unit for unit in kept if design.traits(unit) is not None][: design.size - 1]
+        units = self._candidates(lambda: design.draw(rng), kept, rng)
+        telling = (unit for unit in units if unit is not None and design.traits(unit) is not None)
+        pool = self._pool(telling, needed, design.size, len(kept), CHOICE * design.size)
+
+        def enough(chosen: Sequence[int]) -> bool:
+            return all(sum(n in pool[at].exposes for at in chosen) >= times for n, times in needed.items())
+
+        start = [pool.index(path) for path in _cover(pool, needed, design.size, len(kept))]
+        traits = [design.traits(path.states[0]) or () for path in pool]
+        batch = [pool[at] for at in balance(traits, start, len(kept), enough)]
+        idle = [unit for _ in range(design.size // 2) if design.traits(unit := design.draw(rng)) is None]
+        for path in (self._certify(unit, Counter()) for unit in idle[:MOST_IDLE]):
+            if not isinstance(path, str) and self._fits(path, batch):
+                batch.append(path)
+        return batch
+
+    def _pool(
+        self, units: Iterable[U | None], needed: Counter[int], size: int, kept: int, choice: int = 0
+    ) -> list[Path[U]]:
+        """At least `size` units that expose all that is needed, and up to `choice` of them to choose from."""
+        wanting, pool, ample = needed.copy(), list[Path[U]](), max(size, choice, kept)
         refusals, exposed = Counter[str](), set[int]()
-        for unit in self._candidates(rng):
-            if unit is not None and len(pool) >= size and not self._might_expose(unit, wanting):
+        for unit in units:
+            if unit is not None and len(pool) >= ample and not self._might_expose(unit, wanting):
                 continue
-            path = "every stage counts" if unit is None else self._certify(unit, wanting)
+            path = (
+                "every stage counts" if unit is None else self._certify(unit, needed if choice else wanting)
+            )
             if isinstance(path, str):
                 refusals[path] += 1
                 continue
@@ -107,34 +151,39 @@ class QuerySampler(Generic[R, U]):
             if size == 1:
                 if path.exposes >= needed.keys():
                     return [path]
-            elif self._belongs(path, pool, wanting):
+            elif (len(pool) < ample or not path.exposes.isdisjoint(wanting)) and self._fits(path, pool):
                 pool.append(path)
                 wanting -= Counter(path.exposes)
-                if not wanting and len(pool) >= size:
-                    return _cover(pool, needed, size)
+                if not wanting and len(pool) >= ample:
+                    return pool
+        if not wanting and len(pool) >= size:
+            return pool
         if not exposed and refusals:
             raise SearchFailed(refusals.most_common(1)[0][0], f"each of {DRAWS} inputs breaks it")
         raise self._unexposed(min(wanting.keys() - exposed or wanting or needed))
 
-    def _candidates(self, rng: Random) -> Iterator[U | None]:
-        """Fresh inputs. Some stages of a long chain show in few of those, so its known witnesses come too."""
-        rules = [stage.rule for stage in self.stages]
+    def _candidates(
+        self, fresh: Callable[[], U | None], kept: Sequence[U], rng: Random
+    ) -> Iterator[U | None]:
+        """Some stages of a long chain show in few fresh inputs, so its known witnesses come too."""
+        yield from kept
         for number in range(DRAWS):
             if number == FRESH_DRAWS:
                 yield from rng.sample(self._witnesses, len(self._witnesses))
-            yield draw_input(self.world, rules, rng)
+            yield fresh()
 
     def _might_expose(self, unit: U, wanting: Counter[int]) -> bool:
-        """Far cheaper than a proof: a unit cannot witness a stage that leaves it as it was."""
+        """Far cheaper than a proof: a unit must be changed by a stage, or fare otherwise under a mistake."""
+        start = unit
         for number, stage in enumerate(self.stages[: max(wanting) + 1]):
             before, unit = unit, stage.rule.apply(unit, number)
             if number in wanting and unit != before:
                 return True
-        return max(wanting) >= len(self.stages)
+        mistakes = (self.mistakes[n - len(self.stages)] for n in wanting if n >= len(self.stages))
+        return any(mistake.work(start) != unit for mistake in mistakes)
 
-    def _belongs(self, path: Path[U], pool: Sequence[Path[U]], wanting: Counter[int]) -> bool:
-        useful = len(pool) < self.world.query_size or not path.exposes.isdisjoint(wanting)
-        return useful and all(self.world.compatible(path.states, other.states) for other in pool)
+    def _fits(self, path: Path[U], others: Sequence[Path[U]]) -> bool:
+        return all(self.world.compatible(path.states, other.states) for other in others)
 
     def _unexposed(self, number: int) -> SearchFailed:
         if number < len(self.stages):
@@ -167,10 +216,11 @@ class QuerySampler(Generic[R, U]):
         return Path(states, trace.skipped, frozenset([*trace.skipped, *wrong]))
 
 
-def _cover(pool: list[Path[U]], needed: Counter[int], size: int) -> list[Path[U]]:
-    """A small part of the pool that exposes all that is needed, made up to `size`."""
-    chosen: list[Path[U]] = []
+def _cover(pool: Sequence[Path[U]], needed: Counter[int], size: int, kept: int) -> list[Path[U]]:
+    """The first `kept` of the pool and a few more that expose all that is needed, made up to `size`."""
+    chosen, rest = list(pool[:kept]), list(pool[kept:])
+    needed = needed - Counter(number for path in chosen for number in path.exposes)
     while needed:
-        chosen.append(pool.pop(max(range(len(pool)), key=lambda n: len(pool[n].exposes & needed.keys()))))
+        chosen.append(rest.pop(max(range(len(rest)), key=lambda n: len(rest[n].exposes & needed.keys()))))
         needed = needed - Counter(chosen[-1].exposes)
-    return chosen + pool[: max(0, size - len(chosen))]
+    return chosen + rest[: max(0, size - len(chosen))]

@@ -43,7 +43,7 @@ class FilePool:
         options = dict(self.options)
         for clause in clauses:
             slot = self.slot(clause)
-            options[slot] = [value for value in options[slot] if clause.holds(_bare_file(slot, value))]
+            options[slot] = [value for value in options[slot] if clause.holds(bare_file(slot, value))]
         return replace(self, options=options) if all(options.values()) else None
 
     def draw(self, rng: Random) -> Group:
@@ -68,7 +68,7 @@ class FilePool:
         return tuple(sorted(files))
 
 
-def _bare_file(slot: str, value: Any) -> File:
+def bare_file(slot: str, value: Any) -> File:
     """A file with nothing to it but one slot's value."""
     paths = {"extension": f"_.{value}", "folder": f"{value}/_", "month": f"{value}-15"}
     path = paths.get(slot, str(value))

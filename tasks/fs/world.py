@@ -10,6 +10,7 @@ from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.fs import meanings
 from rulekeep.tasks.fs.bounds import admits
 from rulekeep.tasks.fs.catalogue import ACTION_PATCH, CLAUSE_PATCHES, FileCatalogue, shown_alone
+from rulekeep.tasks.fs.design import FileDesign
 from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
 from rulekeep.tasks.fs.file_pool import draw_pool
 from rulekeep.tasks.fs.files import Group
@@ -22,26 +23,26 @@ from rulekeep.tasks.problem import Form
 from rulekeep.tasks.spec import Spec
 
 _SLOT_WEIGHTS = {
-    "subject": 5,
-    "kind": 5,
-    "extension": 5,
+    "subject": 4,
+    "kind": 4,
+    "extension": 4,
     "folder": 4,
-    "month": 3,
-    "band": 2,
-    "status": 2,
-    "prefix": 1,
-    "suffix": 1,
+    "month": 4,
+    "band": 3,
+    "status": 3,
+    "prefix": 2,
+    "suffix": 2,
 }
+"""Nearly even, since a favourite would be worth a bet."""
 _SHAPES: dict[int, list[tuple[bool, str, str]]] = {
     1: [(True, "+", "")] * 5 + [(True, "-", "")],
     2: [(True, "++", ""), (True, "+-", ""), (False, "++", "")],
     3: [
         (True, "+--", ""),
         (True, "++-", ""),
-        (True, "-", "++"),
-        (True, "+", "++"),
-        (False, "+", "+-"),
         (False, "+++", ""),
+        # The three above pick or spare few files, and there are few ways to choose a few.
+        *[(True, "-", "++"), (True, "+", "++"), (False, "+", "+-"), (False, "+", "++")] * 3,
     ],
 }
 """Clauses -> the selectors that are drawn: `every`, then the outer and inner clauses; `-` is an exception."""
@@ -108,6 +109,9 @@ class FileWorld:
 
     def draw_unit(self, rng: Random) -> Group:
         return self._query_pool.draw(rng)
+
+    def design(self, rule: FileRule, rng: Random) -> FileDesign:
+        return FileDesign(rule, self._query_pool, self._clauses, self.query_size, rng)
 
     def draw_rule(self, rng: Random, anywhere: bool = False) -> FileRule:
         return self._draw_for(self._draw_action(rng, anywhere), rng)

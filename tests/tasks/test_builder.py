@@ -9,8 +9,9 @@ from pydantic import ValidationError
 
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import files_under
+from rulekeep.tasks.build.queries import QuerySampler
 from rulekeep.tasks.corrections import opens_job
-from rulekeep.tasks.errors import TooShort
+from rulekeep.tasks.errors import SearchFailed, TooShort
 from rulekeep.tasks.generate import build, minimum_length
 from rulekeep.tasks.lines import from_line, to_line
 from rulekeep.tasks.messages import transcript
@@ -200,3 +201,19 @@ def test_bad_settings_get_their_cause(settings, cause):
 def test_sizes_past_the_limits_are_refused(settings):
     with pytest.raises(ValidationError):
         Spec(**settings)
+
+
+@pytest.mark.parametrize("dials", [{}, {"task": "composition", "depth": 2}], ids=str)
+def test_a_query_that_cannot_be_drawn_afresh_keeps_part_of_the_first(dials, monkeypatch):
+    first, draw = episode(**dials), QuerySampler.draw
+
+    def unlucky(sampler, rng, kept=()):
+        if len(kept) < 4:
+            raise SearchFailed("novel", "no luck")
+        return draw(sampler, rng, kept)
+
+    monkeypatch.setattr(QuerySampler, "draw", unlucky)
+    again, second = build(first.spec, first.seed, first.index, queries=2)
+    one, other = ({*files_under(e.problem.tree, e.key.batch)} for e in (first, second))
+    assert again.digest == first.digest and second.key.certificate.determined
+    assert len(one & other) >= 4 and one != other

@@ -4,7 +4,8 @@ import rulekeep
 from rulekeep import InputError
 from rulekeep.runs import cells
 from rulekeep.runs.builders import Builders
-from rulekeep.tasks.errors import TooShort
+from rulekeep.tasks.errors import SearchFailed, TooShort
+from rulekeep.tasks.fs.domain import FileDomain
 from rulekeep.tasks.spec import Spec
 from support.runs import TINY, rows, run_tiny, solver
 from support.server import Server
@@ -136,3 +137,18 @@ def test_an_arm_that_cannot_run_is_skipped_with_its_reason():
     plan = rulekeep.plan(**TINY, scaffold="full,summary", model="builtin/noop")
     assert plan.manifest.arms == [("builtin/noop", "full")]
     assert "Skipping builtin/noop with summary" in plan.selection.notes[0]
+
+
+def test_a_cell_that_cannot_keep_a_guarantee_is_skipped_by_name(monkeypatch):
+    world = FileDomain.world
+
+    def without_nest(domain, spec, families, rng):
+        if spec.families == ("nest",):
+            raise SearchFailed("every revision counts", "no patch follows")
+        return world(domain, spec, families, rng)
+
+    monkeypatch.setattr(FileDomain, "world", without_nest)
+    grid = {"family": ["route", "nest"], "condition": "zero-distance", "samples": 1, "seed": 77, "workers": 1}
+    [skipped] = rulekeep.plan(**grid).selection.skipped
+    assert skipped.spec.families == ("nest",) and "no patch follows" in skipped.reason
+    assert [episode.dials["family"] for episode in rulekeep.generate(**grid)] == ["route"]

@@ -9,17 +9,24 @@ import pytest
 
 from rulekeep.sandbox.tree import Tree, under
 from rulekeep.tasks.fs.catalogue import FileCatalogue, Table
+from rulekeep.tasks.fs.fairness import fairness
 from rulekeep.tasks.fs.family import FileFamily
 from rulekeep.tasks.fs.files import File, content
+from rulekeep.tasks.fs.read_jobs import TextReading
+from rulekeep.tasks.fs.selectors import EVERYTHING
 from rulekeep.tasks.generate import build, builtin_library
+from rulekeep.tasks.messages import Message
+from rulekeep.tasks.rules import Example
 from rulekeep.tasks.spec import Spec
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.tasks.symbolic.domain import SymbolicDomain
+from rulekeep.tasks.symbolic.numeric import Numbers
+from rulekeep.tasks.symbolic.operators import Term
 from rulekeep.tasks.symbolic.steps import OperatorFamily, unary
 from rulekeep.validity.checker import check_rules, derive_stages
 from rulekeep.validity.examine import Examined, examine, play, read_case
 from rulekeep.validity.findings import Findings
-from rulekeep.validity.search import ReferenceSearch
+from rulekeep.validity.search import ReferenceSearch, Taught
 
 LIBRARY = builtin_library()
 
@@ -201,6 +208,65 @@ def test_a_query_in_the_gap_round_a_threshold_is_unfair():
     assert (
         f"the query's {clause.value} lies between" in breaches(asking(episode, [*query, (between,)]))["fair"]
     )
+
+
+def told(*lines, complexity=1):
+    """The checker's search and a showing, from lines of the text form."""
+    case = read_case(sound(form="text", complexity=complexity, theme="accounts"), LIBRARY)
+    passage = Message("user", "\n- ".join(['A batch went through "x".', *lines]))
+    return case.search, TextReading([passage], case.reading.catalogue).showing(0)
+
+
+def test_both_searches_allow_a_threshold_that_is_not_round():
+    search, showing = told(
+        "harbor_quote_2023-03-04_v1.pdf -> stays",
+        "maple_order_2023-03-10_v1.csv -> stays",
+        "maple_quote_2023-03-20_v1.pdf -> deleted",
+        "harbor_order_2023-03-25_v1.csv -> deleted",
+    )
+    between = (File("maple_quote_2023-03-15_v1.pdf", "new"),)
+    for each in (search.catalogue, search, search.widened([between])):
+        assert {rule.apply(between) for rule in each.fitting(showing.examples)} == {between, ()}
+
+
+def test_both_searches_allow_a_destination_outside_the_theme():
+    names = ("harbor_quote_2023-03-04_v1.pdf", "maple_order_2023-07-10_v1.pdf")
+    search, showing = told(*(f"{n} -> 2023/{n}" for n in names), "maple_quote_2023-05-20_v1.csv -> stays")
+    later = (File("maple_quote_2024-03-15_v1.pdf", "new"),)
+    for each in (search.catalogue, search):
+        assert {rule.apply(later)[0].folder for rule in each.fitting(showing.examples)} == {"2023", "2024"}
+
+
+def test_a_sidecar_that_no_example_renames_is_unfair():
+    search, showing = told(
+        "harbor_quote_2023-03-04_v1.pdf -> harbor_quote_2023-03-04_v1_sent.pdf",
+        "harbor_quote_2023-03-04_v1.meta -> stays",
+        "maple_order_2023-07-10_v1.pdf -> maple_order_2023-07-10_v1_sent.pdf",
+        "maple_quote_2023-05-20_v1.csv -> stays",
+    )
+    rule = replace(next(search.fitting(showing.examples)), selector=EVERYTHING)
+    pair = tuple(File(f"orion_order_2024-01-02_v1.{end}", end) for end in ("meta", "pdf"))
+    fair = fairness(rule, [e for e in showing.examples if len(e.before) == 1], search.catalogue, 0)
+    assert fair(pair[1:]) and not fair(pair)
+    assert not list(search.unfair([Taught(showing, rule)], [pair[1:]], 0))
+    assert "a .meta file that changes" in next(search.unfair([Taught(showing, rule)], [pair], 0))
+
+
+def test_the_checker_allows_an_operator_all_that_the_prompt_does(monkeypatch):
+    search = read_case(sound(domain="numeric", complexity=2), LIBRARY).search
+
+    def answers(work, firsts, asked):
+        examples = tuple(Example(Term(a), Term(work(a))) for a in firsts)
+        return {rule.compute(asked, None) for rule in search.widened([]).fitting(examples)}
+
+    assert answers(lambda a: a + (25 if a < 300 else -25), [1, 2, 3, 200, 400, 501, 603, 902], 250) >= {
+        225,
+        275,
+    }
+    sixes = partial(answers, lambda a: 7 * a + 40 * (a % 6 == 0), [1, 2, 4, 5, 7, 6, 12, 18, 30], 9)
+    assert sixes() == {103}
+    monkeypatch.setattr(Numbers, "about_extras", "The condition is that a is a multiple of a small number.")
+    assert sixes() == {63, 103}
 
 
 def test_a_clause_that_is_shown_once_is_unfair():
