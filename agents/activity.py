@@ -45,6 +45,8 @@ class SentPrompt:
 @dataclass
 class Activity:
     version: str | None = None
+    conversation: str | None = None
+    """The format in which the history was seeded, if it was."""
     launches: list[Launch] = field(default_factory=list)
     prompts: list[SentPrompt] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)

@@ -52,7 +52,8 @@ class ScaffoldSettings(Record):
             return value
         name, *settings = (piece.strip() for piece in value.split(":"))
         pairs = (setting.split("=", 1) if "=" in setting else ("budget", setting) for setting in settings)
-        return {"name": name.lower()} | {key: text if key == "label" else _value(text) for key, text in pairs}
+        name = name if name.lower().endswith(".toml") else name.lower()  # A preset's file.
+        return {"name": name} | {key: text if key == "label" else _value(text) for key, text in pairs}
 
     @property
     def options(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from rulekeep.config.suite import container_settings
 from rulekeep.judges.judge import check_key, judge
 from rulekeep.judges.referee import Voter
 from rulekeep.judges.verdict import Verdict
-from rulekeep.judges.view import EvidenceView, evidence_view
+from rulekeep.judges.view import EvidenceView, evidence_view, program_view
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError, SandboxError
 from rulekeep.sandbox.protocol import Sandbox, ToolResult
@@ -196,6 +196,8 @@ class Environment:
         """How much of the evidence the model was sent during `play`."""
         if self._prompts is None:
             return None
+        if self.rollout.activity:
+            return program_view(self._problem, self._key.evidence, self.rollout.activity)
         return evidence_view(self._problem.messages, self._key.evidence, self._prompts)
 
     def replay(self) -> None:

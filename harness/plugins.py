@@ -84,6 +84,7 @@ class Registry:
         self, settings: ModelSettings, spec: Spec | None = None, on_throttle: Callable[[], None] | None = None
     ) -> Model:
         """Any `PROVIDER/NAME`. A built-in model serves one cell, and needs its `spec`."""
+        from rulekeep.agents.builtin.in_agent import InAgent
         from rulekeep.agents.builtin.models import builtin_model
         from rulekeep.agents.models.providers import adapt, open_model, wrapped
 
@@ -95,7 +96,8 @@ class Registry:
             return wrapped(self.models[settings.model](settings), settings)
         if settings.provider == "builtin" and spec is not None:
             domain, families = self.library.domain(spec.domain), self.library.catalogue(spec)
-            return adapt(builtin_model(settings.model, domain, families), settings)
+            program = adapt(builtin_model(settings.model, domain, families), settings)
+            return InAgent(program) if spec.form in ("files", "shell") else program
         return open_model(settings, on_throttle)
 
     def _add(self, plugin: Plugin, origin: str) -> None:

@@ -1,11 +1,15 @@
 """How much of an episode's evidence a model had before it. It is worked out after the attempt has ended."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Literal, TypeAlias
 
+from rulekeep.agents.activity import Activity
+from rulekeep.agents.presets.shell_tools import SHELL_TOOLS
 from rulekeep.agents.prompt_log import PromptLog, Text, texts
 from rulekeep.tasks.key import Evidence
 from rulekeep.tasks.messages import Message
+from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.record import Record
 
 View: TypeAlias = Literal["whole", "fetched", "memory", "part", "none"]
@@ -24,6 +28,8 @@ class EvidenceView(Record):
     """In that prompt, or in any later one."""
     read_for_memory: float
     """In the prompts before it."""
+    left_at: int | None = None
+    """Of an agent program's saved prompts, counted from 1: the first to lack some of it for good."""
 
 
 def evidence_view(
@@ -33,7 +39,7 @@ def evidence_view(
 
     Scaffolds quote, page and search a history, so it goes by phrases: those that only the evidence holds.
     """
-    spans = [(range(len(messages))[slice(*span)], one.rule) for one in evidence for span in one.spans]
+    spans = _spans(messages, evidence)
     if not spans or not log.first:
         return None
     if not log.before and texts(messages[n] for span, _ in spans for n in span) <= log.first:
@@ -43,6 +49,44 @@ def evidence_view(
     before, first, later = (
         telling.intersection(_phrases(sent)) for sent in (log.before, log.first, log.later)
     )
+    return _view(telling, before, first, later)
+
+
+def program_view(problem: Problem, evidence: Sequence[Evidence], activity: Activity) -> EvidenceView | None:
+    """The same from an agent program's saved prompts, which may spell the calls in its own tools."""
+    history = (
+        SHELL_TOOLS[activity.conversation].own(problem.history) if activity.conversation else problem.history
+    )
+    messages, request = [problem.prefix, *history, problem.request], problem.request.content.strip()
+    if not (telling := _telling(messages, _spans(messages, evidence))):
+        return None
+    in_message = cache(lambda text: telling.intersection(_phrases([text])))
+    read: set[str] = set()
+    last_seen: dict[str, int] = {}
+    turns: dict[int, set[str]] = {}
+    asked, uses_tools = None, any(prompt.tools for prompt in activity.prompts)
+    for number, (prompt, sent) in enumerate(zip(activity.prompts, activity.conversations(), strict=True), 1):
+        found = set[str]().union(*map(in_message, texts(sent)))
+        # A summary or a title is asked for on the side, and says nothing of what the next turn has in view.
+        if not (prompt.refused or prompt.compaction) and (activity.tools_of(prompt) or not uses_tools):
+            turns[number] = found
+            in_request = activity.launches[prompt.launch].phase == "request"
+            asked = asked or (number if in_request and any(request in one.content for one in sent) else None)
+        read |= set() if asked else found
+        last_seen.update(dict.fromkeys(found, number))
+    if asked is None:
+        return None
+    later = set[str]().union(*(found for number, found in turns.items() if number > asked))
+    gone = min(last_seen.values(), default=len(activity.prompts))
+    left_at = next((number for number in turns if number > gone), None)
+    return _view(telling, read, turns[asked], later).model_copy(update={"left_at": left_at})
+
+
+def _spans(messages: Sequence[Message], evidence: Sequence[Evidence]) -> list[tuple[range, str]]:
+    return [(range(len(messages))[slice(*span)], one.rule) for one in evidence for span in one.spans]
+
+
+def _view(telling: set[str], before: set[str], first: set[str], later: set[str]) -> EvidenceView:
     seen = first | later
     view: View = "part" if seen or before else "none"
     if first == telling:

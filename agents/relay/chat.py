@@ -10,19 +10,19 @@ from rulekeep.tasks.messages import Message, to_chat
 
 
 def read(body: Json) -> dialect.Prompt:
-    dialect.refuse_structured(body.get("response_format"))
     if body.get("functions") or body.get("n") not in (None, 1):
         raise dialect.Unsupported("`functions`, or `n` above 1")
     tools = [tool.get("function", tool) for tool in body.get("tools") or ()]
-    stops = body.get("stop") or ()
+    stops, wanted = body.get("stop") or (), body.get("response_format")
     return dialect.Prompt(
         [_message(chat) for chat in body["messages"]],
         [dialect.tool_spec(tool, "function", "parameters") for tool in tools],
         [dialect.string(stop) for stop in ([stops] if isinstance(stops, str) else stops)],
+        wanted and {"type": wanted["type"], **wanted.get("json_schema", {})},
     )
 
 
-def write(reply: Reply, model: str) -> Json:
+def write(reply: Reply, model: str, prompt: dialect.Prompt) -> Json:
     usage = reply.usage
     finish = "tool_calls" if reply.message.tool_calls else "stop"
     return {

@@ -1,6 +1,7 @@
 """What the relay needs of each protocol that it serves."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 from uuid import uuid4
 
@@ -18,6 +19,18 @@ class Prompt(NamedTuple):
     messages: list[Message]
     tools: list[ToolSpec]
     stops: Sequence[str] = ()
+    output_format: Json | None = None
+    """In the shape of OpenAI's Responses: a `type`, and perhaps a `schema` and `strict`."""
+    left_out: Sequence[str] = ()
+    """Tools that the model is not shown."""
+    kinds: Mapping[str, Json] = {}
+    """For the dialect's `write`: how to spell a call to each tool."""
+
+    @property
+    def schema(self) -> Json | None:
+        """As `Request.json_schema`. Hosts refuse to enforce a schema that was not written to be strict."""
+        wanted = self.output_format or {"type": "text"}
+        return None if wanted["type"] == "text" else wanted["schema"] if wanted.get("strict") else {}
 
 
 class Dialect(Protocol):
@@ -25,7 +38,7 @@ class Dialect(Protocol):
 
     def read(self, body: Json) -> Prompt: ...
 
-    def write(self, reply: Reply, model: str) -> Json: ...
+    def write(self, reply: Reply, model: str, prompt: Prompt) -> Json: ...
 
     def stream(self, response: Json, body: Json) -> Iterable[Json | str]:
         """The events that spell out what `write` returned."""
@@ -74,9 +87,31 @@ def tool_spec(tool: Json, own_type: str, schema_field: str) -> ToolSpec:
     return ToolSpec(string(tool["name"]), string(tool.get("description") or ""), schema)
 
 
-def refuse_structured(output_format: Json | None) -> None:
-    if output_format and output_format["type"] != "text":
-        raise Unsupported("structured output")
+def searches_the_web(tool: Json) -> bool:
+    """Agents offer this to every model. An episode has no network, so leaving it out takes nothing away."""
+    return str(tool.get("type")).startswith(("web_search", "web_fetch"))
+
+
+def for_any_host(prompt: Prompt, tool_choice: object = None) -> Prompt:
+    """Many hosts take a system message only at the start, and few can be made to follow a format."""
+    if not prompt.messages:
+        raise ValueError("there are no messages")
+    start = next((n for n, one in enumerate(prompt.messages) if one.role != "system"), len(prompt.messages))
+    rest = [_reminder(one.content) if one.role == "system" else one for one in prompt.messages[start:]]
+    demands = []
+    if isinstance(tool_choice, dict) and (name := tool_choice.get("function", tool_choice).get("name")):
+        demands.append(f"Reply by calling the tool {string(name)}.")
+    if prompt.schema is not None and (wanted := prompt.output_format):
+        if wanted["type"] not in ("json_object", "json_schema"):
+            raise Unsupported(f"the output format {wanted['type']!r}")
+        schema = f" It must fit this schema: {json.dumps(wanted['schema'])}" if "schema" in wanted else ""
+        demands.append(f"Give your final reply as one JSON object, with nothing else.{schema}")
+    opening = [*prompt.messages[:start], *(Message("system", demand) for demand in demands)]
+    return prompt._replace(messages=opening + rest)
+
+
+def _reminder(text: str) -> Message:
+    return Message("user", f"<system-reminder>\n{text}\n</system-reminder>")
 
 
 def fresh_id(prefix: str) -> str:

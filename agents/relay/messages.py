@@ -12,16 +12,26 @@ _NOT_TEXT = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 
 
 def read(body: Json) -> dialect.Prompt:
-    dialect.refuse_structured((body.get("output_config") or {}).get("format") or body.get("output_format"))
+    wanted = (body.get("output_config") or {}).get("format") or body.get("output_format")
     system = [dialect.spoken("system", body["system"])] if body.get("system") else []
+    tools, found = body.get("tools") or (), set[str]()
+    messages = [message for turn in body["messages"] for message in _messages(turn, found)]
+    # A deferred tool is shown once a result has referred to it.
+    shown = [tool for tool in tools if not tool.get("defer_loading") or tool["name"] in found]
     return dialect.Prompt(
-        system + [message for turn in body["messages"] for message in _messages(turn)],
-        [dialect.tool_spec(tool, "custom", "input_schema") for tool in body.get("tools") or ()],
+        system + messages,
+        [
+            dialect.tool_spec(tool, "custom", "input_schema")
+            for tool in shown
+            if not dialect.searches_the_web(tool)
+        ],
         [dialect.string(stop) for stop in body.get("stop_sequences") or ()],
+        wanted and wanted | {"strict": True},
+        [tool["type"] for tool in tools if dialect.searches_the_web(tool)],
     )
 
 
-def write(reply: Reply, model: str) -> Json:
+def write(reply: Reply, model: str, prompt: dialect.Prompt) -> Json:
     message, usage = reply.message, reply.usage
     blocks: list[Json] = [{"type": "text", "text": message.content}] if message.content else []
     for id_, name, arguments in message.tool_calls:
@@ -61,17 +71,27 @@ def stream(response: Json, body: Json) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
-def _messages(turn: Json) -> Iterator[Message]:
+def _messages(turn: Json, found: set[str]) -> Iterator[Message]:
+    """The names of the tools that its results refer to are added to `found`."""
     if isinstance(turn["content"], str):
         yield dialect.spoken(turn["role"], turn["content"])
         return
     calls = []
     for block in turn["content"]:
         if block["type"] == "tool_result":
-            yield dialect.tool_result(block["tool_use_id"], block.get("content"), bool(block.get("is_error")))
+            if isinstance(content := block.get("content"), list):
+                content = [
+                    _referred(part, found) if part["type"] == "tool_reference" else part for part in content
+                ]
+            yield dialect.tool_result(block["tool_use_id"], content, bool(block.get("is_error")))
         elif block["type"] == "tool_use":
             arguments = json.dumps(block["input"], ensure_ascii=False)
             calls.append(dialect.tool_call(block["id"], block["name"], arguments))
     texts = [block for block in turn["content"] if block["type"] not in _NOT_TEXT]
     if texts or calls:
         yield dialect.spoken(turn["role"], texts)._replace(tool_calls=tuple(calls))
+
+
+def _referred(part: Json, found: set[str]) -> Json:
+    found.add(part["tool_name"])
+    return {"type": "text", "text": f"The tool {part['tool_name']} can now be called."}

@@ -6,22 +6,23 @@ from collections.abc import Iterator
 from rulekeep.agents.model import Reply
 from rulekeep.agents.models.wire import Json
 from rulekeep.agents.relay import dialect
+from rulekeep.agents.relay.response_tools import CALLS, Toolbox, read_call, write_call
 from rulekeep.tasks.messages import Message
 
 
 def read(body: Json) -> dialect.Prompt:
-    dialect.refuse_structured((body.get("text") or {}).get("format"))
     if body.get("previous_response_id") or body.get("conversation"):
         raise dialect.Unsupported("stored conversations; send every item each time")
     messages = [dialect.spoken("system", body["instructions"])] if body.get("instructions") else []
-    items = body["input"]
+    items, tools = body["input"], Toolbox()
+    tools.add(body.get("tools") or ())
     for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
-        _add(messages, item)
-    tools = [dialect.tool_spec(tool, "function", "parameters") for tool in body.get("tools") or ()]
-    return dialect.Prompt(messages, tools)
+        _add(messages, tools, item)
+    wanted = (body.get("text") or {}).get("format")
+    return dialect.Prompt(messages, [*tools.specs.values()], (), wanted, tools.left_out, tools.kinds)
 
 
-def write(reply: Reply, model: str) -> Json:
+def write(reply: Reply, model: str, prompt: dialect.Prompt) -> Json:
     message, usage = reply.message, reply.usage
     items: list[Json] = []
     if message.content or not message.tool_calls:
@@ -29,9 +30,7 @@ def write(reply: Reply, model: str) -> Json:
         items.append(
             {"type": "message", "id": dialect.fresh_id("msg_"), "role": "assistant", "content": [part]}
         )
-    for call_id, name, arguments in message.tool_calls:
-        call = {"call_id": call_id, "name": name, "arguments": arguments}
-        items.append({"type": "function_call", "id": dialect.fresh_id("fc_"), **call})
+    items += [write_call(call, prompt.kinds.get(call.name)) for call in message.tool_calls]
     return {
         "id": dialect.fresh_id("resp_"),
         "object": "response",
@@ -65,17 +64,37 @@ def stream(response: Json, body: Json) -> Iterator[Json]:
         yield {"type": f"response.{name}", "sequence_number": number, **fields}
 
 
-def _add(messages: list[Message], item: Json) -> None:
+def failure(code: str, message: str) -> Iterator[Json]:
+    """OpenAI reports an overflow inside a stream, and Codex recognises it nowhere else."""
+    error = {"code": code, "message": message}
+    response = {"id": dialect.fresh_id("resp_"), "object": "response", "status": "failed", "error": error}
+    yield {
+        "type": "error",
+        "sequence_number": 0,
+        **error,
+        "error": {"type": "invalid_request_error", **error},
+    }
+    yield {"type": "response.failed", "sequence_number": 1, "response": response}
+
+
+def _add(messages: list[Message], tools: Toolbox, item: Json) -> None:
     kind = item.get("type") or "message"
     if kind == "message":
         messages.append(dialect.spoken(item["role"], item["content"]))
-    elif kind == "function_call":
+    elif kind in CALLS:
         if not messages or messages[-1].role != "assistant":
             messages.append(Message("assistant"))
-        call = dialect.tool_call(item["call_id"], item["name"], item["arguments"])
-        messages[-1] = messages[-1]._replace(tool_calls=(*messages[-1].tool_calls, call))
-    elif kind == "function_call_output":
+        messages[-1] = messages[-1]._replace(tool_calls=(*messages[-1].tool_calls, read_call(item)))
+    elif kind in ("function_call_output", "custom_tool_call_output"):
         messages.append(dialect.tool_result(item["call_id"], item["output"]))
+    elif kind == "additional_tools":
+        tools.add(item["tools"])
+    elif kind == "tool_search_output":
+        found = Toolbox()
+        for toolbox in (tools, found):
+            toolbox.add(item["tools"], found=True)
+        names = ", ".join(found.specs) or "none"
+        messages.append(dialect.tool_result(item["call_id"], f"Tools that can now be called: {names}."))
     elif kind != "reasoning":
         raise dialect.Unsupported(f"items of type {kind!r}")
 
@@ -90,6 +109,8 @@ def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
         yield "output_text.delta", where | {"delta": part["text"], "logprobs": []}
         yield "output_text.done", where | {"text": part["text"], "logprobs": []}
         yield "content_part.done", where | {"part": part}
+    elif item["type"] != "function_call":
+        yield "output_item.added", {"item": item | {"status": "in_progress"}}
     else:
         yield "output_item.added", {"item": item | {"status": "in_progress", "arguments": ""}}
         yield "function_call_arguments.delta", where | {"delta": item["arguments"]}

@@ -2,10 +2,12 @@
 
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 
 from pydantic import ValidationError
 
+from rulekeep.agents.presets import PRESETS, read_preset
 from rulekeep.agents.scaffold import Scaffold, ScaffoldFactory, ScaffoldSettings
 from rulekeep.agents.scaffolds.command import Command
 from rulekeep.agents.scaffolds.lookup import Files, Retrieval
@@ -30,6 +32,13 @@ def _third_party(extra: str, class_name: str) -> ScaffoldFactory:
     return load
 
 
+def _preset(name: str) -> ScaffoldFactory:
+    settings = read_preset(name)
+    factory = partial(Command, **settings)
+    factory.__doc__ = settings["description"]
+    return factory
+
+
 SCAFFOLDS: dict[str, ScaffoldFactory] = {
     "full": Full,
     "window": Window,
@@ -38,6 +47,7 @@ SCAFFOLDS: dict[str, ScaffoldFactory] = {
     "retrieval": Retrieval,
     "files": Files,
     "command": Command,
+    **{name: _preset(name) for name in PRESETS},
     "openai-agents": _third_party("openai-agents", "OpenAIAgents"),
     "pydantic-ai": _third_party("pydantic-ai", "PydanticAI"),
 }

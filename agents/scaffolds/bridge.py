@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 
+from rulekeep.agents.replies import Replies
 from rulekeep.agents.session import Session
 from rulekeep.sandbox.protocol import ToolSpec
-from rulekeep.tasks.messages import Message, ToolCall, transcript
+from rulekeep.tasks.messages import Message, ToolCall, render, transcript
 
 
 class Bridge:
@@ -14,7 +15,8 @@ class Bridge:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._ids = {call.id for message in session.problem.history for call in message.tool_calls}
+        self._replies = Replies(session.problem.history)
+        self._counted = session.problem.text, session.problem.tokens
         self._raised: Exception | None = None
 
     def drive(self, loop: Coroutine[object, object, object], gives_up: type[Exception]) -> None:
@@ -31,28 +33,30 @@ class Bridge:
             raise self._raised
 
     def ask(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Message:
-        session = self._session
-        past = max(i for i, message in enumerate(messages) if message == session.problem.request)
-        turns = self._reconciled(messages[past + 1 :])
-        tokens = session.problem.tokens + session.count(transcript(turns))
+        session, record = self._session, self._session.rollout.messages
+        # The library may have trimmed the history or rewritten the request, so our own turns mark its end.
+        ours = {call.id for message in record for call in message.tool_calls}
+        turns = (n for n, one in enumerate(messages) if one.tool_calls and one.tool_calls[0].id in ours)
+        start = next(turns, len(messages))
+        sent = self._replies.restore([*messages[:start], *self._reconciled(messages[start:])], tools)
+        tokens = self._opening_tokens(sent[:start], tools) + session.count(transcript(sent[start:]))
         with self._watched():
-            reply = session.ask([*messages[: past + 1], *turns], tools, past=past, tokens=tokens).message
-        session.rollout.messages[-1] = reply._replace(tool_calls=tuple(map(self._unique, reply.tool_calls)))
-        return session.rollout.messages[-1]
+            reply = session.ask(sent, tools, past=max(0, start - 1), tokens=tokens).message
+        record[-1] = self._replies.add(reply)
+        return record[-1]
 
     def call(self, call: ToolCall) -> Message:
         with self._watched():
             return self._session.call(call)
 
-    def _unique(self, call: ToolCall) -> ToolCall:
-        """Some hosts number the calls of each reply from zero, and libraries take that for a repeat."""
-        if call.id in self._ids:
-            call = call._replace(id=f"{call.id}_{len(self._ids)}")
-        self._ids.add(call.id)
-        return call
+    def _opening_tokens(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> int:
+        """The problem knows its own length, so a long history is tokenised only if it was changed."""
+        if (text := render(messages, tools)) != self._counted[0]:
+            self._counted = text, self._session.count(text)
+        return self._counted[1]
 
     def _reconciled(self, turns: Sequence[Message]) -> list[Message]:
-        """Put back the reasoning and error flags that the library had no place for.
+        """Put back the error flags, and the arguments as they were written, which the library has lost.
 
         What it wrote by itself since the last reply, such as its answer to an unknown tool, joins the record.
         """
@@ -62,11 +66,15 @@ class Bridge:
 
         def restore(turn: Message) -> Message:
             if turn.role == "tool":
-                return results.get(turn.tool_call_id) or turn._replace(is_error=True)
-            return replies.get(turn.tool_calls[0].id, turn) if turn.tool_calls else turn
+                result = results.get(turn.tool_call_id)
+                return turn._replace(is_error=result is None or result.is_error)
+            reply = replies.get(turn.tool_calls[0].id, turn) if turn.tool_calls else turn
+            return reply._replace(reasoning=None)
 
         restored = list(map(restore, turns))
-        record[_after_last_reply(record) :] = restored[_after_last_reply(restored) :]
+        said = restored[_after_last_reply(restored) :]
+        if said:
+            record[_after_last_reply(record) :] = [results.get(one.tool_call_id, one) for one in said]
         return restored
 
     @contextmanager

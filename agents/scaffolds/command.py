@@ -1,96 +1,73 @@
-"""A user's own agent program, run inside the episode's container."""
+"""An agent program, run inside the episode's container."""
 
-import json
-from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from rulekeep.agents.history import jobs
-from rulekeep.agents.relay.server import MODEL_NAME, Relay
-from rulekeep.agents.session import Session, Stopped
+from rulekeep.agents.relay.server import MODEL_NAME
+from rulekeep.agents.scaffolds.deliveries import DELIVERIES
+from rulekeep.agents.scaffolds.program import Program
+from rulekeep.agents.session import Session
 from rulekeep.sandbox.container.programs import ProgramHost
-from rulekeep.sandbox.errors import InputError, SandboxError
+from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.limits import MAX_COMMAND_BYTES
-from rulekeep.sandbox.tree import Tree
-from rulekeep.tasks.messages import Message, to_chat, transcript
+from rulekeep.tasks.counts import parse_count
 from rulekeep.tasks.record import Record
 
-_PLACEHOLDER_KEY = "not-a-key"
-"""SDKs refuse to start without one."""
+Script = Annotated[str, Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$", max_length=MAX_COMMAND_BYTES // 4)]
+"""Run by `sh -c`, from the top of the workspace."""
+Size = Annotated[int, BeforeValidator(lambda size: 0 if size in (0, "0") else parse_count(size)), Field(ge=0)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class Command(Record):
     """Your own agent program runs in the container, and reaches the model through a relay."""
 
-    command: str = Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$", max_length=MAX_COMMAND_BYTES // 4)
-    """Run by `sh -c`, from the top of the workspace."""
+    command: Script
     image: str | None = Field(None, min_length=1)
     """None means the run's."""
-    history: Literal["file", "jobs"] = "file"
-    """`jobs` runs the command once for each job, and then for the request with no history."""
+    environment: dict[Variable, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = {}
+    history: Literal["file", "jobs", "native"] = "file"
     seconds: float = Field(600, gt=0, le=86_400)
-    """For each run of the command, not counting the time that it waits for the model."""
+    """For each launch, not counting the time that it waits for the model."""
     turns_per_job: PositiveInt = 8
+    """For each launch before the request."""
+    launch_tokens: Size = 0
+    """Under `jobs`, a launch gets as many whole jobs as fit in this, and at least one."""
+    keep_bytes: Size | None = None
+    """Under `jobs`, the most that its home may hold from one launch to the next. Nothing else lasts."""
+    model_name: str = Field(MODEL_NAME, pattern=r"^[\w./:-]+$")
+    """What the program is told that its model is. Some choose their tools and prompts by it."""
+    embedder: str | None = Field(None, min_length=1)
+    """A Hugging Face encoder, which answers the program's requests for embeddings."""
+
+    conversation: Literal["chat", "claude-code", "codex", "opencode"] = "chat"
+    """Under `native`, the format of the file that `seed_command` adds to the agent's own conversation."""
+    seed_command: Script | None = None
+    compaction: str | None = Field(None, min_length=8)
+    """A phrase of the prompt in which it asks for a summary of its conversation."""
+    overhead: Size | None = None
+    """The tokens of its own instructions and tools."""
+    version_command: Script | None = None
+    packages: list[Annotated[str, Field(pattern=r"^[^\x00]+$")]] = []
+    """What `rulekeep image` fetches with npm. `{arch}` stands for x64 or arm64."""
+    preset: str | None = None
+    """The name or the file that these settings came from."""
+    description: str = ""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.history == "native" and self.seed_command is None:
+            raise InputError("history=native needs a seed_command. Without one, use history=jobs.")
+        if self.keep_bytes is not None and self.history != "jobs":
+            raise InputError(
+                "keep_bytes limits what lasts from one job to the next, so it needs history=jobs."
+            )
+        return self
 
     def run(self, session: Session) -> None:
-        host, problem = session.sandbox, session.problem
-        if not isinstance(host, ProgramHost) or problem.tree is None:
+        if not isinstance(host := session.sandbox, ProgramHost) or session.problem.tree is None:
             raise InputError("The command scaffold runs a program in a container. Add --sandbox docker.")
-        session.rollout.delivery = "one file" if self.history == "file" else "job by job"
-        host.leave("system.txt", problem.prefix.content)
-        if self.history == "jobs":
-            self._show_jobs(session, host)
-            host.load(problem.tree)
-        _leave_history(host, problem.history if self.history == "file" else ())
-        host.leave("request.txt", problem.request.content)
-        self._run_program(session, host, "request")
-
-    def _show_jobs(self, session: Session, host: ProgramHost) -> None:
-        # An agent that saw the final batch while it took notes would know what is worth keeping.
-        host.load(Tree())
-        for job in jobs(session.problem.history):
-            _leave_history(host, job)
-            with session.aside(job[0].content, self.turns_per_job) as side:
-                self._run_program(side, host, "job")
-            session.rollout.error = session.rollout.error or side.rollout.error
-
-    def _run_program(self, session: Session, host: ProgramHost, phase: str) -> None:
-        relay = Relay(session)
-        environment = _environment(host.listen(), phase)
-        status, output = host.run_program(self.command, environment, self.seconds, relay.respond)
-        if relay.failure:
-            raise relay.failure
-        if relay.unserved is not None and (status != 0 or (phase == "request" and not relay.has_replied)):
-            raise SandboxError(
-                f"The agent ended after it asked for {relay.unserved!r}, which the relay does not serve. "
-                f"Its output ends:\n{output}"
-            )
-        if status == 0:
-            return
-        how = f"ran out of time ({self.seconds:g} s)" if status is None else f"exited with status {status}"
-        if not relay.has_replied:
-            # A mistyped command or a broken image says nothing about the model, so it must not be scored.
-            raise SandboxError(f"The agent {how} before it called its model. Its output ends:\n{output}")
-        session.rollout.error = f"In the {phase} phase the agent {how}. Its output ends:\n{output}"
-        if status is None:
-            raise Stopped("time_limit")
-
-
-def _leave_history(host: ProgramHost, history: Sequence[Message]) -> None:
-    host.leave("history.txt", transcript(history))
-    host.leave("history.json", json.dumps([to_chat(message) for message in history]))
-
-
-def _environment(url: str, phase: str) -> dict[str, str]:
-    return {
-        "RULEKEEP_PHASE": phase,
-        "RULEKEEP_MODEL": MODEL_NAME,
-        "OPENAI_BASE_URL": f"{url}/v1",
-        "OPENAI_API_BASE": f"{url}/v1",
-        "OPENAI_API_KEY": _PLACEHOLDER_KEY,
-        "ANTHROPIC_BASE_URL": url,
-        "ANTHROPIC_API_KEY": _PLACEHOLDER_KEY,
-        "NO_PROXY": "127.0.0.1",
-        "no_proxy": "127.0.0.1",
-    }
+        session.rollout.delivery, deliver = DELIVERIES[self.history]
+        with Program(self, session, host) as program:
+            deliver(program)

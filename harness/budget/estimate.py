@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rulekeep.agents.model import Usage
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import Scaffold
+from rulekeep.agents.scaffolds.command import Command
 from rulekeep.budget import prices
 from rulekeep.budget.ledger import Spend, total
 from rulekeep.config.suite import Suite
@@ -19,6 +20,10 @@ TURN_TOKENS = 120
 """What one call and its result add to the prompt."""
 UNSEEN_MARGIN = 1.5
 """Until a host has counted a prompt, budgets allow for this much more than `token_ratio` says."""
+_FULL_WINDOW = 0.8
+_READINGS = 1.5
+_SUMMARY = 2000
+"""Where an agent compacts, how many full prompts it sends for each stretch of history, and what it writes."""
 _JUDGE_CALL = Usage(input=1500, output=1000)
 _DECIDING_VOTES = 0.1
 _LIKELY_THOUGHT = 2000
@@ -100,9 +105,17 @@ class Workload:
         """A bounded scaffold's limit on each prompt."""
         return getattr(self.scaffold, "budget", None)
 
+    @property
+    def predictable(self) -> bool:
+        """A program or a plug-in may call its model any number of times, unless we know its ways."""
+        if isinstance(self.scaffold, Command):
+            return self._overhead is not None
+        return type(self.scaffold).__module__.startswith("rulekeep.agents.")
+
     def room(self) -> int | None:
         """The longest length at which the model's window holds the prompt, the turns and the output."""
-        if self.budget or not (window := prices.window(self.model, ask=self.suite.fit)):
+        in_parts = isinstance(self.scaffold, Command) and self.scaffold.history != "file"
+        if self.budget or in_parts or not (window := prices.window(self.model, ask=self.suite.fit)):
             return None
         turns = (self._max_turns - 1) * TURN_TOKENS
         # Room to think gives way in a small window, or little would be left for the history.
@@ -140,6 +153,18 @@ class Workload:
         return token_ratio(self.model, self.spec, self.suite)
 
     @property
+    def _overhead(self) -> int | None:
+        """The size of its own prompt, for an agent that holds the history as its conversation."""
+        agent = self.scaffold
+        return agent.overhead if isinstance(agent, Command) and agent.history == "native" else None
+
+    @property
+    def _compacts_at(self) -> float:
+        """In our tokens."""
+        window = None if self._overhead is None else prices.window(self.model)
+        return _FULL_WINDOW * window / self._ratio if window else math.inf
+
+    @property
     def _max_turns(self) -> int:
         return 1 if self.shape.max_turns == 1 else self.suite.max_turns or self.shape.max_turns
 
@@ -155,7 +180,8 @@ class Workload:
 
     def _sent(self, turn: int) -> int:
         """The prompt at a turn, in the model's tokens. A server reads it once for each option."""
-        ours = min(self.prompt + turn * TURN_TOKENS, self.budget or math.inf)
+        whole = (self._overhead or 0) + self.prompt + turn * TURN_TOKENS
+        ours = min(whole, self.budget or self._compacts_at)
         return round(ours * self._ratio) * ((self.model.preset.hosted and self.shape.options) or 1)
 
     def _likely_calls(self, warm: bool) -> list[Spend]:
@@ -174,6 +200,9 @@ class Workload:
 
     def _memory(self) -> Spend:
         """A scaffold that writes its own memory reads the history once, half a budget at a time."""
+        if self._overhead is not None and self._overhead + self.prompt > (full := self._compacts_at):
+            stretches = self.prompt / max(full - self._overhead, full / 8)
+            return spend(self.model, Usage(round(_READINGS * full * self._ratio), _SUMMARY)).times(stretches)
         if not (self.budget and getattr(self.scaffold, "needs_language_model", False)):
             return Spend()
         call = spend(self.model, Usage(round(self.budget * self._ratio * 0.75), self.budget // 16))

@@ -30,6 +30,7 @@ COMMANDS = {
     "export": "Pack a run for publication, as a bundle that others can check and repeat.",
     "haystack": "Find and remove passages of a haystack that clash with the needles.",
     "hard": "Write a suite of the latent needles that your runs did worst on.",
+    "image": "Build the image of an agent: claude-code, codex, opencode or your own.",
     "doctor": "Say what is missing on this machine, or try a model with a few short calls.",
 }
 

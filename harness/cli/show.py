@@ -7,6 +7,7 @@ import typer
 from rich.console import Console
 
 from rulekeep.cli.flags import Text, switch
+from rulekeep.report.activity import sent_prompt
 from rulekeep.report.case_view import print_attempt, print_episode, print_results
 from rulekeep.report.lookup import find_episode, find_results
 from rulekeep.report.terminal import say
@@ -32,6 +33,9 @@ def command(
         bool, switch("--examples", "Show the episode and its evidence, not an attempt.")
     ] = False,
     prompt: Annotated[bool, switch("--prompt", "Print the whole prompt as text.")] = False,
+    sent: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Print the Nth prompt that an agent program sent.")
+    ] = None,
     full: Annotated[bool, switch("--full", "Cut nothing short.")] = False,
 ) -> None:
     """Print the first attempt in a run that matches, or an episode from a file that `generate` wrote."""
@@ -39,7 +43,7 @@ def command(
     wanted = {"model": model, "scaffold": scaffold, "trial": trial, "status": status}
     wanted = {name: value for name, value in wanted.items() if value is not None}
     if source.is_file() and not is_bundle(source) and source.name not in (MANIFEST, RESULTS):
-        if flags := [*wanted, *["list"] * listing]:
+        if flags := [*wanted, *["list"] * listing, *["sent"] * bool(sent)]:
             raise InputError(f"--{flags[0]} needs a run's folder, and {source} is a file of episodes.")
         _print(find_episode(source, episode), console, prompt, full)
         return
@@ -47,6 +51,8 @@ def command(
     results = find_results(run, episode, wanted)
     if listing:
         print_results(results, console)
+    elif sent:
+        print(printable(sent_prompt(run.rollout(results[0]).activity, sent)), end="")
     elif examples or prompt:
         _print(run.episode(results[0].episode), console, prompt, full)
     else:

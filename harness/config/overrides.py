@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from rulekeep.agents.models.presets import PROVIDERS
 from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.agents.presets import PRESETS, is_file, read_preset
 from rulekeep.agents.scaffold import ScaffoldSettings
 from rulekeep.agents.scaffolds import SCAFFOLDS
 from rulekeep.config.grid import grid_model, listed
@@ -39,6 +40,8 @@ def override(suite: Suite, settings: Mapping[str, Any], library: Library | None 
     table["plugins"] = list(dict.fromkeys([*suite.plugins, *given.get("plugins", ())]))
     table["grid"] = [overlaid(_dials(grid, library), _dials(given, library)) for grid in suite.grid]
     table["scaffolds"] = _scaffolds(suite, given)
+    if any(one["name"] in PRESETS or "preset" in one for one in table["scaffolds"]):
+        table.setdefault("sandbox", "docker")
     if "models" not in suite.model_fields_set and all(g.get("domain") == ["latent"] for g in table["grid"]):
         given.setdefault("model", "builtin/overlap")  # The solver needs rules to search.
     table["models"] = _models(suite, given)
@@ -69,6 +72,10 @@ def _scaffolds(suite: Suite, given: Table) -> list[Table]:
     chosen = _chosen(given.get("scaffold", default), {one.title: one for one in suite.scaffolds})
     tables = [validated(ScaffoldSettings, one, "scaffold").model_dump(exclude_unset=True) for one in chosen]
     for table in tables:
+        if is_file(name := table["name"]):
+            # The file's settings are stored with the run, so a resume does not need it.
+            label = validated(ScaffoldSettings, table | {"name": Path(name).stem}).title
+            table |= {"label": label} | read_preset(name) | table | {"name": "command"}
         # Ours are in lower case, and `Full` must not become a second arm on resume.
         table["name"] = table["name"].lower() if table["name"].lower() in SCAFFOLDS else table["name"]
         if table["name"] == "command" and "agent_command" in given:

@@ -67,7 +67,7 @@ function caseView(record, found) {
   const quote = (title, text) => (text === null ? [] : part(title, element("pre", { class: "quote" }, text)));
   const facts = [
     `${record.model} + ${record.scaffold}`, record.trial && `trial ${record.trial}`, `${record.domain} ${record.task}`,
-    `${record.condition} condition`, found?.usage,
+    `${record.condition} condition`, found?.usage, found?.agent,
     record.served && record.served !== record.model && `served by ${record.served}`,
   ];
   const command = ["rulekeep", "show", document.body.dataset.folder, record.episode, "--model", record.model,
@@ -82,6 +82,8 @@ function caseView(record, found) {
   return [
     ...head, ...rulesView(found, record.tokens), ...quote("Request", found.request),
     ...quote("Right answer", found.answer), ...choicesView(found), ...treesView(found),
-    ...stepsView("What the agent did", found.steps), ...stepsView("How it built its memory", found.memory), ...uncut,
+    ...stepsView("What the agent did", found.steps), ...stepsView("How it built its memory", found.memory),
+    ...stepsView("The prompts that it sent", found.prompts), ...stepsView("Its output, and its home at the end", found.traces),
+    ...uncut,
   ];
 }

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from rulekeep.agents.model import OptionScore
 from rulekeep.agents.rollout import Rollout
+from rulekeep.report.activity import describe_agent, prompt_steps, trace_steps
 from rulekeep.report.evidence import describe_view
 from rulekeep.report.steps import Step, clip_steps, steps_of
 from rulekeep.report.treediff import Line, tree_diff
@@ -52,6 +53,10 @@ class Case:
     steps: list[Step] = field(default_factory=list)
     verdict: str = ""
     usage: str = ""
+    agent: str = ""
+    prompts: list[Step] = field(default_factory=list)
+    traces: list[Step] = field(default_factory=list)
+    """The last three are of an agent program."""
 
     def clipped(self, characters: int, steps: int) -> "Case":
         """The same with long texts and long lists of steps cut, each with a marker."""
@@ -60,6 +65,8 @@ class Case:
             request=clip(self.request, 4 * characters),
             memory=clip_steps(self.memory, characters, steps // 4, None),
             steps=clip_steps(self.steps, characters, steps, self.batch),
+            prompts=clip_steps(self.prompts, characters, steps, None),
+            traces=clip_steps(self.traces, characters, steps // 10, None),
         )
 
 
@@ -86,6 +93,9 @@ def result_case(run: Run, result: Result) -> Case:
         steps=steps_of(rollout.messages),
         verdict=_verdict(result, rollout),
         usage=_usage(result),
+        agent=describe_agent(result, rollout.activity),
+        prompts=prompt_steps(result, rollout.activity) if rollout.activity else [],
+        traces=trace_steps(rollout.activity) if rollout.activity else [],
     )
 
 

@@ -48,14 +48,16 @@ def print_attempt(run: Run, result: Result, console: Console, full: bool = False
     case = case if full else case.clipped(_CHARACTERS, _STEPS)
     say(console, f"{result.episode}: {result.model} + {result.scaffold}, trial {result.trial}", "bold")
     say(console, f"{result.domain} {result.task}, {result.condition} condition; {result.tokens:,} tokens")
-    if case.usage:
-        say(console, case.usage)
+    for line in filter(None, (case.usage, case.agent)):
+        say(console, line)
     status = plain(result.status, _STATUS_STYLES.get(result.status, "bold yellow"))
     console.print(Text.assemble(status, plain(f": {case.verdict}" if case.verdict else "")))
     _print_rules(console, case, result.tokens)
     _print_steps(console, "Building memory", case.memory)
     _print_block(console, "Request", case.request)
     _print_steps(console, "What the agent did", case.steps)
+    _print_steps(console, "The prompts that it sent (--sent N prints one)", case.prompts)
+    _print_steps(console, "Its output, and its home at the end", case.traces)
     _print_answer(console, case)
     _print_tree(console, "Outcome against goal (- outcome only, + goal only, ~ other content)", case.tree)
 

@@ -30,6 +30,8 @@ def describe_view(result: Result) -> str:
         shares.append(f"{percent(seen.with_lookups, 0)} with look-ups")
     if seen.read_for_memory:
         shares.append(f"{percent(seen.read_for_memory, 0)} read beforehand")
+    if seen.left_at:
+        shares.append(f"left the view at prompt {seen.left_at}")
     return f"evidence {_VIEWS[seen.view]}" + f" ({', '.join(shares)})" * (seen.view not in ("whole", "none"))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rulekeep.report import standing
 from rulekeep.report.accuracy import Tally, accuracy, drop
+from rulekeep.report.activity import delivery_notes
 from rulekeep.report.compare import Comparison
 from rulekeep.report.labels import BOUNDS_NOTE, UNEVEN_NOTE, describe, main_part
 from rulekeep.report.length_section import baseline
@@ -88,3 +89,4 @@ def caveats(scores: Scores) -> Iterator[str]:
         yield f"{counts}. Accuracies leave out {tally.unscored}. {BOUNDS_NOTE}"
     if scores.uneven("arm"):
         yield UNEVEN_NOTE
+    yield from delivery_notes(scores)

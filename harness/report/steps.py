@@ -16,7 +16,7 @@ _LOOKS_SHOWN = 2
 
 
 class Step(NamedTuple):
-    kind: Literal["user", "says", "calls", "fails", "gap"]
+    kind: Literal["user", "says", "calls", "fails", "gap", "launch", "prompt", "output", "home"]
     text: str
     result: str = ""
 
@@ -48,7 +48,7 @@ def clip_steps(steps: Sequence[Step], characters: int, most: int, batch: str | N
     return [
         Step(kind, clip(_brief_call(text, batch), characters), clip(result.rstrip("\n"), characters))
         if kind in ("calls", "fails")
-        else Step(kind, clip(text, 4 * characters))
+        else Step(kind, clip(text, 4 * characters), clip(result, 2 * characters))
         for kind, text, result in steps
     ]
 

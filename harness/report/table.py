@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rich.console import Console
 
 from rulekeep.report.accuracy import Tally, choices_by_group
+from rulekeep.report.activity import delivery_notes
 from rulekeep.report.advice import advice
 from rulekeep.report.evidence import ever_out_of_view, failures_by_view
 from rulekeep.report.labels import (
@@ -58,6 +59,8 @@ def print_summary(run: Run, console: Console, by: str | Sequence[str] = ()) -> N
         say(console, f"* {PROGRAM_NOTE}", "dim")
     if scores.uneven("arm"):
         say(console, UNEVEN_NOTE, "yellow")
+    for note in delivery_notes(scores):
+        say(console, note, "yellow")
     _print_unscored(console, _groups(scores, controls))
     _print_errors(console, scores)
     for line in advice(run, scores):

@@ -32,11 +32,14 @@ def print_plan(plan: Plan, console: Console, dry_run: bool) -> None:
     )
     paid = any(model.preset.hosted for model in selection.suite.models)
     if plan.left and (paid or dry_run):
+        unknown = plan.unpredictable()
         rows = [
             (
                 *(model, f"{one.episodes:,}", short_count(one.tokens), short_count(one.high_tokens)),
                 *(dollars(one.cost), dollars(one.high_cost)),
             )
+            if model not in unknown
+            else (model, f"{one.episodes:,}", *["unknown"] * 4)
             for model, one in estimates.items()
         ]
         print_table(console, ("model", "episodes", "likely tokens", "high", "likely cost", "high"), rows)
@@ -45,6 +48,9 @@ def print_plan(plan: Plan, console: Console, dry_run: bool) -> None:
             "Estimates over all turns. High: one tool call a turn, to the limit, and no cache.\n",
             "dim",
         )
+        if names := ", ".join(dict.fromkeys(name for names in unknown.values() for name in names)):
+            advice = "Measure it with --samples 1, and bound it with --max-cost."
+            _say(console, f"Under {names}, the agent decides how much it uses. {advice}", "yellow")
     for lines in _remarks(plan):
         shown = lines if dry_run else lines[:_LISTED]
         for line in shown:

@@ -4,7 +4,8 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import groupby, product
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -81,8 +82,15 @@ class Plan:
             for model, one in sums.items()
         }
 
+    def unpredictable(self) -> dict[str, list[str]]:
+        """Model label -> the scaffolds under which its use is unknown, and may be far above the estimate."""
+        arms = sorted({arm[1:] for arm in self.left if not self.workloads[arm].predictable})
+        return {model: [scaffold for _, scaffold in own] for model, own in groupby(arms, itemgetter(0))}
+
     def samples_within_budget(self) -> int | None:
         """How many more samples of every cell and arm the budget is likely to buy, if there is one."""
+        if self.unpredictable():
+            return None
         repeats = self.selection.suite.queries * self.selection.suite.trials
         loads = [load.likely() for load in self.workloads.values()]
         tokens, cost = (repeats * sum(figures) for figures in zip(*loads, strict=True))
@@ -218,7 +226,7 @@ def _check(selection: Selection, workloads: Workloads, options: Options) -> None
         if suite.sandbox != "docker" and load.spec.form == "shell":
             raise InputError("--tools shell runs a model's commands, so it needs --sandbox docker.")
         if suite.sandbox != "docker" and isinstance(load.scaffold, Command):
-            raise InputError("The command scaffold runs a program in a container. Add --sandbox docker.")
+            raise InputError("An agent program runs in a container. Add --sandbox docker.")
     if options.batch and not any(load.batch for load in workloads.values()):
         raise InputError(
             "--batch takes single-turn episodes (a symbolic or latent domain, or --tools none) under the "

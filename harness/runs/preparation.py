@@ -1,15 +1,18 @@
 """Getting ready for attempts: each history is built or read, checked and packed, and each image is tried."""
 
+import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from rulekeep.agents.relay import embeddings
+from rulekeep.agents.scaffolds.command import Command
 from rulekeep.environment import Environment
 from rulekeep.judges.judge import check_key
 from rulekeep.runs.selection import Selection
 from rulekeep.sandbox.container.settings import ContainerSettings
-from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.errors import InputError, SandboxError
 from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
 from rulekeep.store.manifest import AttemptId
 from rulekeep.store.packing import Files, pack, unpack
@@ -68,6 +71,23 @@ def prepare(library: Library, request: BuildRequest) -> tuple[dict[int, Episode]
 def container_label(folder: Path) -> str:
     """Marks the containers of the run in a folder."""
     return sha256(bytes(folder.resolve())).hexdigest()[:16]
+
+
+def prepare_agent(agent: Command) -> None:
+    """Before any paid call: its embedder loads, and an image that `rulekeep image` builds is there."""
+    from rulekeep.sandbox.container import engine
+
+    if agent.embedder:
+        embeddings.load(agent.embedder)
+    if not (agent.image and agent.preset and agent.packages):
+        return
+    try:
+        with engine.connect() as client:
+            if engine.find_image(client, agent.image) is None:
+                build = shlex.join(["rulekeep", "image", agent.preset])
+                raise InputError(f"The Docker engine has no image {agent.image!r}. Build it: {build}")
+    except SandboxError as error:
+        raise InputError(str(error)) from error
 
 
 def prepare_images(

@@ -100,7 +100,7 @@ def refuse_rebuilt_agents(run: Run, images: Mapping[str, str]) -> None:
     default = stored_suite(run.manifest).container.image
     for label in {attempt.scaffold for attempt in run.done()}:
         settings = run.manifest.scaffolds[label]
-        if settings["name"] == "command" and (image := settings.get("image") or default) in rebuilt:
+        if "command" in settings and (image := settings.get("image") or default) in rebuilt:
             raise InputError(
                 f"Cannot resume: the image {image}, which holds the agent {label}, was "
                 f"{run.manifest.images[image][:19]} and is now {images[image][:19]}. "

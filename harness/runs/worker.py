@@ -26,7 +26,7 @@ from rulekeep.judges.verdict import Verdict
 from rulekeep.plugins import Registry
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.checkpoint import Checkpoint, Diverged
-from rulekeep.runs.preparation import BuildRequest, prepare, prepare_images
+from rulekeep.runs.preparation import BuildRequest, prepare, prepare_agent, prepare_images
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.tree import Listing
 from rulekeep.store.checkpoints import Checkpoints
@@ -99,6 +99,8 @@ class Worker:
             if spec.form == "text" and self._suite.judge:
                 self._open(self._suite.judge)
         scaffolds = self._scaffolds.values() if self._suite.sandbox == "docker" else ()
+        for agent in (one for one in scaffolds if isinstance(one, Command)):
+            prepare_agent(agent)
         containers = {container_for(self._suite, scaffold) for scaffold in scaffolds}
         return prepare_images(containers, [spec for _, spec in pairs], self._setup.label)
 

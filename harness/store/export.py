@@ -89,6 +89,8 @@ def _files(
             packed |= files.keys()
         stored = run.json(rollout_path(result.slot))
         stored["rollout"]["error"] = stored["rollout"]["error"] and REDACTED
+        for launch in (stored["rollout"].get("activity") or {}).get("launches", ()):
+            launch["output"] = launch["output"] and REDACTED  # Like an error, it may quote a command.
         yield rollout_path(result.slot), redactor.stored(encode(stored))
 
 

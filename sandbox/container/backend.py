@@ -63,6 +63,12 @@ class DockerSandbox:
     def leave(self, name: str, text: str) -> None:
         self._run([("leave", name, text)])
 
+    def read_home(self, ours: Sequence[str]) -> dict[str, str]:
+        return dict(self._run([("read_home", ours)])[0])
+
+    def trim_home(self, ours: Sequence[str], limit: int) -> list[str]:
+        return list(self._run([("trim_home", ours, limit)])[0])
+
     def listen(self) -> str:
         self._require_commands()
         return f"http://127.0.0.1:{self._run([('listen',)])[0]}"

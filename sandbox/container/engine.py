@@ -35,6 +35,10 @@ def connect() -> docker.APIClient:
         raise SandboxError(f"No Docker engine answers. {fix} The client said: {error}") from error
 
 
+def is_podman(client: docker.APIClient) -> bool:
+    return any("Podman" in part.get("Name", "") for part in client.version().get("Components") or ())
+
+
 def find_image(client: docker.APIClient, image: str) -> dict[str, Any] | None:
     if not _IMAGE_NAME.fullmatch(image) or ".." in image:  # The SDK puts it in a URL as it is.
         raise SandboxError(f"{image!r} is not an image name. Give one such as python:3.13-slim.")

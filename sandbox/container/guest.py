@@ -9,13 +9,13 @@ from base64 import b64decode
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from rulekeep.sandbox.container import commands
+from rulekeep.sandbox.container import commands, home
 from rulekeep.sandbox.disk import RealDisk, Stat
 from rulekeep.sandbox.filetools import refusal, run_tool
 from rulekeep.sandbox.limits import to_text
 from rulekeep.sandbox.paths import HOME, WORKSPACE, ToolError
 from rulekeep.sandbox.snapshot import snapshot
-from rulekeep.sandbox.workspace import Workspace
+from rulekeep.sandbox.workspace import Place, Workspace
 
 if TYPE_CHECKING:
     from rulekeep.sandbox.container.listener import Listener
@@ -77,6 +77,18 @@ class Guest:
         with open(path, "x", encoding="utf-8", errors="backslashreplace", newline="") as file:
             file.write(text)
 
+    def read_home(self, ours: list[str]) -> dict[str, str]:
+        try:
+            return home.read(_home_without(ours))
+        except OSError as error:  # It is only a record, and must not change the verdict.
+            return {"": f"[not saved: {error.strerror}]"}
+
+    def trim_home(self, ours: list[str], limit: int) -> list[str]:
+        for folder in ("/tmp", "/dev/shm"):
+            if os.access(folder, os.W_OK):
+                Workspace(OwnDisk(folder)).clear()
+        return home.trim(_home_without(ours), limit)
+
     def listen(self) -> int:
         """Open the relay's port, and return its number."""
         from rulekeep.sandbox.container.listener import Listener  # Importing http.server slows every start.
@@ -91,6 +103,14 @@ class Guest:
         with self._listener.forwarding(_exchange, clock):
             status, output = commands.run(command, environment, clock)
         return status, to_text(output.tail)
+
+
+def _home_without(names: list[str]) -> OwnDisk:
+    disk = OwnDisk(HOME)
+    for name, found in disk.listdir(""):
+        if name in names:
+            Workspace(disk).remove(Place(name, found))
+    return disk
 
 
 def serve() -> None:

@@ -1,6 +1,6 @@
 """What a sandbox offers to an agent program that runs inside it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from rulekeep.sandbox.protocol import Sandbox
@@ -27,6 +27,12 @@ class Exit(NamedTuple):
 class ProgramHost(Sandbox, Protocol):
     def leave(self, name: str, text: str) -> None:
         """Put a file in the agent's private folder."""
+
+    def read_home(self, ours: Sequence[str]) -> dict[str, str]:
+        """Remove the files named `ours` from that folder, and return the rest as path -> text."""
+
+    def trim_home(self, ours: Sequence[str], limit: int) -> list[str]:
+        """Leave only `limit` bytes there, and nothing in /tmp. Returns the files that had to go."""
 
     def listen(self) -> str:
         """Open a port on the sandbox's loopback for `run_program`, and return its URL."""

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from rulekeep.sandbox import outputs
 from rulekeep.sandbox.paths import quoted
+from rulekeep.sandbox.toolspecs import FILE_TOOLS
 from rulekeep.tasks.fs.files import File
 from rulekeep.tasks.messages import Message, ToolCall
 
 CHANGES = ("move_file", "copy_file", "delete_path")
+_FILE_TOOLS = {tool.name for tool in FILE_TOOLS}
 _LIST_FILES = "find . -type f | cut -c3- | sort"
 _GUARD_FAILED = f"{outputs.EMPTY}\n[exit 1]"
 
@@ -93,6 +95,22 @@ def turn(acts: Sequence[Act], shell: bool, rng: Random, remark: str = "") -> lis
         for act, call in zip(acts, calls, strict=True)
     ]
     return [Message("assistant", remark, calls), *results] if calls else []
+
+
+def as_shell(history: Sequence[Message]) -> Iterator[Message]:
+    """A history with commands in the place of its calls to the file tools."""
+    results = {message.tool_call_id: message for message in history if message.role == "tool"}
+    acts: dict[str | None, Act] = {}
+    for message in history:
+        for call in message.tool_calls:
+            if call.name in _FILE_TOOLS and (result := results.get(call.id)):
+                failed = result.is_error
+                acts[call.id] = Act(call.name, json.loads(call.arguments), result.content, failed, failed)
+        if act := acts.get(message.tool_call_id):
+            yield message._replace(content=_printed(act))
+        else:
+            calls = (to_call(acts[c.id], True, c.id) if c.id in acts else c for c in message.tool_calls)
+            yield message._replace(tool_calls=tuple(calls))
 
 
 def _command(act: Act) -> str:

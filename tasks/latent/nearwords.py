@@ -1,26 +1,18 @@
 """The first filter stage: haystack words that lie near a question's keyword, in spelling or in meaning."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.latent.clashes import Clashes
 from rulekeep.tasks.latent.words import FUNCTION_WORDS, bare_phrase, words
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-Embed: TypeAlias = Callable[[Sequence[str]], "NDArray[np.float32]"]
-"""Texts -> a vector of length 1 for each."""
+from rulekeep.tasks.text.embedder import Embed
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 TOP = 20
 FLOOR = 0.6
 """Most keywords have no true neighbour in a book, and their nearest words would cost half its text."""
 _SHORTEST_STEM = 4
-_BATCH = 256
 
 
 class NearWord(NamedTuple):
@@ -55,30 +47,3 @@ def near_words(
         ]
         for number in dict.fromkeys([*nearest, *spelt]):
             yield NearWord(vocabulary[number], stem, float(similarity[number]), uses[vocabulary[number]])
-
-
-def open_embedder(name: str) -> Embed:
-    """A Hugging Face encoder, by name or folder, with its token vectors averaged."""
-    try:
-        import torch
-        from transformers import AutoModel, AutoTokenizer, logging
-    except ImportError as error:
-        raise InputError(
-            "The word stage needs the embeddings extra: pip install '.[embeddings]'. Or pass --no-words."
-        ) from error
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    try:
-        tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot load the embedder {name!r}: {error}") from error
-
-    def embed(texts: Sequence[str]) -> "NDArray[np.float32]":
-        sums = []
-        with torch.inference_mode():
-            for start in range(0, len(texts), _BATCH):
-                part = list(texts[start : start + _BATCH])
-                batch = tokenizer(part, padding=True, truncation=True, return_tensors="pt")
-                sums.append((model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1))
-        return torch.nn.functional.normalize(torch.cat(sums).float()).numpy()
-
-    return embed

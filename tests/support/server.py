@@ -89,6 +89,8 @@ class Server:
     max_messages: int | None = None
     thinking: bool = False
     """Replies carry reasoning, which must come back unchanged, after an unchanged prompt."""
+    takes_bare_calls: bool = False
+    """As real hosts do, it takes a call without its reasoning: the only way on after a changed prompt."""
     latency: float = 0
     count: Any = rough_count
     logprob: Any = None
@@ -176,7 +178,9 @@ class Server:
         for signature, position in prompt.signatures:
             demand(signature == f"sig{ends[position - 1].digest}", "Invalid signature in a thinking block")
         ours = {call.id for m in prompt.messages for call in m.tool_calls if call.id.startswith("thought_")}
-        demand(ours <= prompt.thought_before, "A call came back without its reasoning")
+        demand(
+            self.takes_bare_calls or ours <= prompt.thought_before, "A call came back without its reasoning"
+        )
 
     def _fit(self, dialect, messages, tokens):
         demand(len(messages) <= (self.max_messages or len(messages)), *dialect.too_many)

@@ -155,8 +155,10 @@ def test_any_provider_can_stand_behind_any_protocol(serve, monkeypatch, agent, n
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_a_client_sees_an_overflow_as_its_vendor_s_error(serve, agent):
-    relay, _, _ = relay_for(Overflow("too long"))
-    with pytest.raises((openai.BadRequestError, anthropic.BadRequestError), match="prompt is too long"):
+    relay, _, _ = relay_for(Overflow("m: HTTP 400: prompt is too long: 2100 tokens > 2000 maximum"))
+    with pytest.raises(
+        (openai.APIError, anthropic.BadRequestError), match="too long: 2100 tokens > 2000 maximum"
+    ):
         agent(serve(relay), stream=True)
     assert isinstance(relay.failure, Overflow)
 
@@ -229,9 +231,9 @@ def test_the_turn_limit_ends_the_program():
             {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]},
             "image_url",
         ),
-        ("chat/completions", {"messages": OPENING, "response_format": {"type": "json_schema"}}, "structured"),
+        ("chat/completions", {"messages": OPENING, "response_format": {"type": "grammar"}}, "grammar"),
         ("responses", {"input": "Go.", "previous_response_id": "resp_1"}, "stored conversations"),
-        ("responses", {"input": "Go.", "tools": [{"type": "web_search"}]}, "web_search"),
+        ("responses", {"input": "Go.", "tools": [{"type": "code_interpreter"}]}, "code_interpreter"),
         (
             "messages",
             {"messages": OPENING[1:], "tools": [{"type": "bash_20250124", "name": "bash"}]},

@@ -87,6 +87,35 @@ class TestPrograms:
         assert (rollout.delivery, len(rollout.memory), len(rollout.calls)) == ("job by job", 2, 3)
         assert not verdict.damage
 
+    def test_several_jobs_share_a_launch_and_each_comes_once(self):
+        command = Command(
+            command="grep ^User ~/history.txt >>~/seen; true", history="jobs", launch_tokens=500
+        )
+        rollout, _ = attempt(command, Scripted(), chores=12)
+        asked = ["User: Run vexil on old/.", *(f"User: Read memo {number}." for number in range(12))]
+        assert rollout.activity.home["seen"].splitlines() == asked
+        assert 3 <= len(rollout.activity.launches) <= 5
+
+    def test_under_a_limit_only_small_notes_in_the_home_last(self):
+        places = "~/copy /tmp/copy /dev/shm/copy /workspace/copy"
+        command = (
+            f"cat {places} 2>/dev/null | wc -c >>~/notes; ls ~ | grep -c hidden >>~/notes; "
+            f"mkdir ~/hidden-in-a-name; for place in {places}; do cp ~/history.txt $place; done"
+        )
+        rollout, _ = attempt(Command(command=command, history="jobs", keep_bytes=50), Scripted())
+        assert rollout.activity.home["notes"].split() == ["0"] * 6
+        assert [launch.removed for launch in rollout.activity.launches] == [["copy"], ["copy"], []]
+
+    def test_an_agent_that_is_cut_off_in_every_job_is_counted(self):
+        command = f"[ $RULEKEEP_PHASE = request ] || while {ASK}; do :; done"
+        rollout, _ = attempt(Command(command=command, history="jobs", turns_per_job=1), Scripted())
+        assert (rollout.ending, rollout.memory_limits) == ("finished", {"turn_limit": 2})
+
+    def test_an_agent_that_outgrows_its_window_after_some_jobs_has_failed(self):
+        command = Command(command=f"cat ~/history.txt >>~/all; {ASK} <~/all", history="jobs")
+        rollout, verdict = attempt(command, Scripted(), chores=5, window=300)
+        assert (rollout.ending, verdict.status) == ("outgrew_window", "failed")
+
     @pytest.mark.parametrize(("then", "ending"), [("", "error"), ("; true", "finished")])
     def test_a_crash_on_a_route_that_the_relay_lacks_is_no_failure_of_the_model(self, then, ending):
         embed = ASK.replace("/v1/messages", "/v1/embeddings")

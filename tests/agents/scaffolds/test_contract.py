@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from rulekeep.agents.model import FatalModelError, ModelError, Overflow, Reply
+from rulekeep.agents.presets import PRESETS
 from rulekeep.agents.scaffold import ScaffoldSettings
 from rulekeep.agents.scaffolds import SCAFFOLDS, open_scaffold
 from rulekeep.agents.session import roll_out
@@ -79,7 +80,7 @@ def assert_well_formed(request):
 def test_every_scaffold_with_a_loop_of_its_own_is_listed():
     listed = {(name if isinstance(name, str) else name.values[0]).split(":")[0] for name in NAMES}
     # The command scaffold needs a container, and is tested with the Docker backend.
-    assert set(SCAFFOLDS) - listed <= {"command"}
+    assert set(SCAFFOLDS) - listed <= {"command", *PRESETS}
 
 
 def test_the_right_move_passes_and_is_recorded(scaffold):

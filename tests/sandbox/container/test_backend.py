@@ -29,7 +29,8 @@ busy.call("shell", '{"command": "sleep 999"}')
 
 def is_sleeping(container_id):
     with engine.connect() as client:
-        return any(process[-1] == "sleep 999" for process in client.top(container_id)["Processes"])
+        found = client.exec_create(container_id, ["sh", "-c", "cat /proc/[0-9]*/cmdline"])
+        return b"sleep\x00999" in client.exec_start(found)
 
 
 def test_the_guest_needs_only_the_standard_library_of_python_3_8():
@@ -57,11 +58,17 @@ def test_a_container_is_confined_and_leaves_nothing(monkeypatch):
         assert "Read-only file system" in sh(sandbox, "touch /var/tmp/x")
         assert "sk-secret" not in sh(sandbox, "env")
         (listed,) = containers_of(label)
-        assert listed["HostConfig"]["NetworkMode"] == "none"
+        with engine.connect() as client:
+            assert client.inspect_container(listed["Id"])["HostConfig"]["NetworkMode"] == "none"
         assert listed["Mounts"] == []
     assert containers_of(label) == []
     with pytest.raises(SandboxError, match="closed"):
         sandbox.snapshot()
+
+
+@pytest.mark.docker
+def test_the_image_has_the_library_that_compiled_packages_expect(shared_container):
+    assert sh(shared_container, "python3 -c 'import ctypes; ctypes.CDLL(\"libstdc++.so.6\")'") == "(empty)"
 
 
 @pytest.mark.docker
