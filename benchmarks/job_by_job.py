@@ -3,7 +3,7 @@
 python benchmarks/job_by_job.py [--length 1m] [--agent codex]
 
 The model replies at once, so this is the cost of the launches alone. The default agent is the least there can
-be: it starts Python and makes one call.
+be: a shell script that sends its jobs to the model.
 """
 
 import argparse
@@ -21,11 +21,15 @@ from rulekeep.tasks.counts import parse_count
 from rulekeep.tasks.generate import build, resolve
 from rulekeep.tasks.spec import Spec
 
-LEAST = "python3 -c " + shlex.quote(
-    "import json, os, urllib.request as web\n"
-    "said = {'role': 'user', 'content': open('/rulekeep/prompt.txt').read()}\n"
-    "body = json.dumps({'messages': [said]}).encode()\n"
-    "web.urlopen(os.environ['OPENAI_BASE_URL'] + '/chat/completions', body)"
+LEAST = "exec bash -c " + shlex.quote(
+    r"""
+address=${ANTHROPIC_BASE_URL#http://}
+exec 3<>"/dev/tcp/${address/://}"
+history=$(<~/history.json) && history=${history:1:-1}
+body='{"messages": ['${history:+$history,}'{"role": "user", "content": "Go on."}]}'
+printf 'POST /v1/chat/completions HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s' ${#body} "$body" >&3
+read -r _ status _ <&3 && [ "$status" = 200 ]
+"""
 )
 CPU = "cd /sys/fs/cgroup; cat cpuacct/cpuacct.usage || sed -n 's/^usage_usec .*/&000/p' cpu.stat"
 

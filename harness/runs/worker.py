@@ -28,6 +28,7 @@ from rulekeep.runs.builders import Builders
 from rulekeep.runs.checkpoint import Checkpoint, Diverged
 from rulekeep.runs.preparation import BuildRequest, prepare, prepare_agent, prepare_images
 from rulekeep.sandbox.container.settings import ContainerSettings
+from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import Listing
 from rulekeep.store.checkpoints import Checkpoints
 from rulekeep.store.manifest import AttemptId
@@ -129,7 +130,7 @@ class Worker:
             label=self._setup.label,
         ) as environment:
             try:
-                window = prices.window(meter.settings) if isinstance(scaffold, Command) else None
+                window = _window(meter.settings) if isinstance(scaffold, Command) else None
                 on_result = checkpoint.on_result if meter.checkpoint else None
                 environment.play(meter, scaffold, meter.settings.max_output, window, on_result)
             except Exception as error:
@@ -218,6 +219,14 @@ class LocalExecutor:
 
     def close(self) -> None:
         self._builders.close()
+
+
+def _window(settings: ModelSettings) -> int | None:
+    """What an agent program is told. If the server is down, its first call reports that."""
+    try:
+        return prices.window(settings, ask=True)
+    except InputError:
+        return None
 
 
 def container_for(suite: Suite, scaffold: Scaffold) -> ContainerSettings:
