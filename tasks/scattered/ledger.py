@@ -61,9 +61,8 @@ class Ledger:
 
 def job_lines(job: Job, notation: Notation) -> str:
     patch = f"{_PATCH}{job.showing.part}\n" if job.showing.notice == "patch" else ""
-    return (
-        f"{patch}{job.ticket or _NO_TICKET} {';'.join(sorted(map(notation.write, job.showing.examples)))}\n"
-    )
+    examples = "\t".join(sorted(map(notation.write, job.showing.examples)))
+    return f"{patch}{job.ticket or _NO_TICKET} {examples}\n"
 
 
 def read_state(text: str, notation: Notation) -> Iterator[Job]:
@@ -76,7 +75,7 @@ def read_state(text: str, notation: Notation) -> Iterator[Job]:
         elif not ticket.isdigit():
             name = line
         elif not line.endswith("[cut]"):
-            read = [notation.read(example) for example in examples.split(";")]
+            read = [notation.read(example) for example in examples.split("\t")]
             yield Job(int(ticket) or None, Showing(name, read, "patch" if part else "none", part))
             part = ""
 

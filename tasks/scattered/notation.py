@@ -1,4 +1,4 @@
-"""A short way to write an example down, and read it back. None uses `;` or a line break."""
+"""A short way to write an example down, and read it back. None uses a tab or a line break."""
 
 import re
 from ast import literal_eval
@@ -31,7 +31,7 @@ class Notation:
 
 
 class _Terms(Notation):
-    """`3|4=19`."""
+    """`3 4 19`: the arguments, and then the result."""
 
     noun = "operator"
 
@@ -40,10 +40,10 @@ class _Terms(Notation):
 
     def write(self, example: Example[Term[Any]]) -> str:
         given = (value for value in (example.before.value, example.before.operand()) if value is not None)
-        return f"{'|'.join(map(self._write, given))}={self._write(example.after.value)}"
+        return " ".join(map(self._write, [*given, example.after.value]))
 
     def read(self, text: str) -> Example[Term[Any]]:
-        first, *second, result = map(self._parse, re.split("[|=]", text))
+        first, *second, result = map(self._parse, text.split(" "))
         operands = tuple(second) or (None,)
         return Example(Term(first, operands), Term(result, operands))
 
