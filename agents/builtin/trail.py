@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from rulekeep.agents.builtin.recall import Lookups, Recalled, excerpts
+from rulekeep.agents.context import CUT, DROPPED
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.messages import Message, parse_transcript
 from rulekeep.tasks.notices import read_notice
@@ -23,9 +24,12 @@ def follow_trail(
     found: list[str] = []
     if "search_history" in offered:
         found = _search(lookups, names, messages[0], read)
+        del lookups.wanted[1:]  # Pages are large, and several at once would all be cut short.
     elif "grep_history" in offered:
         found = _grep(lookups, names)
-    return Recalled(tuple(lookups.wanted), parse_transcript("".join(found)))
+    # Once the view is full, a further result would only push out the start of the trail.
+    full = any(message.content.endswith((DROPPED, CUT)) for message in messages)
+    return Recalled(() if full else tuple(lookups.wanted), parse_transcript("".join(found)))
 
 
 def _search(lookups: Lookups, names: Sequence[str], prefix: Message, read: Read) -> list[str]:
