@@ -35,7 +35,7 @@ class Case(NamedTuple):
 CASES = {
     "short": Case({"condition": "zero-distance"}, 16, 5),
     "together": Case({"condition": "zero-distance"}, 32, 5, together=True),
-    "long": Case({"length": "52k", "distractors": "chores"}, 2, 10),
+    "long": Case({"length": "52k", "distractors": "chores"}, 2, 20),
 }
 HELP_TARGET = 3
 CONCURRENCY = 8

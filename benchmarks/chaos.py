@@ -1,4 +1,4 @@
-"""A run with 20% of its calls failing, five kills and a full disk, against a clean run. For Linux.
+"""A run with failing calls, outages, five kills, SIGHUP and a full disk, against a clean run. For Linux.
 
     python benchmarks/chaos.py [--episodes 2000] [--model anthropic/claude-opus-5-5] [--small-disk DIR]
 
@@ -34,11 +34,16 @@ def main():
     same = sum(found.troubled.get(slot) == verdict for slot, verdict in found.clean.items())
     print(f"Clean run: {dict(Counter(status for status, *_ in found.clean.values()))}")
     print(f"{found.faults.total():,} of {found.calls:,} calls failed: {dict(found.faults)}")
-    print(f"{asked.kills} kills, and then: {found.full_disk}")
+    print(
+        f"{found.outages} outages, {found.errors} errors, {asked.kills} kills, SIGHUP, and then:",
+        found.full_disk,
+    )
     print(f"The same verdict: {same:,} of {asked.episodes:,}, in {found.rows:,} rows.")
     print(f"Asked again after their result was stored: {found.asked_again}")
+    print(f"Whole replies asked for again: {found.repeated}, and {found.on_their_way} in flight at a kill.")
     print(f"Tokens billed by the host: {found.billed_tokens:,}. In the ledger: {found.recorded_tokens:,}.")
-    return 0 if same == found.rows == asked.episodes and not found.asked_again else 1
+    print(f"Of those, estimated: {found.estimated_tokens:,}.")
+    return 0 if same == found.rows == asked.episodes and not found.asked_again + found.repeated else 1
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """What the commands do, as functions. Keyword arguments have the names of the flags."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar, Unpack
 
 from rulekeep.config.keywords import GridKeywords, RunKeywords
+from rulekeep.runs.budget_stop import unlimited_resume
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.execution import Ended, default_folder, execute
 from rulekeep.runs.plan import Plan, make_plan
@@ -33,6 +35,8 @@ def run(
 ) -> Ended:
     """Run a suite or a grid, or resume the run in `out`. Errors and budget stops leave `.complete` false."""
     planned = make_plan(suite, out, settings)
+    if warning := unlimited_resume(planned):
+        logging.getLogger(__name__).warning(warning)
     ended = execute(planned, planned.out or default_folder(planned.manifest.name))
     if ended.interrupted:
         raise KeyboardInterrupt

@@ -1,5 +1,6 @@
 """`rulekeep run`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -88,18 +89,20 @@ def command(
     A LIST is one value, or several with commas. Every combination is run. Flags override the suite.
     Exit status: 0 complete, 1 incomplete, 2 bad usage or input.
     """
-    from rich.console import Console
-
     from rulekeep.api import plan
-    from rulekeep.runs.display import print_ending, print_plan, show_progress
+    from rulekeep.runs.budget_stop import unlimited_resume
+    from rulekeep.runs.display import lasting_console, print_ending, print_plan, show_progress
     from rulekeep.runs.execution import default_folder, execute
 
-    console = Console(highlight=False)
+    console = lasting_console()
     planned = plan(out=out, **grid, **arms, **pace)
     folder = planned.out or default_folder(planned.manifest.name)
     print_plan(planned, console, dry_run)
     if dry_run:
         return
+    at_a_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
+    if unlimited_resume(planned) and at_a_terminal and not typer.confirm("Go on with no budget?"):
+        raise typer.Exit(1)
     with show_progress(planned, folder, console) as watch:
         ended = execute(planned, folder, watch)
     flags = [

@@ -169,6 +169,11 @@ class Tally:
         return fsum(costs) if costs and len(costs) == len(rows) else None
 
     @property
+    def answered_any(self) -> bool:
+        """Errors alone cost nothing that a row can show, which is not to say that they were free."""
+        return any(row.used or row.status != "error" for row in self.scores.rows)
+
+    @property
     def cost_each(self) -> float | None:
         return None if self.cost is None or not self._answered else self.cost / self._answered
 

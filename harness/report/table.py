@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rich.console import Console
 
+from rulekeep.report import spending
 from rulekeep.report.accuracy import Tally, choices_by_group
 from rulekeep.report.activity import delivery_notes
 from rulekeep.report.advice import advice
@@ -65,6 +66,9 @@ def print_summary(run: Run, console: Console, by: str | Sequence[str] = ()) -> N
     _print_errors(console, scores)
     for line in advice(run, scores):
         say(console, line, "yellow")
+    if spent := spending.spending_rows(run, scores):
+        print_table(console, spending.HEADS, spent)
+        say(console, spending.NOTE, "dim")
     main, name = main_part(scores)
     note = f" ({name})" if name else ""
     if not by and (left := print_splits(console, main, name)):
@@ -114,7 +118,7 @@ def _print_scores(console: Console, groups: Sequence[_Group]) -> None:
 
     def cells(tally: Tally) -> list[Cell]:
         scored = plain(f"{tally.scored} of {tally.planned}", "yellow" * (not tally.complete))
-        cost = dollars(tally.cost) if tally.scores.rows else "-"
+        cost = dollars(tally.cost) if tally.answered_any else "-"
         return [scored, estimated(tally.accuracy), *[estimated(tally.strict)] * text, cost]
 
     heads = ["arm", "scored", "accuracy\n(95% interval)", *["strict"] * text, "cost"]

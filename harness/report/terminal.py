@@ -5,6 +5,7 @@ from textwrap import TextWrapper
 from typing import TypeAlias
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -13,6 +14,9 @@ from rulekeep.report.stats import Estimate
 from rulekeep.report.words import percent, printable, span
 
 Cell: TypeAlias = str | Text
+
+_NARROWEST = 8
+"""For a column of words."""
 
 
 def plain(text: Cell, style: str = "") -> Text:
@@ -46,7 +50,25 @@ def print_table(
     for number, head in enumerate(heads):
         left = number in words
         table.add_column(plain(head), justify="left" if left else "right", no_wrap=not left, overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
+    body = [[*map(plain, row)] for row in rows]
+    for row in body:
+        table.add_row(*row)
     console.print()
-    console.print(table)
+    widths = [
+        max(map(_width, (plain(head), *(row[n] for row in body if n < len(row)))))
+        for n, head in enumerate(heads)
+    ]
+    least = sum(min(width, _NARROWEST) if n in words else width for n, width in enumerate(widths))
+    if least + 2 * (len(heads) - 1) <= console.width:
+        console.print(table)
+        return
+    # Columns would cut the numbers, so each gets a line.
+    say(console, heads[0].replace("\n", " "), "bold")
+    for first, *rest in body:
+        say(console, first.plain.strip())
+        for head, cell in zip(heads[1:], rest, strict=False):
+            say(console, " ".join(f"{head}: {cell.plain}".split()), margin=2, indent=2)
+
+
+def _width(text: Text) -> int:
+    return max(map(cell_len, text.plain.split("\n")))

@@ -1,23 +1,55 @@
 """What `rulekeep run` prints: the plan, the progress, and how it ended."""
 
+import os
 import shlex
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO, Any, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column
 
 from rulekeep.report.terminal import plain, print_table
-from rulekeep.report.words import counted, dollars, short_count
+from rulekeep.report.words import counted, dollars, printable, short_count
+from rulekeep.runs.budget_stop import unlimited_resume
 from rulekeep.runs.cells import describe
 from rulekeep.runs.execution import Ended
 from rulekeep.runs.plan import Plan
 from rulekeep.runs.progress import RunProgress
+from rulekeep.store.checkpoints import Checkpoints
+from rulekeep.store.reader import MANIFEST
+from rulekeep.store.writer import vanished
 
 _LOG_SECONDS = 30
 _LISTED = 12
+_OUTAGE_SECONDS = 2
+"""A shorter one is not worth a line."""
+
+
+class _Lasting:
+    """A stream whose reader may go, as `tee` does at Ctrl-C. Paid work must still be finished and stored."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+
+
+def lasting_console(stderr: bool = False) -> Console:
+    return Console(file=cast(IO[str], _Lasting(sys.stderr if stderr else sys.stdout)), highlight=False)
 
 
 def print_plan(plan: Plan, console: Console, dry_run: bool) -> None:
@@ -75,6 +107,10 @@ def _remarks(plan: Plan) -> Iterator[list[str]]:
     if plan.spent.tokens and (plan.options.max_tokens or plan.options.max_cost):
         cost = f" and {dollars(plan.spent.cost)}" if plan.spent.cost > 0 else ""
         yield [f"The run has used {plan.spent.tokens:,} tokens{cost} so far, which count against its budget."]
+    if plan.out and plan.left and (begun := Checkpoints(plan.out).count()):
+        yield [f"{counted(begun, 'unfinished attempt')} will go on from the replies that are stored."]
+    if warning := unlimited_resume(plan):
+        yield [warning]
     if (samples := plan.samples_within_budget()) is not None:
         yield [f"The budget buys about {counted(samples, 'sample')} of every cell and arm."]
 
@@ -82,15 +118,17 @@ def _remarks(plan: Plan) -> Iterator[list[str]]:
 @contextmanager
 def show_progress(plan: Plan, folder: Path, out: Console) -> Iterator[Callable[[RunProgress], None]]:
     """A bar on a terminal, and elsewhere a line now and then. Both go to stderr."""
-    console, total = Console(stderr=True, highlight=False), plan.left.total()
+    console, total = lasting_console(stderr=True), plan.left.total()
     columns = (
-        BarColumn(),
+        BarColumn(min(40, console.width // 5)),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
-        TextColumn("{task.description}", markup=False),
+        TextColumn("{task.description}", markup=False, table_column=Column(overflow="fold")),
     )
     bar = Progress(*columns, console=console, transient=True)
     task, logged, begun, warned = bar.add_task("", total=total), time.monotonic(), False, False
+
+    down: set[str] = set()
 
     def watch(progress: RunProgress) -> None:
         nonlocal logged, begun, warned
@@ -104,7 +142,13 @@ def show_progress(plan: Plan, folder: Path, out: Console) -> Iterator[Callable[[
         if progress.interrupted and progress.in_flight and not warned:
             warned, waiting = True, counted(progress.in_flight, "episode")
             _say(console, f"Finishing {waiting} in flight. Press Ctrl-C again to give them up.", "yellow")
-        if not console.is_terminal and time.monotonic() - logged >= _LOG_SECONDS:
+        for model, outage in progress.outages.items():
+            if model not in down and outage.seconds >= _OUTAGE_SECONDS:
+                down.add(model)
+                waiting = "Waiting for the host to come back. Ctrl-C stops, and keeps every reply."
+                _say(console, f"{outage.cause} {waiting}", "yellow")
+        down.intersection_update(progress.outages)
+        if not console.is_terminal and not down and time.monotonic() - logged >= _LOG_SECONDS:
             logged = time.monotonic()
             _say(console, f"{ended:,}/{total:,}: {_state(progress)}")
 
@@ -116,6 +160,11 @@ def _state(progress: RunProgress) -> str:
     parts = [f"{count:,} {status}" for status, count in sorted(progress.statuses.items())]
     tokens, cost = progress.spent
     parts += [f"{short_count(tokens)} tokens", *([dollars(cost)] if cost > 0 else [])]
+    parts += [
+        f"{printable(model)} down for {outage.seconds // 60:.0f}:{int(outage.seconds % 60):02}"
+        for model, outage in progress.outages.items()
+        if outage.seconds >= _OUTAGE_SECONDS
+    ]
     return ", ".join([*parts, *([f"waiting for {progress.waiting_for}"] if progress.waiting_for else [])])
 
 
@@ -124,6 +173,9 @@ def print_ending(ended: Ended, console: Console, flags: Sequence[str]) -> None:
     from rulekeep.report.page import write_report
     from rulekeep.report.table import print_summary
 
+    if not (ended.path / MANIFEST).exists():
+        _say(console, vanished(ended.path), "red")
+        return
     try:
         print_summary(ended, console)
         _say(console, f"\nReport: {write_report(ended)}")

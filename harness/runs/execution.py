@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rulekeep.budget.gate import BudgetGate
+from rulekeep.runs import budget_stop
 from rulekeep.runs.batching import Batching
 from rulekeep.runs.plan import Plan
 from rulekeep.runs.preparation import container_label
@@ -70,6 +71,8 @@ def execute(plan: Plan, folder: Path, watch: Callable[[RunProgress], None] = lam
                 # A batch counts at its worst until it is collected, so collecting it frees some budget.
                 if not (batching.collect(runner) and progress.lift_budget_stop()):
                     break
+        if progress.budget_stop or not progress.interrupted:
+            budget_stop.mark(folder, progress.budget_stop)
         with suppress(OSError):
             Checkpoints(folder).keep_only_unfinished(progress.done)
     return Ended(run, remaining(plan.blocks, progress.done).total(), progress)

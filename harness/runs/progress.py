@@ -42,6 +42,10 @@ class RunProgress:
     def stopped(self) -> bool:
         return bool(self.interrupted or self._stop or self._budget_stop)
 
+    @property
+    def budget_stop(self) -> str | None:
+        return self._budget_stop
+
     def wants(self, attempt: AttemptId) -> bool:
         return attempt not in self.done and self._given_up.isdisjoint(
             [("model", attempt.model), ("cell", attempt.cell), ("arm", attempt.model, attempt.scaffold)]

@@ -30,17 +30,18 @@ class Checkpoints:
         return self._path(attempt).exists()
 
     def read(self, attempt: AttemptId) -> list[Entry]:
-        entries, path = [], self._path(attempt)
+        entries, newest, path = [], 0, self._path(attempt)
         end_last_line(path)
         with suppress(FileNotFoundError), path.open("rb") as lines:
             for line in lines:
                 with suppress(ValueError, KeyError, TypeError):  # A damaged line costs one reply.
-                    if (entry := json.loads(line))["format"] > CHECKPOINT_FORMAT:
-                        raise InputError(
-                            f"{path} has format {entry['format']}, and this rulekeep reads "
-                            f"{CHECKPOINT_FORMAT}. Upgrade it, or delete that file to pay for it again."
-                        )
+                    newest = max(newest, (entry := json.loads(line))["format"])
                     entries.append(entry)
+        if newest > CHECKPOINT_FORMAT:
+            raise InputError(
+                f"{path} has format {newest}, and this rulekeep reads {CHECKPOINT_FORMAT}. "
+                "Upgrade it, or delete that file to pay for its replies again."
+            )
         return entries
 
     def add(self, attempt: AttemptId, entry: Entry) -> None:

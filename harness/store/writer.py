@@ -60,7 +60,7 @@ class RunWriter:
     def trouble(self, cause: str = "") -> str:
         """Why the run must stop, after a write has failed for this cause or the reserve has gone."""
         if not (self.path / MANIFEST).exists():
-            return f"{self.path} has been moved or deleted, or its disk is gone. Resume where it is now."
+            return vanished(self.path)
         if not cause:
             return f"The disk that holds {self.path} is full. Make room, then resume."
         full = cause in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
@@ -96,6 +96,10 @@ class RunWriter:
     def save(self, name: str, content: bytes) -> None:
         """Put a whole file in place, or leave the old one."""
         insist(self.path, partial(_replace, self.path / inside(name), content))
+
+
+def vanished(folder: Path) -> str:
+    return f"{folder} has been moved or deleted, or its disk is gone. If it is elsewhere, resume it there."
 
 
 def insist(folder: Path, write: Callable[[], None]) -> None:
