@@ -19,7 +19,7 @@ def main():
     logging.disable()
     sound = True
     for seed in range(parser.parse_args().runs):
-        model, limit = PROTOCOLS[seed % len(PROTOCOLS)], round(random.Random(seed).uniform(0.1, 0.4), 2)
+        model, limit = PROTOCOLS[seed % len(PROTOCOLS)], round(random.Random(seed).uniform(0.06, 0.18), 2)
         with tempfile.TemporaryDirectory() as folder:
             found = run_on_a_budget(Path(folder), model, seed, limit)
         print(

@@ -116,21 +116,22 @@ class MeteredModel:
         if self.prepaid:
             return send()
         most = Usage(ours if self.settings.provider == "builtin" else self.ratio.bound(ours), output)
-        likely = Usage(self.ratio.likely(ours), self.ratio.longest or output)
+        before, prompt = self.calls[-1] if self.calls else Usage(), self.ratio.likely(ours)
+        cached = min(prompt, before.input) if before.cache_read or before.cache_write else 0
+        likely = Usage(prompt, self.ratio.longest or output, cached, prompt - cached)
         tries = Tries(self.gate, self.attempt, self.settings, most, likely, self.batch)
-        cached = self.calls[-1].input if self.calls else 0
         try:
             tries.sending()
             with supervised(tries):
                 answer = send()
-            tries.answered(_or_ours(usage_of(answer), ours), cached)
+            tries.answered(_or_ours(usage_of(answer), ours), before.input)
             return answer
         except Postponed as stop:
             stop.worst = tries.call.worst
             tries.end(stop.worst)
             raise
         except Overflow as error:
-            tries.answered(error.usage or Usage(), cached)
+            tries.answered(error.usage or Usage(), before.input)
             raise
         except ModelError:
             tries.end()

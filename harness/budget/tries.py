@@ -91,4 +91,4 @@ class Tries(Supervisor):
 
     @property
     def _guess(self) -> Spend:
-        return at_worst(self._settings, self._likely.input, self._likely.output)
+        return spend(self._settings, self._likely)

@@ -4,8 +4,11 @@ import pytest
 
 import rulekeep
 from rulekeep.budget.ledger import spent_in
+from rulekeep.tasks.messages import Message
 from support.ray_cluster import two_nodes
 from support.runs import rows, start, verdicts, wait_until
+from support.scripted import call
+from support.server import Server
 
 pytestmark = pytest.mark.extra("ray")
 
@@ -53,6 +56,17 @@ def test_containers_run_on_the_cluster(cluster, tmp_path):
     process = on_ray(cluster, out=tmp_path, condition="zero-distance", samples=2, seed=1, sandbox="docker")
     output = process.communicate()[0]
     assert [(row["status"], row["sandbox"]) for row in rows(tmp_path)] == [("passed", "docker")] * 2, output
+
+
+def test_replies_that_a_node_received_are_not_paid_for_again(cluster, tmp_path):
+    looks = Message("assistant", "", (call("list_directory", path="."),))
+    with Server(lambda request: looks, faults=[None, None, None, "quota"]) as server:
+        settings = {"condition": "zero-distance", "samples": 1, "seed": 1, "max_turns": 5, "workers": 1}
+        for status in (1, 0):
+            process = on_ray(cluster, out=tmp_path, model="compat/local", base_url=server.url, **settings)
+            output = process.communicate()[0]
+            assert process.returncode == status, output
+    assert (len(server.usages), rows(tmp_path)[-1]["reused_replies"]) == (5, 3)
 
 
 def test_a_budget_a_resume_and_a_killed_node_leave_the_local_verdicts(cluster, tmp_path):
