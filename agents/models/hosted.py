@@ -91,6 +91,8 @@ class HostedModel:
     def _check_read(self, request: Request, reply: Reply) -> None:
         usage = reply.usage
         stated = self._window(max(request.tokens, usage.input))
+        if stated and stated.cuts and usage.input + usage.output > stated.tokens:
+            stated = self._window(stated.tokens, again=True)  # It may have been restarted with more.
         try:
             self._cuts.check(request, usage, stated, self._count)
         except BaseException as error:
@@ -114,13 +116,13 @@ class HostedModel:
             raise ModelError(f"{self._settings.label} may have cut the prompt, and did not count it again.")
         return usage.input
 
-    def _window(self, tokens: int) -> Window | None:
+    def _window(self, tokens: int, again: bool = False) -> Window | None:
         """Asked for once, when a prompt is first long enough for it to matter."""
         with self._asking:
-            if not self._stated and tokens > _FITS_ANYWHERE:
+            if again or (not self._stated and tokens > _FITS_ANYWHERE):
                 # A server that is not up yet is asked again.
                 with suppress(ConnectionError):
-                    self._stated.append(stated_window(self._settings, self._connection.ask))
+                    self._stated = [stated_window(self._settings, self._connection.ask)]
             return self._stated[0] if self._stated else None
 
     def _warn_of(self, request: Request, reply: Reply) -> None:

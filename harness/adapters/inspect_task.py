@@ -26,6 +26,8 @@ from rulekeep.adapters.record import (
     seed_in,
     verdict_in_words,
 )
+from rulekeep.agents.models.quirks import quirks_of
+from rulekeep.agents.models.settings import ROOM_TO_THINK
 from rulekeep.agents.rollout import Ending
 from rulekeep.config.suite import Decoding
 from rulekeep.environment import Environment
@@ -188,6 +190,8 @@ def _config(decoding: Decoding | None, max_output: int) -> dict[str, Any]:
     """Inspect's own settings come first, as a model's do in a suite."""
     own, provider = get_model().config, str(get_model()).partition("/")[0]
     thinks = bool(own.reasoning_tokens) or own.reasoning_effort not in (None, "none")
+    thinks |= own.reasoning_effort is None and bool(quirks_of(str(get_model())).thinks)
+    max_output += (own.reasoning_tokens or ROOM_TO_THINK) * thinks
     suited = decoding.suited(provider, thinks, own.top_p) if decoding else {}
     return {
         "max_tokens": own.max_tokens or suited.get("max_output", max_output),

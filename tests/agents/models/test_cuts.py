@@ -49,6 +49,16 @@ def test_one_long_message_that_is_dropped_whole_is_found():
         open_model(server.settings("ollama/local")).reply(replace(request, messages=messages))
 
 
+def test_a_server_that_was_restarted_with_more_context_is_believed():
+    request, tokens = counted("ollama/local", tool_request(40))
+    with Server(window=tokens // 2, ollama=True) as server:
+        model = open_model(server.settings("ollama/local"))
+        with pytest.raises(Overflow):
+            model.reply(request)
+        server.window = tokens * 2
+        assert model.reply(request).stop == "end"
+
+
 def test_a_reply_that_pushed_the_prompt_out_is_an_overflow():
     request, tokens = counted("ollama/local", tool_request(40))
     host = Server(Recorder("word " * 500), window=tokens + 300, ollama=True)

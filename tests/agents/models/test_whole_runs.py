@@ -11,6 +11,7 @@ import rulekeep
 from rulekeep.agents.model import FatalModelError, Overflow, Request
 from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.models.settings import ModelSettings
+from rulekeep.cli import main
 from rulekeep.sandbox.toolspecs import FILE_TOOLS
 from rulekeep.tasks.messages import Message, ToolCall
 from support.conversation import Recorder, move, text_request
@@ -102,3 +103,12 @@ def test_a_real_servers_refusals_are_understood(served):
         open_model(served).reply(text_request(["word " * 9000]))
     with pytest.raises(FatalModelError, match="echoes them for the prompt"):
         open_model(served).score("The sky is", [" blue", " green"])
+
+
+@pytest.mark.weights
+def test_doctor_finds_that_a_real_server_has_no_tool_api_for_this_model(served, capsys):
+    flags = ["--base-url", served.base_url, "--temperature", "0", "--max-output", "48"]
+    assert main(["doctor", "--model", served.name, *flags]) == 1
+    said = " ".join(capsys.readouterr().out.split())
+    assert "ok key, address" in said and "ok usage" in said and "note context" in said
+    assert "failed tools" in said and "With --tool-calls prompted it makes the call" in said
