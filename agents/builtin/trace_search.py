@@ -102,7 +102,8 @@ def _excerpts(page: str) -> Iterator[tuple[int, int, str]]:
 def _lines(page: str, part: int) -> Iterator[tuple[int, int, str]]:
     jobs: dict[int, str] = defaultdict(lambda: "User: \n")
     for job, line in _LINE.findall(page):
-        jobs[int(job)] += line + "\n"
+        # A result is listed without those before it, and would be taken for that of another call.
+        jobs[int(job)] += "" if line.startswith("Result: ") else line + "\n"
     return ((job, part, facts) for job, text in jobs.items() if (facts := _condensed(text)))
 
 
