@@ -42,7 +42,16 @@ def length_section(scores: Scores) -> Section:
         if len(_main(part).values("length")) > 1
     ]
     drops = [_drop_chart(title, part) for title, part in tasks.items()]
-    return Section("length", "Length", _LEAD, [drawn(curves), drawn(drops)], [_effective_lengths(scores)])
+    unpaired = [title for title, part in tasks.items() if _unpaired(_main(part))]
+    lead = _LEAD + "".join(
+        f" The lengths of {title} are not paired: they share no query." for title in unpaired
+    )
+    return Section("length", "Length", lead, [drawn(curves), drawn(drops)], [_effective_lengths(scores)])
+
+
+def _unpaired(scores: Scores) -> bool:
+    pairs = [{row.pair for row in part.rows} for part in scores.by("length").values()]
+    return len(pairs) > 1 and sum(map(len, pairs)) == len(set().union(*pairs))
 
 
 def _main(scores: Scores) -> Scores:

@@ -26,7 +26,7 @@ PROTOCOLS = {name: LatentOptions.model_fields[name].default for name in ("varian
 """The dials of the latent domain that make another test, with their defaults."""
 
 # Not kept from a result: nearly every episode has its own value, or another dial says the same.
-_UNSPLIT = {"families", "gap", "distance", "needle", "needle_depth", "association", *PROTOCOLS}
+_UNSPLIT = {"families", "gap", "distance", "operations", "needle", "needle_depth", "association", *PROTOCOLS}
 _IN_ORDER = (*CAPABILITIES, *get_args(Condition), "fs", "numeric", "string", "set", "name", "latent")
 _NATURAL_ORDER = {name: rank for rank, name in enumerate(_IN_ORDER)}
 

@@ -55,6 +55,15 @@ def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec], library: Librar
             notes.append("--evidence has no effect, since these episodes have no rules to show.")
         elif "procedures" in given:
             notes.append("--procedures has no effect, since it applies only to --evidence scattered.")
+    ignored = [
+        library.capability(s.task).ignores(s) if s.task in library.capabilities else ()
+        for s in cells.values()
+    ]
+    notes += [
+        f"--{name} has no effect on these {' or '.join(sorted(tasks))} cells."
+        for name in sorted(given)
+        if ignored and all(name in names for names in ignored)
+    ]
     lost = {
         "task": any(task not in tasks for grid in grids for task in grid.get("task", ())),
         "theme": not any(spec.theme for spec in cells.values()),

@@ -51,6 +51,10 @@ class Capability:
         """How many queries one history can serve."""
         return MAX_QUERIES
 
+    def ignores(self, spec: Spec) -> Sequence[str]:
+        """The common dials that have no effect on this cell."""
+        return ()
+
     def unpaired(self, spec: Spec) -> str | None:
         """Why this cell shares no query with another length, if it does not."""
         return None

@@ -43,6 +43,10 @@ class Trace(FreeCapability):
     def most_queries(self, spec: Spec) -> int:
         return most_queries(spec)
 
+    def ignores(self, spec: Spec) -> Sequence[str]:
+        unused = ["complexity", "family", "position", "cue", "evidence", "procedures"]
+        return unused if STEPS.of(spec) else [*unused, "distractors"]
+
     def unpaired(self, spec: Spec) -> str | None:
         return None if STEPS.of(spec) else "without --steps, each length has a trajectory of its own"
 

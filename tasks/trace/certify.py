@@ -97,7 +97,7 @@ class Certifier:
         return Evidence(
             name=file.now,
             family=kind,
-            rule=f"It {_STARTS[kind]} {then}, and later jobs to move it: {len(file.jobs) - 1:,}.",
+            rule=f"It {_STARTS[kind]} {then}, and {len(file.jobs) - 1:,} of the later jobs moved it.",
             messages=None if at is None else (self._starts[at], self._starts[last + 1]),
             tokens=None if at is None else (self._offsets[at], self._offsets[last + 1]),
         )

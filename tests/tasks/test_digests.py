@@ -37,6 +37,14 @@ CELLS = [
         {"domain": family.domain, "families": [name], **NEAR}
         for name, family in builtin_library().families.items()
     ),
+    *(
+        {"task": "trace", "form": form, "dials": dials, "length": 12_000}
+        for form, dials in [
+            ("files", {"moves": "bulk", "steps": 150}),
+            ("shell", {"moves": "coupled"}),
+            ("text", {"moves": "named"}),
+        ]
+    ),
     {"cue": "latent", "length": 16_000},
     {"dials": {"evidence": "scattered"}, "length": 24_000},
     {"dials": {"evidence": "scattered"}, "domain": "set", "task": "revision", "edits": 1, **NEAR},
