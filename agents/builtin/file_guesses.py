@@ -37,8 +37,9 @@ class FileGuesses(Guesses[FileRule, Group]):
         for rule in others:
             weights[rule.action] += 0.25
         odds = _selectors(tuple(query), self.catalogue.complexity)
-        # A batch with nothing for an action to change rules it out.
-        bets = ((a, weight, odds) for a, weight in _heaviest(weights) if _changed(a, query).bit_count() > 2)
+        # Most of a batch is made of files that the action could change.
+        most = len(query) // 2
+        bets = ((a, w, odds) for a, w in _heaviest(weights) if _changed(a, query).bit_count() > most)
         return _best_bet(query, islice(bets, _ACTIONS_WEIGHED))
 
     def beyond_patch(self, query: Sequence[Group], stage: int, patch: Showing[Group]) -> Sequence[Group]:
@@ -143,7 +144,8 @@ def _best_bet(query: Sequence[Group], bets: Iterable[tuple[Action, float, Odds]]
         } or dict(odds)
         scale = weight / (sum(fair.values()) or 1)
         for picked, p in fair.items():
-            votes[action, picked & changed] += p * scale
+            if picked & changed:
+                votes[action, picked & changed] += p * scale
     if not votes:
         return query
     action, picked = max(votes, key=votes.__getitem__)

@@ -165,11 +165,12 @@ def test_a_dead_stage_is_caught():
     episode = sound(task="composition", depth=3)
     query, stages = parts(episode)
     first, second, third = (stage.rule for stage in stages)
+    # The first dead stage is the one named, so it is the first that is made idle.
     blind = [
-        group for group in query if outcome([first, third], group) == outcome([first, second, third], group)
+        group for group in query if outcome([second, third], group) == outcome([first, second, third], group)
     ]
     found = breaches(asking(episode, blind))
-    assert f"without stage 2, {second.describe()!r}" in found["every stage counts"]
+    assert f"without stage 1, {first.describe()!r}" in found["every stage counts"]
 
 
 def test_a_revision_that_does_not_count_is_caught():
@@ -343,8 +344,8 @@ def test_latent_episodes_are_held_to_the_association_table():
 def test_a_domain_with_a_catalogue_of_its_own_is_checked_by_trying_every_rule(monkeypatch):
     episode, read = sound(domain="numeric"), SymbolicDomain.read
 
-    def read_opaquely(*arguments):
-        reading = read(*arguments)
+    def read_opaquely(*arguments, **keywords):
+        reading = read(*arguments, **keywords)
         reading.catalogue = SimpleNamespace(
             fitting=reading.catalogue.fitting, imitate=reading.catalogue.imitate
         )

@@ -4,6 +4,7 @@ import pytest
 
 from rulekeep.tasks.build import builder, plot, queries
 from rulekeep.tasks.capabilities.retention import Retention
+from rulekeep.tasks.fs.likeness import main_file
 from rulekeep.tasks.generate import build, builtin_library
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.baselines import attempt
@@ -46,7 +47,7 @@ def test_each_clause_of_a_rule_holds_for_about_half_of_its_batch():
         rule = next(case.search.fitting(case.showings[case.names[0]][0].examples))
         assert len(case.query) == 16
         for clause in rule.selector.clauses:
-            assert 4 <= sum(clause.holds(group[-1]) for group in case.query) <= 12
+            assert 4 <= sum(clause.holds(main_file(group)) for group in case.query) <= 12
 
 
 def test_a_fixed_position_is_caught(monkeypatch):
