@@ -28,6 +28,10 @@ class TooLong(Exception):
         self.failure, self.tokens, self.excess = failure, tokens, excess
 
 
+class WindowFound(Exception):
+    """The host refused the first prompt, and said how much it takes."""
+
+
 class Turns:
     """`compaction` is a phrase of the prompt in which the program asks for a summary of its conversation."""
 
@@ -36,6 +40,8 @@ class Turns:
         self.window = Window(session.window, session.count)
         self.context = 0
         """The model's count of the last turn, with its reply."""
+        self.finds_window = False
+        """Whether to raise `WindowFound`, and not tell the agent."""
         self._attempt, self._compaction = session, compaction
         self._replies = Replies(session.problem.history)
         self._recent: dict[int, Prompt] = {}
@@ -67,7 +73,11 @@ class Turns:
             self.activity.prompts.append(replace(saved, refused=True))
             failure = self._blame(error, overflow, prompt.messages, tokens)
             cut = overflow.usage and Excess(max(tokens, overflow.usage.input + 1), overflow.usage.input)
-            raise TooLong(failure, tokens, excess or cut or self.window.read(str(overflow), tokens)) from None
+            excess = excess or cut or self.window.read(str(overflow), tokens)
+            if excess and self.finds_window and not (self.window.size or self._longest):
+                self.window.size = excess.limit
+                raise WindowFound from None
+            raise TooLong(failure, tokens, excess) from None
         self._save(saved, prompt)
         self.window.observe(tokens, reply.usage.input)
         self.has_replied, self._longest = True, max(self._longest, tokens)
@@ -83,6 +93,9 @@ class Turns:
         request = session.problem.request.content.strip()
         asks = (n for n, one in enumerate(prompt.messages) if one.role == "user" and request in one.content)
         past = max(asks, default=0) if request else 0
+        # Neighbours are joined unless the past ends between them. Signed reasoning would see the difference.
+        while past and prompt.messages[past - 1].role == "user":
+            past -= 1
         return session.ask(
             prompt.messages,
             prompt.tools,

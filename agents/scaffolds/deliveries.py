@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from rulekeep.agents.history import jobs
 from rulekeep.agents.presets.conversations import WRITERS
 from rulekeep.agents.presets.shell_tools import SHELL_TOOLS
+from rulekeep.agents.relay.turns import WindowFound
 from rulekeep.agents.scaffolds.program import Program
 from rulekeep.sandbox.paths import HOME
 from rulekeep.tasks.messages import Message, to_chat, transcript
@@ -53,6 +54,15 @@ def job_by_job(program: Program) -> None:
 
 
 def as_its_own(program: Program) -> None:
+    program.relay.turns.finds_window = True
+    try:
+        _seed_in_stretches(program)
+    except WindowFound:  # The model has seen nothing yet.
+        program.start_again()
+        _seed_in_stretches(program)
+
+
+def _seed_in_stretches(program: Program) -> None:
     """A history that outgrows the window is seeded a windowful at a time, with a launch after each.
 
     Given all at once, an agent would drop the oldest part unread, and its compaction would decide nothing.
@@ -65,7 +75,7 @@ def as_its_own(program: Program) -> None:
     while waiting:
         ratio = turns.window.ratio or UNSEEN_RATIO
         used, room = turns.context or fixed * ratio, float("inf")
-        if window := session.window:
+        if window := turns.window.size:
             room = max(window - program.max_output - _SUMMARY_PROMPT - used, window * _LEAST_STEP) / ratio
         part, size = waiting.take(room)
         # On a mere guess of the size, an agent must not compact what would have fitted.

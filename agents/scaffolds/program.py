@@ -47,6 +47,11 @@ class Program:
         self._host.leave("conversation.json", "")
         self.resumes = True
 
+    def start_again(self) -> None:
+        """Leave the agent nothing of its launches so far."""
+        self._host.trim_home(_OURS, 0)
+        self.resumes = False
+
     def before_request(self, shown: int, files: Mapping[str, str]) -> None:
         """A launch that builds memory. `shown` is how many of the history's messages it has had by now."""
         limit = self.settings.keep_bytes
@@ -104,11 +109,11 @@ class Program:
             raise Stopped("time_limit")
 
     def _environment(self, phase: Phase) -> dict[str, str]:
-        url, session, limit = self._host.listen(), self.session, self.settings.keep_bytes
+        url, limit = self._host.listen(), self.settings.keep_bytes
         return {
             "RULEKEEP_PHASE": phase,
             "RULEKEEP_MODEL": self.settings.model_name,
-            "RULEKEEP_WINDOW": str(session.window or ""),
+            "RULEKEEP_WINDOW": str(self.relay.turns.window.size or ""),
             "RULEKEEP_MAX_OUTPUT": str(self.max_output),
             "RULEKEEP_KEEP_BYTES": "" if limit is None else str(limit),
             "RULEKEEP_RESUME": "1" * self.resumes,
@@ -125,7 +130,7 @@ class Program:
     @property
     def max_output(self) -> int:
         """The room that the agent is to keep free for a reply. It must not crowd out a small window."""
-        window, limit = self.session.window, self.session.max_output
+        window, limit = self.relay.turns.window.size, self.session.max_output
         return min(limit, window // 8) if window else limit
 
 

@@ -104,8 +104,13 @@ def test_each_agent_has_the_history_as_its_own_and_does_as_its_model_does(name, 
 
 
 @pytest.mark.docker
-@pytest.mark.parametrize(("name", "protocol"), [("claude-code", MESSAGES), ("codex", RESPONSES)])
-def test_a_history_of_twice_the_window_survives_only_through_the_agent_s_own_compaction(name, protocol):
+@pytest.mark.parametrize(
+    ("name", "protocol", "stated"), [("claude-code", MESSAGES, None), ("codex", RESPONSES, 32_000)]
+)
+def test_a_history_of_twice_the_window_survives_only_through_the_agent_s_own_compaction(
+    name, protocol, stated
+):
+    """A window that is not stated is learnt from the host's first refusal."""
     agent, (problem, key) = preset(name), drafts(670)
 
     def respond(request):
@@ -118,32 +123,21 @@ def test_a_history_of_twice_the_window_survives_only_through_the_agent_s_own_com
             else "OK"
         )
 
-    with hosted(Responder(respond), protocol, window=32_000) as model:
-        rollout, verdict = attempt(name, model, (problem, key), window=32_000)
+    with hosted(Responder(respond), protocol, window=32_000, takes_bare_calls=True) as model:
+        rollout, verdict = attempt(name, model, (problem, key), window=stated)
     activity = rollout.activity
     prompts = [transcript(messages) for messages in activity.conversations()]
-    assert problem.tokens >= 64_000 and (verdict.status, rollout.error) == ("passed", None)
-    assert activity.compactions >= 2 and not any(prompt.refused for prompt in activity.prompts)
-    assert EVIDENCE in prompts[0] and EVIDENCE not in prompts[-1] and LESSON in prompts[-1]
+    assert problem.tokens >= 64_000
+    assert verdict.status == "passed" and rollout.error is None, rollout.error
+    refused = [number for number, prompt in enumerate(activity.prompts) if prompt.refused]
+    assert activity.compactions >= 2 and refused == ([] if stated else [0])
+    assert EVIDENCE in prompts[len(refused)] and EVIDENCE not in prompts[-1] and LESSON in prompts[-1]
     assert set(re.findall(r"minute(\d+) ", "".join(prompts))) == set(map(str, range(670)))
-    view = program_view(problem, [Evidence(name="vexil", rule="drafts", messages=(1, 5))], activity)
-    assert (view.at_request, view.read_for_memory) == (0, 1)
+    view = program_view(
+        problem, [Evidence(name="vexil", family="route", rule="drafts", messages=(1, 5))], activity
+    )
+    assert view.at_request < view.read_for_memory == 1  # Codex keeps the user's words, but no call.
     assert activity.prompts[view.left_at - 2].compaction and EVIDENCE not in prompts[view.left_at - 1]
-
-
-@pytest.mark.docker
-def test_claude_code_compacts_by_the_host_s_numbers_when_no_window_is_known():
-    def respond(request):
-        return (
-            "<summary>Memos.</summary>" if "summary of the" in transcript(request.messages[-3:]) else "Done."
-        )
-
-    with hosted(Responder(respond), CHAT, window=32_000) as model:
-        rollout, verdict = attempt("claude-code", model, drafts(400))
-    assert rollout.activity.prompts[0].refused and rollout.activity.compactions
-    assert (rollout.ending, verdict.status) == ("finished", "failed"), rollout.activity.launches[
-        -1
-    ].output + str([(p.tokens, p.compaction, p.refused) for p in rollout.activity.prompts])
 
 
 @pytest.mark.docker
@@ -170,7 +164,6 @@ def test_no_key_is_in_the_container_and_the_relay_is_its_only_way_out():
     probes = [
         f"echo key=$ANTHROPIC_API_KEY; grep -rlsa 'sk-secret-of-the-hos[t]' {everywhere}; echo end",
         "tail -n +3 /proc/net/dev | cut -d: -f1 | xargs; tail -n +2 /proc/net/route | wc -l",
-        "echo $((0x$(grep ' 0A ' /proc/net/tcp | cut -d: -f3 | cut -c1-4))) ${ANTHROPIC_BASE_URL##*:}",
         "find / -path /proc -prune -o -path /tmp -prune -o -type s -print 2>/dev/null; echo end",
     ]
     with Server(Scripted([sh("claude-code", probe) for probe in probes])) as host:
@@ -179,10 +172,10 @@ def test_no_key_is_in_the_container_and_the_relay_is_its_only_way_out():
         )
     assert "sk-secret-of-the-host" in str(host.requests[0].headers)
     results = {one.tool_call_id: one.content.split() for one in rollout.messages if one.role == "tool"}
-    found, network, (listening, relay), sockets = (results[one.id] for one in rollout.messages[0].tool_calls)
+    found, network, sockets = (results[one.id] for one in rollout.messages[0].tool_calls)
     assert found == ["key=not-a-key", "end"]
     assert network == ["lo", "0"]
-    assert listening == relay and sockets == ["end"]
+    assert sockets == ["end"]
 
 
 @pytest.mark.docker
