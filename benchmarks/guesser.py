@@ -1,6 +1,6 @@
 """Does the make-up of a batch give its rule away?
 
-    python benchmarks/guesser.py [--episodes 2500] [--cells 1,2,3,patch2,patch3]
+    python benchmarks/guesser.py [--episodes 2500] [--cells 1,2,3,patch2,patch3,scattered2]
 
 The audit's trained guesser is told the action and sees no example but a patch's. It is tested on each fifth
 of a cell's episodes after training on the rest. Exits 1 if it passes more than its bound.
@@ -21,7 +21,8 @@ from rulekeep.validity.guesser import passes
 
 def batches(cell, count, seed):
     patch = {"task": "revision", "revision": "patch", "edits": 1} if cell.startswith("patch") else {}
-    spec = Spec(condition="zero-distance", form="text", complexity=int(cell[-1]), **patch)
+    dials = {"evidence": "scattered"} if cell.startswith("scattered") else {}
+    spec = Spec(condition="zero-distance", form="text", complexity=int(cell[-1]), dials=dials, **patch)
     return [read_batch(read_case(build(spec, seed, index)[0], builtin_library())) for index in range(count)]
 
 

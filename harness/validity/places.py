@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
 
+from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.validity.case import Case
 from rulekeep.validity.rates import Rate
 
@@ -27,6 +28,8 @@ def read_places(case: Case) -> Places | None:
     """None if the cell fixes the position, or there is nothing to choose between."""
     spec, messages, shown = case.episode.spec, case.episode.problem.messages, case.reading.shown
     if spec.position is not None or spec.condition != "full" or not (case.names and case.others):
+        return None
+    if is_scattered(spec):  # It has no one hidden job. `builtin/fixed-place` bets on a place there.
         return None
     last = {name: number for number, name in enumerate(shown)}
     hidden = {last[name] for name in case.names}
