@@ -52,7 +52,7 @@ def command(
     """
     console, log = Console(highlight=False), Console(stderr=True, highlight=False)
     wanted = Wanted(dial, span, base, threshold, accuracy, precision)
-    plan = plan_search(grid.pop("suite", None), out, wanted, grid | arms | pace)
+    plan = plan_search(grid.pop("suite", None), out, wanted, grid | arms | pace, dry_run)
     _print_plan(plan, console, max_episodes, dry_run)
     if dry_run:
         return

@@ -89,13 +89,13 @@ def command(
     A LIST is one value, or several with commas. Every combination is run. Flags override the suite.
     Exit status: 0 complete, 1 incomplete, 2 bad usage or input.
     """
-    from rulekeep.api import plan
     from rulekeep.runs.budget_stop import unlimited_resume
     from rulekeep.runs.display import lasting_console, print_ending, print_plan, show_progress
     from rulekeep.runs.execution import default_folder, execute
+    from rulekeep.runs.plan import make_plan
 
     console = lasting_console()
-    planned = plan(out=out, **grid, **arms, **pace)
+    planned = make_plan(grid.pop("suite", None), out, grid | arms | pace, quick=dry_run)
     folder = planned.out or default_folder(planned.manifest.name)
     print_plan(planned, console, dry_run)
     if dry_run:

@@ -40,7 +40,9 @@ class Wanted(NamedTuple):
     precision: float | None = None
 
 
-def plan_search(suite: SuiteLike, out: str | None, wanted: Wanted, settings: Mapping[str, Any]) -> Plan:
+def plan_search(
+    suite: SuiteLike, out: str | None, wanted: Wanted, settings: Mapping[str, Any], quick: bool = False
+) -> Plan:
     """Its manifest has the search, and only the blocks that earlier rounds chose."""
     given = given_settings(settings)
     options = {name: given.pop(name) for name in Options.model_fields if name in given}
@@ -68,7 +70,7 @@ def plan_search(suite: SuiteLike, out: str | None, wanted: Wanted, settings: Map
     values = sorted(value for value in rungs if search.low <= value <= search.high)
     grids = [made for grid in selection.suite.grid for made in _grids(grid, search, values)]
     whole = validated(Suite, selection.suite.table() | {"grid": grids, "seed": selection.seed, "fit": False})
-    plan = make_plan(whole, out, options)
+    plan = make_plan(whole, out, options, quick)
     search = search.model_copy(update={"ladders": list(_ladders(plan, search, numeric[name], values))})
     blocks = previous.blocks if previous else []
     return replace(plan, manifest=plan.manifest.model_copy(update={"search": search, "blocks": blocks}))

@@ -9,6 +9,7 @@ from rulekeep.plugins import Registry
 from rulekeep.runs.builders import Builders
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import Skipped, cell_id
+from rulekeep.tasks.build.builder import no_collection
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.generate import Library, check_queries, minimum_length, resolve
 from rulekeep.tasks.ids import PAIRED_FIELDS
@@ -18,6 +19,8 @@ from rulekeep.tasks.spec import Source, Spec
 
 _PROBES = ((1, 4.0), (8, 1.6), (32, 1.3))
 """After this many samples, a length that is this many times their minimum is taken to hold all the rest."""
+_LONG_CHAIN = 20
+"""From this depth a sample can take seconds to draw."""
 
 
 def resolve_cells(suite: Suite, registry: Registry) -> tuple[dict[str, Spec], dict[str, int]]:
@@ -95,13 +98,20 @@ def impossible(cells: Mapping[str, Spec], seed: int, builders: Builders) -> dict
 
 
 def too_short(
-    cells: Mapping[str, Spec], samples: Mapping[str, int], seed: int, builders: Builders
-) -> dict[str, Skipped]:
-    """The cells that cannot hold every sample. Keeping just the samples that fit would favour easy rules."""
+    cells: Mapping[str, Spec], samples: Mapping[str, int], seed: int, builders: Builders, quick: bool = False
+) -> tuple[dict[str, Skipped], list[Spec]]:
+    """The cells that cannot hold every sample. Keeping just the samples that fit would favour easy rules.
+
+    With `quick`, a long chain that holds its first sample is left in doubt, and returned as such.
+    """
+    unsure: list[Spec] = []
     minima: dict[tuple[str, int], int] = {}
-    doubtful = {cell: spec for cell, spec in cells.items() if spec.length}
+    ordered = sorted(cells.items(), key=lambda entry: entry[1].condition == "full")
+    doubtful = {cell: spec for cell, spec in ordered if spec.length}
     # The minimum is the same at every length, so cells that differ only in length share their probes.
-    kinds = {cell: spec.model_copy(update={"length": None}).fingerprint() for cell, spec in doubtful.items()}
+    # So does a zero-example control, with the full condition that it is paired with.
+    alike = {"length": None, "condition": "full"}
+    kinds = {cell: spec.model_copy(update=alike).fingerprint() for cell, spec in doubtful.items()}
     skipped: dict[str, Skipped] = {}
     for probes, margin in (*_PROBES, (max(samples.values()), 1.0)):
         wanted = {
@@ -121,7 +131,9 @@ def too_short(
                 skipped[cell] = Skipped(spec=spec, reason=reason, minimum=minimum)
             if cell in skipped or spec.length >= minimum * margin or probes >= samples[cell]:
                 del doubtful[cell]
-    return {cell: skipped[cell] for cell in cells if cell in skipped}
+            elif quick and spec.depth >= _LONG_CHAIN and spec.length >= minimum:
+                unsure.append(doubtful.pop(cell))
+    return {cell: skipped[cell] for cell in cells if cell in skipped}, unsure
 
 
 def describe(spec: Spec) -> str:
@@ -137,14 +149,15 @@ def describe(spec: Spec) -> str:
 
 def _obstacle(library: Library, spec: Spec, seed: int) -> str | None:
     try:
-        minimum_length(spec, seed, 0, library)
+        _minimum(library, spec, seed, 0)
     except SearchFailed as error:
         return f"no episode keeps the guarantee {error.guarantee!r}: {error.cause}"
     return None
 
 
 def _minimum(library: Library, spec: Spec, seed: int, index: int) -> int:
-    return minimum_length(spec, seed, index, library)
+    with no_collection():
+        return minimum_length(spec, seed, index, library)
 
 
 def _with_families(spec: Spec, names: Sequence[str], library: Library) -> Spec:

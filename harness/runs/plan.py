@@ -108,7 +108,10 @@ class Plan:
         return {model: list(described) for model, described in cells.items()}
 
 
-def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Plan:
+def make_plan(
+    suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Mapping[str, Any], quick: bool = False
+) -> Plan:
+    """A `quick` plan is only to be read. It is made in this process, where each sample is drawn once."""
     given = given_settings(settings)
     options = validated(Options, {name: given.pop(name) for name in Options.model_fields if name in given})
     folder = None if out is None else Path(out).expanduser()
@@ -123,13 +126,13 @@ def make_plan(suite: SuiteLike, out: str | os.PathLike[str] | None, settings: Ma
     library = selection.registry.library
     names_more = suite is not None or given.keys() & (dial_names(library) | ARMS) - {"samples"}
     carried = None if names_more else previous
-    with Builders(selection.registry, options.workers) as builders:
+    with Builders(selection.registry, 1 if quick else options.workers) as builders:
         selection = selection.possible(builders)
         shapes = _shapes(selection, builders)
         to_fit = _workloads(selection, shapes, options)
         if carried:
             to_fit = {arm: to_fit[arm] for arm in to_fit.keys() & carried.planned.keys()}
-        selection = fit_windows(selection, to_fit, previous).buildable(builders)
+        selection = fit_windows(selection, to_fit, previous).buildable(builders, quick)
     workloads = _workloads(selection, shapes, options)
     selection = replace(selection, notes=(*selection.notes, *_arm_notes(selection, workloads, options)))
     blocks = selection.blocks(workloads)

@@ -133,16 +133,21 @@ class Selection:
         skipped = {} if self.source or len(self.cells) == 1 else impossible(self.cells, self.seed, builders)
         return self.without(skipped) if 0 < len(skipped) < len(self.cells) else self
 
-    def buildable(self, builders: Builders) -> "Selection":
+    def buildable(self, builders: Builders, quick: bool = False) -> "Selection":
         """Without the cells that are too short."""
         if self.source:
             return self
         built = {cell: self.built(cell) for cell in self.cells}
-        skipped = too_short(built, self.samples, self.seed, builders)
+        skipped, unsure = too_short(built, self.samples, self.seed, builders, quick)
         for cell in skipped.keys() & self.fitted.keys():
             reason = f"--fit leaves {self.fitted[cell]:,} tokens, which is {skipped[cell].reason}"
             skipped[cell] = skipped[cell].model_copy(update={"spec": self.cells[cell], "reason": reason})
-        return self.without(skipped)
+        notes = [
+            f"This dry run drew one sample of the long chains. If a later one does not fit, the run will "
+            f"skip its cell, before any call. Cells in doubt: {len(unsure):,}, such as {describe(spec)}."
+            for spec in unsure[-1:]
+        ]
+        return replace(self, notes=(*self.notes, *notes)).without(skipped)
 
 
 def given_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def draw_plot(
     return _draw_plot(domain, capability, paired, tuple(families), seed, index)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _draw_plot(
     domain: RuleDomain[Any, Any],
     capability: Capability,

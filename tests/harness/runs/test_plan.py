@@ -2,6 +2,7 @@ import pytest
 
 import rulekeep
 from rulekeep import InputError
+from rulekeep.cli import main
 from rulekeep.runs import cells
 from rulekeep.runs.builders import Builders
 from rulekeep.tasks.errors import SearchFailed, TooShort
@@ -105,6 +106,12 @@ def test_fit_gives_each_model_the_cells_that_its_window_holds_and_keeps_them_pai
     skipped = {(skip.model, skip.spec.length) for skip in again.manifest.skipped}
     assert skipped == {("s", 8000), ("s", 16_000), ("s", 32_000), ("l", 32_000)}
     assert "beyond the window of s" in again.manifest.skipped[0].reason
+
+
+def test_a_dry_run_says_which_long_chains_it_left_in_doubt(capsys):
+    flags = ["--domain=numeric", "--depth=20", "--length=5k,100k", "--samples=3", "--seed=1", "--dry-run"]
+    assert main(["run", *flags]) == 0
+    assert "Cells in doubt: 1, such as numeric composition, depth 20, 5,000 tokens" in capsys.readouterr().out
 
 
 def test_a_window_for_a_model_that_is_not_in_the_run_is_refused():
