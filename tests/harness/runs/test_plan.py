@@ -38,7 +38,7 @@ def test_one_late_sample_that_does_not_fit_skips_the_whole_cell(monkeypatch):
     )
     specs = {"tight": Spec(length=1050), "roomy": Spec(length=1100)}
     with Builders(rulekeep.plan(**TINY).selection.registry, 1) as builders:
-        skipped = cells.too_short(specs, dict.fromkeys(specs, 100), 1, builders)
+        skipped, _ = cells.too_short(specs, dict.fromkeys(specs, 100), 1, builders)
     assert {cell: skip.minimum for cell, skip in skipped.items()} == {"tight": 1100}
 
 
