@@ -133,6 +133,8 @@ class Scores:
 
     def uneven(self, name: str) -> bool:
         """Whether the values of this dial were planned on different settings of the others."""
+        if name != "arm" and len(arms := self.by("arm")) > 1:
+            return any(part.uneven(name) for part in arms.values())  # Arms are never pooled.
         own = ARM_DIALS if name == "arm" else (name,)
         mixes = {
             frozenset(
