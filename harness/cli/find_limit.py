@@ -60,7 +60,7 @@ def command(
     say(console, f"{'Resuming' if plan.previous else 'Writing to'} {folder}")
 
     def watch(found: Sequence[Outcome]) -> None:
-        states = "; ".join(interval(one) if one.limit.estimate else estimate(one) for one in found)
+        states = "; ".join(estimate(one) if interval(one) == "-" else interval(one) for one in found)
         tokens = short_count(sum(one.tokens for one in found))
         say(log, f"{sum(one.scored for one in found):,} scored, {tokens} tokens: {states}", "dim")
 

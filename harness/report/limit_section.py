@@ -18,15 +18,14 @@ def number(value: float) -> str:
     return short_count(value) if isinstance(value, int) else f"{value:.3g}"
 
 
+def threshold(search: Search) -> str:
+    return percent(search.threshold, 0) + " of the base score" * (not search.absolute)
+
+
 def aim(search: Search) -> str:
-    if search.absolute:
-        return percent(search.threshold, 0)
-    base = (
-        "zero distance"
-        if search.dial == "length" and not search.base
-        else f"{search.dial} {number(search.base)}"
-    )
-    return f"{percent(search.threshold, 0)} of the score at {base}"
+    near = search.dial == "length" and not search.base
+    base = "zero distance" if near else f"{search.dial} {number(search.base)}"
+    return threshold(search) + f" (taken at {base})" * (not search.absolute)
 
 
 def estimate(one: Outcome) -> str:
@@ -47,7 +46,8 @@ def _arm(one: Outcome, arms: Sequence[Arm]) -> Arm:
 
 def _name(one: Outcome, found: Sequence[Outcome], arms: Sequence[Arm]) -> str:
     several = len({other.ladder.title for other in found}) > 1
-    return _arm(one, arms).name + f" ({one_line(one.ladder.title)})" * several
+    name = arms[0].label if len(arms) == 1 else _arm(one, arms).name
+    return name + f" ({one_line(one.ladder.title)})" * several
 
 
 def limit_headline(found: Sequence[Outcome], arms: Sequence[Arm]) -> str:
@@ -58,7 +58,7 @@ def limit_headline(found: Sequence[Outcome], arms: Sequence[Arm]) -> str:
         )
     if one.limit.estimate is None:
         return f"The {dial} limit of {_name(one, found, arms)}: {one.limit.status}"
-    return f"{_name(one, found, arms)} holds to a {dial} limit of about {estimate(one)}"
+    return f"The {dial} limit of {_name(one, found, arms)} is about {estimate(one)}"
 
 
 def limit_findings(found: Sequence[Outcome], arms: Sequence[Arm]) -> Iterator[str]:
@@ -66,7 +66,7 @@ def limit_findings(found: Sequence[Outcome], arms: Sequence[Arm]) -> Iterator[st
 
 
 def _finding(one: Outcome) -> str:
-    (status, _, value, _), dial, goal = one.limit, one.search.dial, aim(one.search)
+    (status, _, value, _), dial, goal = one.limit, one.search.dial, threshold(one.search)
     if not (one.fit and one.scored):
         return "has no scored episode in the range"
     if status == "above the range":
@@ -135,10 +135,10 @@ def _chart(one: Outcome, name: str, arm: Arm) -> Chart:
         Point(x, y, f"fitted: {percent(y, 0)}") for x, y in zip(smooth, one.fit.mean(smooth), strict=True)
     ]
     level = search.threshold * (1 if search.absolute else one.fit.base_score)
-    threshold = [Point(x, level, f"threshold: {percent(level, 0)}") for x in (values[0], values[-1])]
+    dashes = [Point(x, level, f"threshold: {percent(level, 0)}") for x in (values[0], values[-1])]
     results = [point(value, *count) for value, count in one.counts.items() if value in values]
     series = [
-        Series("threshold", threshold, arm.position, look="dashes"),
+        Series("threshold", dashes, arm.position, look="dashes"),
         Series("fitted curve", fitted, arm.position, look="line"),
         Series("results", results, arm.position, look="marks"),
     ]
