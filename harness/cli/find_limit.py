@@ -18,6 +18,7 @@ from rulekeep.report.page import write_report
 from rulekeep.report.table import print_limits
 from rulekeep.report.terminal import plain, print_table, say
 from rulekeep.report.words import dollars, short_count
+from rulekeep.runs.display import lasting_console
 from rulekeep.runs.execution import default_folder
 from rulekeep.runs.plan import Plan
 
@@ -50,7 +51,7 @@ def command(
 
     Exit status: 0 every limit decided, 1 not yet, 2 bad usage or input.
     """
-    console, log = Console(highlight=False), Console(stderr=True, highlight=False)
+    console, log = lasting_console(), lasting_console(stderr=True)
     wanted = Wanted(dial, span, base, threshold, accuracy, precision)
     plan = plan_search(grid.pop("suite", None), out, wanted, grid | arms | pace, dry_run)
     _print_plan(plan, console, max_episodes, dry_run)
