@@ -109,9 +109,9 @@ def failures_section(scores: Scores) -> Section:
     tallies = {arm.name: Tally(part) for arm, part in scores.by("arm").items()}
     failures = {name: t.failures for name, t in tallies.items() if t.failures and not t.choices}
     arms = {
-        f"{arm.name}{task}": arm.position
+        f"{arm.name}{suffix}": arm.position
         for arm in scores.arms
-        for task in ("", *(f", {task}" for task in scores.values("task")))
+        for suffix in ("", *(f", {task}" for task in scores.values("task")))
     }
     charts = [_stack("failure kinds", failures, "failed attempts", arms)]
     for group, chosen in choices_by_group(scores).items():
