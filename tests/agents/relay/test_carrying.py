@@ -127,7 +127,7 @@ def test_an_agent_that_shortens_an_old_result_goes_on_under_signed_thinking(keys
                 for c in reply.get("tool_calls", ())
             ]
     assert reply["content"] == "Done."
-    signed = [len(re.findall(r'"sig-?\d', json.dumps(one.body))) for one in host.requests]
+    signed = [len(re.findall(r"sig-?\d", json.dumps(one.body))) for one in host.requests]
     # Only the reasoning that followed the old result is dropped.
     assert [count / signed[1] for count in signed] == [0, 1, 1, 2]
 

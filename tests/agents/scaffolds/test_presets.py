@@ -6,6 +6,7 @@ import re
 import shlex
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,6 +21,8 @@ from rulekeep.agents.session import roll_out
 from rulekeep.cli import main
 from rulekeep.judges.judge import judge
 from rulekeep.judges.view import program_view
+from rulekeep.report.activity import delivery_notes
+from rulekeep.report.scores import Arm, Scores
 from rulekeep.runs.plan import make_plan
 from rulekeep.sandbox.container import engine
 from rulekeep.tasks.fs.calls import as_shell
@@ -142,7 +145,8 @@ def test_a_history_of_twice_the_window_survives_only_through_the_agent_s_own_com
 
 @pytest.mark.docker
 def test_codex_works_with_the_tools_that_it_keeps_for_its_maker_s_models():
-    script = Scripted(call("exec", input=f"await tools.exec_command({json.dumps({'cmd': RIGHT})})"))
+    command = json.dumps({"cmd": f"test -e $CODEX_HOME/tmp/*/*/apply_patch && {RIGHT}"})
+    script = Scripted(call("exec", input=f"await tools.exec_command({command})"))
     rollout, verdict = attempt("codex:model_name=gpt-6.3-astra", script)
     assert (verdict.status, rollout.error) == ("passed", None)
 
@@ -270,3 +274,16 @@ def test_a_bad_preset_is_refused_by_its_cause(tmp_path, capsys, text, words):
     (file := tmp_path / "mine.toml").write_text(text, "utf-8")
     assert main(["image", str(file)]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_deliveries_are_never_mixed_without_a_word():
+    def scores(*deliveries):
+        arms = [Arm(n, "m", f"arm{n}", False, f"arm{n}") for n in range(len(deliveries))]
+        pairs = zip(arms, deliveries, strict=True)
+        return Scores(
+            [SimpleNamespace(status="passed", delivery=way, dials={"arm": arm}) for arm, way in pairs], []
+        )
+
+    [note] = delivery_notes(scores("own conversation", "one file", "one file"))
+    assert "one file: arm1, arm2; own conversation: arm0" in note
+    assert not [*delivery_notes(scores("one file", "one file"))]
