@@ -145,7 +145,7 @@ class Selection:
         notes = [
             f"This dry run drew one sample of the long chains. If a later one does not fit, the run will "
             f"skip its cell, before any call. Cells in doubt: {len(unsure):,}, such as {describe(spec)}."
-            for spec in unsure[-1:]
+            for spec in sorted(unsure, key=lambda spec: (spec.length or 0) / spec.depth)[:1]
         ]
         return replace(self, notes=(*self.notes, *notes)).without(skipped)
 
