@@ -11,18 +11,19 @@ from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.session import OnResult, ending_on_fault, no_such_tool, roll_out
 from rulekeep.chat import read_reply, sendable
 from rulekeep.config.suite import container_settings
-from rulekeep.judges.judge import check_key, judge
+from rulekeep.judges.judge import check_key, judge, reward_for
 from rulekeep.judges.referee import Voter
 from rulekeep.judges.verdict import Verdict
 from rulekeep.judges.view import EvidenceView, evidence_view, program_view
 from rulekeep.sandbox.container.settings import ContainerSettings
-from rulekeep.sandbox.errors import InputError, SandboxError
+from rulekeep.sandbox.errors import InputError, SandboxError, unknown
 from rulekeep.sandbox.protocol import Sandbox, ToolResult
 from rulekeep.sandbox.replay import replay
 from rulekeep.sandbox.tree import Listing, Tree
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.messages import Message, ToolCall, tool_to_chat
 
+REWARDS = ("binary", "graded")
 OVER = ToolResult("Error: this episode is over. Stop here.", is_error=True)
 
 
@@ -38,7 +39,7 @@ class StepResult(NamedTuple):
     """What to add to the conversation after the agent's message."""
     done: bool = False
     reward: float = 0
-    """1 if this step ended a request, and it was done right. A text answer gets the strict score."""
+    """0 unless this step ended a request. Then 1 if it was done right, and less if not."""
     verdict: Verdict | None = None
     """Set when a request ends. It is for the driver: it names the right answer."""
 
@@ -47,6 +48,7 @@ class Environment:
     """Drive it with `reset` and `step`. It alone holds the key, so hand an agent only what those return.
 
     `sandbox` is `virtual` or `docker`. Nothing is written to disk, and `close` removes any container.
+    `reward` is `binary` for 1 or 0, or `graded` to pay for part of a tree.
     """
 
     def __init__(
@@ -56,12 +58,15 @@ class Environment:
         *,
         image: str | None = None,
         max_turns: int | None = None,
+        reward: str = "binary",
         referee: Voter | None = None,
         label: str = "environment",
     ) -> None:
         if max_turns is not None and max_turns < 1:
             raise InputError(f"max_turns is {max_turns}, but must be at least 1.")
-        self.episode = episode
+        if reward not in REWARDS:
+            raise unknown("reward", reward, REWARDS)
+        self.episode, self._graded = episode, reward == "graded"
         self._container = (
             sandbox if isinstance(sandbox, ContainerSettings) else container_settings(sandbox, image)
         )
@@ -113,12 +118,11 @@ class Environment:
         if self.rollout.ending == "error":
             raise SandboxError(self.rollout.error)
         verdict = self.judge()
+        reward = reward_for(verdict, self._key, self._start(), self.outcome, self._graded)
         if self._number + 1 < len(self.episode.requests):
             self._begin(self._number + 1)
             results += self._problem.messages[1:]
-        # The hybrid vote passes `-5` for 5, and may wait for a judge model. A reward must do neither.
-        right = verdict.strict if verdict.signals else verdict.status == "passed"
-        return StepResult(sendable(results), self.over, float(bool(right)), verdict)
+        return StepResult(sendable(results), self.over, reward, verdict)
 
     def close(self) -> None:
         self.over = True

@@ -3,9 +3,10 @@
 from rulekeep.agents.models.markup import UNPARSED_FIX, call_markup
 from rulekeep.agents.rollout import Rollout
 from rulekeep.judges.options import judge_options
+from rulekeep.judges.progress import sides, tree_reward
 from rulekeep.judges.referee import Voter
 from rulekeep.judges.text import judge_answer, judge_needle
-from rulekeep.judges.tree import judge_tree, sides
+from rulekeep.judges.tree import judge_tree
 from rulekeep.judges.verdict import Verdict
 from rulekeep.judges.wrong_turns import in_tree, in_words, with_wrong_turn
 from rulekeep.sandbox.errors import InputError
@@ -60,6 +61,17 @@ def _with_unparsed_call(verdict: Verdict, rollout: Rollout) -> Verdict:
             detail = f"a call in {markup} markup was left in the reply's {place}. {UNPARSED_FIX}"
             return verdict.model_copy(update={"failure": "unparsed_call", "failure_detail": detail})
     return verdict
+
+
+def reward_for(
+    verdict: Verdict, key: Key, start: Listing | None, outcome: Listing | None, graded: bool
+) -> float:
+    """What a trainer is paid for a request that has ended."""
+    if isinstance(goal := key.goal, TreeGoal) and verdict.diff is not None:
+        assert start is not None and outcome is not None
+        return tree_reward(start, goal.tree, outcome, goal.scope, graded)
+    # The hybrid vote passes `-5` for 5, and may wait for a judge model. A reward must do neither.
+    return float(bool(verdict.strict if verdict.signals else verdict.status == "passed"))
 
 
 def check_key(key: Key, start: Listing | None) -> None:

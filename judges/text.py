@@ -4,10 +4,11 @@ import re
 from collections.abc import Hashable, Sequence
 
 from rulekeep.agents.models.markup import visible
-from rulekeep.judges.answers import after_marker, final_answer
+from rulekeep.judges.answers import after_marker
 from rulekeep.judges.diagnosis import Diagnosis, match_foils
+from rulekeep.judges.final_value import final_value
 from rulekeep.judges.referee import NO_JUDGE, NoVote, Voter
-from rulekeep.judges.values import readings, value_of
+from rulekeep.judges.values import value_of
 from rulekeep.judges.verdict import Verdict
 from rulekeep.tasks.goals import AnswerGoal, NeedleGoal, TextGoal
 from rulekeep.tasks.key import Foil
@@ -100,13 +101,7 @@ def _values(goal: TextGoal) -> set[Hashable]:
 
 
 def _given(goal: TextGoal, foils: Sequence[Foil], reply: str) -> Hashable:
-    """The value of the final answer. `*ab*` is `ab` in italics, unless a known mistake gives just that."""
-    known = _values(goal) | {value_of(foil.answer, goal.answer_kind) for foil in foils}
-    value: Hashable = None
-    for value in readings(final_answer(reply, goal.answer_kind), goal.answer_kind):
-        if value in known:
-            break
-    return value
+    return final_value(reply, goal.answer_kind, [*goal.answers, *(foil.answer for foil in foils)])
 
 
 def _only_name(goal: NeedleGoal, foils: Sequence[Foil], reply: str) -> Hashable:

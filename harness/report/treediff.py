@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from rulekeep.judges.tree import sides
+from rulekeep.judges.progress import sides
 from rulekeep.sandbox.tree import Listing, diff, under
 
 Mark: TypeAlias = Literal[" ", "-", "+", "~"]
