@@ -115,6 +115,14 @@ EDITS = Dial("edits", "Changes to the rule, for revision.", 3, maximum=MAX_EDITS
 REVISION = Dial(
     "revision", "How a rule is revised.", "mixed", choices=get_args(RevisionKind), fixed_on_resume=True
 )
+SPLIT = Dial("split", "Show only one half of the rules. By default, any rule.", choices=("train", "test"))
+HOLD_OUT = Dial(
+    "hold_out",
+    "With --split: these whole families, a+b, are the test side.",
+    kind=Name,
+    several=False,
+    fixed_on_resume=True,
+)
 
 _PROMPT: dict[str, Any] = {"paired": False, "fixed_on_resume": True}
 EVIDENCE = Dial(
@@ -143,6 +151,8 @@ DIALS = (
         "theme", "The kind of workspace. By default drawn for each episode.", kind=Name, fixed_on_resume=True
     ),
     REVISION,
+    SPLIT,
+    HOLD_OUT,
     EVIDENCE,
     PROCEDURES,
     Dial(

@@ -13,6 +13,7 @@ from rulekeep.tasks.rules import R, U
 from rulekeep.tasks.scattered.builder import ScatteredBuilder
 from rulekeep.tasks.scattered.settings import default_shares, is_scattered, resolve_evidence
 from rulekeep.tasks.spec import MAX_QUERIES, Distractor, Spec
+from rulekeep.tasks.split import refuse_split, resolve_split
 
 __all__ = ["Domain", "Library", "build", "builtin_library", "minimum_length", "resolve"]
 
@@ -55,10 +56,14 @@ def resolve(spec: Spec, library: Library | None = None) -> Spec:
     library = library or builtin_library()
     domain = library.domain(spec.domain)
     if not isinstance(domain, RuleDomain):
+        refuse_split(spec, f"The {domain.name} domain")
         return domain.resolve(spec)
     form = spec.form or domain.forms[0]
     if form not in domain.forms:
         raise InputError(f"The {domain.name} domain has no {form} form, only: {', '.join(domain.forms)}.")
+    if isinstance(library.capability(spec.task), FreeCapability):
+        refuse_split(spec, f"--task {spec.task}")
+    spec = resolve_split(spec, [name for name, one in library.families.items() if one.domain == domain.name])
     spec = resolve_evidence(_for_capability(spec, library))
     spec = spec.model_copy(
         update={"form": form, "needles": None}

@@ -37,6 +37,8 @@ class GridKeywords(TypedDict, total=False):
     procedures: Counts
     position: float | str | Sequence[float] | None
     cue: Words
+    split: Words
+    hold_out: str | None
     distractors: Words | Mapping[str, float] | Sequence[Mapping[str, float]]
     tools: Words
     mode: Words

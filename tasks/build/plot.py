@@ -16,6 +16,7 @@ from rulekeep.tasks.ids import PAIRED_FIELDS, pair_id
 from rulekeep.tasks.rules import Family, R, U
 from rulekeep.tasks.seeds import stream
 from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.split import within_split
 
 ATTEMPTS = 12
 
@@ -69,7 +70,9 @@ def _draw_plot(
     for attempt in range(ATTEMPTS):
         rng = stream(label, "plot", attempt)
         try:
-            return _attempt(domain.world(spec, families, rng), capability, spec, label, rng)
+            return _attempt(
+                within_split(domain.world(spec, families, rng), spec), capability, spec, label, rng
+            )
         except SearchFailed:
             if attempt == ATTEMPTS - 1:
                 raise

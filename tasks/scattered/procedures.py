@@ -17,6 +17,7 @@ from rulekeep.tasks.domain import Patch, draw_akin, settle
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.rules import Example, R, U
 from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.split import in_split
 
 LAST_TRADES = 3
 """How often a steady procedure trades after its last job, before it takes its final name."""
@@ -170,7 +171,7 @@ class Cast(Generic[R, U]):
         misses = list(world.near_misses(rule))
         for attempt in range(tries):
             wrong = rng.choice(misses) if misses and attempt <= tries // 2 else draw_akin(world, rule, rng)
-            lesson = world.sketch(rule, rng)
+            lesson = world.sketch(rule, rng) if in_split(wrong, self.spec) else None
             examples = [
                 Example(example.before, after)
                 for example in (lesson.examples if lesson else ())
