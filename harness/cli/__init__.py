@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from rulekeep.cli.sections import Sectioned
 from rulekeep.sandbox.errors import InputError, SandboxError
 
 # Summaries stand here so that `rulekeep --help` imports no command.
@@ -27,7 +28,7 @@ COMMANDS = {
     "checkout": "Write episodes as folders, for any agent or person to work in.",
     "verify": "Judge the folders of a checkout.",
     "serve": "Offer episodes to an MCP client, and judge what it does.",
-    "export": "Pack a run for publication, as a bundle that others can check and repeat.",
+    "export": "Write a run as a bundle to publish, as Harbor tasks, or as training data.",
     "haystack": "Find and remove passages of a haystack that clash with the needles.",
     "hard": "Write a suite of the latent needles that your runs did worst on.",
     "image": "Build the image of an agent: claude-code, codex, opencode or your own.",
@@ -42,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label must not end a run in an ASCII locale.
     try:
-        _application(arguments)(arguments, prog_name="rulekeep")
+        _application(_being_completed() or arguments)(arguments, prog_name="rulekeep")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(bool(stop.code))
     except InputError as error:
@@ -67,10 +68,16 @@ def _fail(error: Exception, status: int) -> int:
     return status
 
 
+def _being_completed() -> list[str]:
+    """A shell that asks for completions passes the words so far in a variable, and not as arguments."""
+    if "_RULEKEEP_COMPLETE" not in os.environ:
+        return []
+    return (os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")).split()[1:]
+
+
 def _application(arguments: Sequence[str]) -> typer.Typer:
     # Plain help: rich takes longer to import than all the rest of `--help`.
     application = typer.Typer(
-        add_completion=False,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
@@ -85,7 +92,9 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
         )
         if hasattr(command, "sign"):
             command.sign(arguments)
-        application.command(name, short_help=summary)(command)
+        application.command(name, short_help=summary, cls=Sectioned if hasattr(command, "sign") else None)(
+            command
+        )
     return application
 
 

@@ -2,6 +2,7 @@
 
 A group is a function that takes the flags and returns them as keyword arguments for the Python API.
 `@with_flags(grid=grid_flags)` puts its flags on a command, which receives the result as `grid`.
+Its docstring is the title of its section in the help.
 """
 
 import inspect
@@ -19,10 +20,13 @@ from rulekeep.sandbox.errors import InputError
 
 Settings: TypeAlias = dict[str, Any]
 Text: TypeAlias = str | None
+_DIALS = "What an episode holds"
 
 
-def flag(metavar: str, meaning: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=meaning, show_default=False)
+def flag(metavar: str, meaning: str, *names: str, values: Sequence[str] = ()) -> Any:
+    """A shell completes it with `values`."""
+    offer = (lambda: [*values]) if values else None
+    return typer.Option(*names, metavar=metavar, help=meaning, show_default=False, autocompletion=offer)
 
 
 def switch(name: str, meaning: str) -> Any:
@@ -66,6 +70,13 @@ def with_flags(**groups: Callable[..., Settings]) -> Callable[[Callable[..., Non
                 for member in (members[name] if name in groups else [own])
                 for parameter in (_dial_flags(arguments) if member.kind is member.VAR_KEYWORD else [member])
             ]
+            titles = {one.name: groups[name].__doc__ or name for name in groups for one in members[name]}
+            own_names = signature.parameters.keys() - groups.keys()
+            invoke.sections = {  # type: ignore[attr-defined]
+                one.name: titles.get(one.name, _DIALS).rstrip(".")
+                for one in parameters
+                if one.name not in own_names
+            }
             invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
             invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
 
@@ -98,6 +109,7 @@ def grid_flags(
     ] = None,
     **dials: Several,
 ) -> Settings:
+    """Building the episodes."""
     settings = given(locals() | {"option": None, "plugin": None, "dials": None} | dials)
     settings |= {"plugins": plugin} if plugin else {}
     for key, values in map(_option, option or ()):
@@ -111,8 +123,11 @@ def _dial_flags(arguments: Sequence[str]) -> Iterator[inspect.Parameter]:
     plugins = _plugins_named(arguments)
     if "--help" in arguments or "-h" in arguments:
         plugins = [path for path in plugins if os.path.isfile(os.path.expanduser(path))]
-    for dial in load_registry(plugins).library.dials:
-        option = flag("LIST" if dial.several else "TEXT", dial.explained, "--" + dial.name.replace("_", "-"))
+    library = load_registry(plugins).library
+    named = {"task": [*library.capabilities], "domain": [*library.domains], "family": [*library.families]}
+    for dial in library.dials:
+        name, values = "--" + dial.name.replace("_", "-"), named.get(dial.name, dial.choices)
+        option = flag("LIST" if dial.several else "TEXT", dial.explained, name, values=values)
         annotation = Annotated[Several, option] if dial.several else Annotated[Text, option]
         yield inspect.Parameter(
             dial.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

@@ -51,6 +51,7 @@ def arm_flags(
     agent_command: Annotated[Text, flag("TEXT", "The program that --scaffold command runs.")] = None,
     episodes: Annotated[Text, flag("RUN", "Use the stored episodes of that run, in place of a grid.")] = None,
 ) -> Settings:
+    """Models and agents."""
     settings = given(locals())
     if thinking and thinking.isdecimal():
         settings["thinking"] = int(thinking)
@@ -69,6 +70,7 @@ def pace_flags(
     batch: Annotated[bool, switch("--batch", "Send single-turn episodes at half price, in batches.")] = False,
     executor: Annotated[Text, flag("NAME", "local (the default), or ray for a running cluster.")] = None,
 ) -> Settings:
+    """Budget and pace."""
     return given(locals())
 
 
