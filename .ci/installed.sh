@@ -16,6 +16,7 @@ try() {
     [ "$(grep -c '"status": *"passed"' "$1/results.jsonl")" = 4 ]
     [ -s "$1/report.html" ]
     venv/bin/rulekeep run latent-quick --dry-run
+    PATH=$dir/venv/bin:$PATH "$root/.ci/tutorial.sh" "$1-tutorial"
     # A user's type checker sees the installed package: the right call passes, and a misspelt keyword does not.
     printf 'import rulekeep\nrulekeep.run(length="8k")\nrulekeep.run(lenght="8k")\n' >typed.py
     { "$root/.venv/bin/mypy" --python-executable venv/bin/python --cache-dir mypy typed.py || true; } >typed.log

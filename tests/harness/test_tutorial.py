@@ -61,3 +61,9 @@ def test_the_gallery_is_current_and_shows_every_family_at_work():
     sections = dict(re.findall(r"### (\S+)\n(.*?)(?=\n##)", page, re.DOTALL))
     assert sections.keys() == builtin_library().families.keys()
     assert [name for name, section in sections.items() if "` |" not in section] == []
+
+
+def test_the_episode_that_opens_the_readme_is_current():
+    readme = runpy.run_path(str(ROOT / "docs" / "opening.py"))["readme"]()
+    assert (ROOT / "README.md").read_text(encoding="utf-8") == readme, "Run: python docs/opening.py"
+    assert "the verdict is `passed`. With one left out, it is `failed`" in readme
