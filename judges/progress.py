@@ -57,7 +57,8 @@ def tree_reward(start: Listing, wanted: Listing, outcome: Listing, scope: str, g
     if not (right := sum(now[one] == due[one] for one in changing if not one.endswith("/"))):
         return 0.0
     undone = sum(now[one] != due[one] for one in changing)
-    reward = right / (right + undone) * right / (right + progress(*trees).wrong)
+    # Squared, or picking a few of a trace's files at random would earn more than next to nothing.
+    reward = right / (right + undone) * (right / (right + progress(*trees).wrong)) ** 2
     # Each side by itself, or the many files outside the batch would hide that all inside were touched.
     for side in before:
         if staying := {content for content in side.values() if content} - changing:
