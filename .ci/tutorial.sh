@@ -13,5 +13,5 @@ passes() { grep -c '"status": *"passed"' "runs/$1/results.jsonl"; }
 [ "$(passes mine)" = 2 ]
 [ "$(passes memory)" -ge 8 ]
 [ "$(passes memory)" -lt 16 ]
-grep -q stale_rule log
+grep -q '^failed: stale rule' log
 _RULEKEEP_COMPLETE=complete_bash COMP_WORDS='rulekeep run --scaf' COMP_CWORD=2 rulekeep | grep -qx -- --scaffold

@@ -46,6 +46,8 @@ CELLS = [
         ]
     ),
     {"cue": "latent", "length": 16_000},
+    {"dials": {"split": "test"}, "length": 8000},
+    {"dials": {"split": "train", "hold_out": "route"}, **NEAR},
     {"dials": {"evidence": "scattered"}, "length": 24_000},
     {"dials": {"evidence": "scattered"}, "domain": "set", "task": "revision", "edits": 1, **NEAR},
     {"position": 0.6, "distractors": {"chores": 1, "prose": 3}, "length": 6000},

@@ -28,7 +28,7 @@ def shown(monkeypatch):
 
 @pytest.mark.parametrize("evidence", ["block", "scattered"])
 def test_the_sides_show_no_rule_in_common_whatever_the_seed(shown, evidence):
-    cell = {"domain": "set", "task": "revision", "edits": 2, "length": 16_000}
+    cell = {"domain": "set", "task": "revision", "edits": 2, "length": 24_000}
     train, test = (
         {rule.describe() for rule in shown({"split": side, "evidence": evidence}, seeds, **cell)}
         for side, seeds in (("train", [11, 12]), ("test", [13, 14]))

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.extra("trl")
 
 
 @pytest.mark.weights
-def test_grpo_runs_the_tools_and_learns_from_our_rewards(tmp_path, monkeypatch):
+def test_grpo_runs_the_tools_and_gets_our_rewards(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
     import torch
     from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
