@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
+from rulekeep.tasks.domain import Lesson
 from rulekeep.tasks.fs.catalogue import FileCatalogue
 from rulekeep.tasks.fs.family import FileRule
 from rulekeep.tasks.fs.files import SIDECAR, VERSION, File, Group
 from rulekeep.tasks.fs.selectors import Clause
 from rulekeep.tasks.fs.themes import Theme
 from rulekeep.tasks.rules import Example
+
+_LEFT_BEHIND = "sidecar stays"
 
 
 def fairness(
@@ -36,6 +39,19 @@ def fairness(
     return fair
 
 
+def for_patch(
+    lesson: Lesson[FileRule, Group], alone: FileRule, rule: FileRule, theme: Theme
+) -> Lesson[FileRule, Group]:
+    """A patch shows one part `alone`. With the rest, it may leave a sidecar behind as no example does."""
+
+    def fair(group: Group) -> bool:
+        return lesson.fair(group) and _LEFT_BEHIND not in shapes(rule, group, theme) - shapes(
+            alone, group, theme
+        )
+
+    return Lesson(lesson.examples, fair)
+
+
 def shapes(rule: FileRule, group: Group, theme: Theme) -> frozenset[str]:
     """The shapes, among the files that change, on which a reader would want to have seen the action."""
     fates = _fates(rule, group)
@@ -44,7 +60,7 @@ def shapes(rule: FileRule, group: Group, theme: Theme) -> frozenset[str]:
     found = {f"{len(group)} versions"} if rule.action.family.relatives == "versions" else set()
     for file, paths in fates:
         if file.extension == SIDECAR:
-            found.add("sidecar stays" if paths == (file.path,) else "sidecar changes")
+            found.add(_LEFT_BEHIND if paths == (file.path,) else "sidecar changes")
         for path in paths:
             folder, _, name = path.rpartition("/")
             if folder != file.folder:

@@ -11,6 +11,7 @@ from rulekeep.tasks.fs import meanings
 from rulekeep.tasks.fs.bounds import admits
 from rulekeep.tasks.fs.catalogue import ACTION_PATCH, CLAUSE_PATCHES, FileCatalogue, shown_alone
 from rulekeep.tasks.fs.design import FileDesign
+from rulekeep.tasks.fs.fairness import for_patch
 from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
 from rulekeep.tasks.fs.file_pool import draw_pool
 from rulekeep.tasks.fs.files import Group
@@ -191,7 +192,8 @@ class FileWorld:
         alone = shown_alone(patch.old, rule)
         if len(rule.selector.clauses) - len(alone.selector.clauses) < UNSHOWN:
             return None
-        return teach(alone, self._pool, self.catalogue, len(alone.selector.clauses), rng)
+        lesson = teach(alone, self._pool, self.catalogue, len(alone.selector.clauses), rng)
+        return lesson and for_patch(lesson, alone, rule, self.catalogue.theme)
 
     def sketch(self, rule: FileRule, rng: Random) -> Lesson[FileRule, Group] | None:
         return sketch(rule, self._pool, rng)

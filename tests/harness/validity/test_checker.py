@@ -355,3 +355,9 @@ def test_a_domain_with_a_catalogue_of_its_own_is_checked_by_trying_every_rule(mo
     assert type(read_case(episode, LIBRARY).search) is ReferenceSearch
     assert breaches(episode) == {}
     assert "determined" in breaches(keyed(episode, answer="1000"))
+
+
+@pytest.mark.parametrize("index", [304, 1321])
+def test_a_patch_of_the_action_leaves_no_sidecar_behind_unless_that_was_shown(index):
+    spec = Spec(task="revision", edits=2, complexity=2, condition="zero-distance")
+    assert breaches(build(spec, 0, index)[0]) == {}
