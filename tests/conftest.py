@@ -52,7 +52,12 @@ def lacks_ollama():
     return None if os.environ.get("RULEKEEP_TEST_OLLAMA") else "needs Ollama: see .ci/ollama.sh"
 
 
+def lacks_time():
+    return None if os.environ.get("RULEKEEP_TEST_ALL") else "slow: runs in CI, with RULEKEEP_TEST_ALL=1"
+
+
 NEEDS = {
+    "slow": lacks_time,
     "ollama": lacks_ollama,
     "docker": lacks_docker,
     "browser": lacks_browser,
