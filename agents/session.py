@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from rulekeep.agents.model import FatalModelError, Model, ModelError, Overflow, Reply, Request, Scorer, Usage
 from rulekeep.agents.rollout import Ending, Rollout
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 OnResult: TypeAlias = Callable[[Sandbox, ToolResult], ToolResult]
 """Sees each result from the sandbox, and returns the one that the agent gets."""
+_Kept = TypeVar("_Kept")
 
 
 class Stopped(Exception):
@@ -44,20 +45,37 @@ class Session:
         window: int | None = None,
         on_result: OnResult | None = None,
     ) -> None:
-        self.problem = problem
         self.window = window
         """The model's context window in its own tokens, if it is known."""
         self.sandbox = sandbox
-        self.max_turns = max_turns or problem.max_turns
-        self.max_output = max_output or problem.max_output
-        self.rollout = Rollout()
-        self._set_output = max_output
+        self._set_turns, self._set_output = max_turns, max_output
         self._model = model
         self._tokenizer = tokenizer
         self._on_result = on_result
+        self._kept: dict[str, object] = {}
+        self._closing = ExitStack()
+        self.begin(problem)
+
+    def begin(self, problem: Problem) -> None:
+        """Turn to a request. The limits, the rollout and the offered tools are each request's own."""
+        self.problem = problem
+        self.max_turns = self._set_turns or problem.max_turns
+        self.max_output = self._set_output or problem.max_output
+        self.rollout = Rollout()
         self._offered: dict[str, Tool] = {}
         self._turns = 0
         self._free_turns = 0
+
+    def keep(self, name: str, factory: Callable[[], _Kept]) -> _Kept:
+        """The same object at every request of this attempt. If it has `close`, that is called at the end."""
+        if name not in self._kept:
+            kept = self._kept[name] = factory()
+            if close := getattr(kept, "close", None):
+                self._closing.callback(close)
+        return cast(_Kept, self._kept[name])
+
+    def close(self) -> None:
+        self._closing.close()
 
     @property
     def tools(self) -> tuple[ToolSpec, ...]:
@@ -198,7 +216,7 @@ def roll_out(
         window=window,
         on_result=on_result,
     )
-    with ending_on_fault(session.rollout):
+    with ending_on_fault(session.rollout), closing(session):
         scaffold.run(session)
     return session.rollout
 
