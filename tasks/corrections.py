@@ -3,6 +3,7 @@
 import re
 from random import Random
 
+from rulekeep.tasks import feedback
 from rulekeep.tasks.messages import Message
 
 CORRECTED = 0.15
@@ -17,4 +18,4 @@ def correction(text: str, rng: Random) -> str:
 
 
 def opens_job(message: Message) -> bool:
-    return message.role == "user" and not message.content.startswith(_OPENINGS)
+    return message.role == "user" and not message.content.startswith((*_OPENINGS, feedback.OPENING))

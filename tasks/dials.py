@@ -14,6 +14,7 @@ from rulekeep.tasks.spec import (
     MAX_DEPTH,
     MAX_EDITS,
     MAX_LENGTH,
+    MAX_REQUESTS,
     Condition,
     DialValue,
     Distractor,
@@ -139,6 +140,20 @@ PROCEDURES = Dial(
     paired=False,
     axis="procedures at work",
 )
+REQUESTS = Dial(
+    "requests",
+    "Scored requests in one conversation, with history between them.",
+    1,
+    maximum=MAX_REQUESTS,
+    axis="requests in the conversation",
+)
+FEEDBACK = Dial(
+    "feedback",
+    "With --requests: what the agent is told after each.",
+    "none",
+    choices=("none", "verdict", "correction"),
+    paired=False,
+)
 DIALS = (
     Dial("domain", "fs, numeric, string, set or latent.", "fs", kind=Name),
     Dial("task", "The capability to test. `rulekeep list tasks` names them.", kind=Name),
@@ -155,6 +170,8 @@ DIALS = (
     HOLD_OUT,
     EVIDENCE,
     PROCEDURES,
+    REQUESTS,
+    FEEDBACK,
     Dial(
         "position",
         "Where the last evidence ends, as a share of the length. By default drawn for each sample.",

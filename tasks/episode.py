@@ -3,14 +3,16 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
+from itertools import chain
 from typing import Any, TypeAlias
 
 from rulekeep.sandbox.protocol import Arrival, Call, Collection, Step
 from rulekeep.sandbox.tree import Tree, content_hash
 from rulekeep.tasks.key import Key
+from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.spec import DialValue, Spec
 
@@ -20,10 +22,22 @@ Events: TypeAlias = tuple[tuple[int, Arrival | Collection], ...]
 @dataclass(frozen=True)
 class ScoredRequest:
     problem: Problem
-    """The prefix, the stretch of history since the request before, and the request."""
+    """The prefix, the stretch of history since the request before, and the request.
+
+    Its `tree` assumes that every earlier goal was reached. Its `tokens` count the whole script up to here.
+    """
     key: Key
+    """The spans of its evidence index `Episode.scripted(number)`, so they can lie in earlier stretches."""
     events: Events = ()
     """Each arrival and collection, in order, with the index of the message that it precedes."""
+    correction: str = ""
+    """In a live episode, the right moves or answer, as the user would say it. It is as private as the key."""
+    dials: Mapping[str, DialValue] = field(default_factory=dict)
+    """In a live episode, what was drawn or measured for this request.
+
+    `distance` is the scripted tokens from the end of its evidence to the request, and `procedure` the name
+    asked for. `since_revision` counts the requests since the rule last changed, from 0, if it ever did.
+    """
 
 
 @dataclass(frozen=True, init=False)
@@ -85,14 +99,23 @@ class Episode:
         content = [(self.first_tree or Tree()).digest(), *map(_content, self.requests)]
         return sha256(json.dumps(content, sort_keys=True, default=content_hash).encode()).hexdigest()[:32]
 
-    def script(self) -> tuple[list[Step], list[str]]:
-        """The history as steps for a backend, and the output recorded for each call among them."""
+    def scripted(self, number: int) -> tuple[Message, ...]:
+        """The conversation up to a request, counted from 0, without the agent's turns and the feedback."""
+        stretches = (request.problem.messages[1:] for request in self.requests[: number + 1])
+        return (self.problem.prefix, *chain.from_iterable(stretches))
+
+    def script(self, number: int = 0) -> tuple[list[Step], list[str]]:
+        """The stretch before a request as steps for a backend, and the output recorded for each call.
+
+        It starts from `first_tree`, or from the goal of the request before.
+        """
+        request = self.requests[number]
         before: dict[int, list[Step]] = defaultdict(list)
-        for position, event in self.events:
+        for position, event in request.events:
             before[position].append(event)
         steps: list[Step] = []
         outputs: list[str] = []
-        for position, message in enumerate(self.problem.messages):
+        for position, message in enumerate(request.problem.messages):
             steps += before.get(position, ())
             steps += [Call(call.name, call.arguments) for call in message.tool_calls]
             if message.role == "tool":
@@ -106,5 +129,5 @@ def _content(request: ScoredRequest) -> list[object]:
     return [
         [problem.form, problem.tokens, problem.max_turns, problem.max_output, problem.options],
         [problem.messages, problem.tools, (problem.tree or Tree()).digest()],
-        [request.events, key],
+        [request.events, key, *filter(None, [request.correction])],
     ]

@@ -8,6 +8,7 @@ from rulekeep.tasks.capabilities.capability import FreeCapability, HistoryBuilde
 from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.library import Domain, Library, builtin_library
+from rulekeep.tasks.live import is_live, resolve_live
 from rulekeep.tasks.problem import Form
 from rulekeep.tasks.rules import R, U
 from rulekeep.tasks.scattered.builder import ScatteredBuilder
@@ -57,6 +58,10 @@ def resolve(spec: Spec, library: Library | None = None) -> Spec:
     domain = library.domain(spec.domain)
     if not isinstance(domain, RuleDomain):
         refuse_split(spec, f"The {domain.name} domain")
+        if is_live(spec):
+            raise InputError(
+                f"The {domain.name} domain asks one question of a history. Leave out --requests."
+            )
         return domain.resolve(spec)
     form = spec.form or domain.forms[0]
     if form not in domain.forms:
@@ -64,7 +69,7 @@ def resolve(spec: Spec, library: Library | None = None) -> Spec:
     if isinstance(library.capability(spec.task), FreeCapability):
         refuse_split(spec, f"--task {spec.task}")
     spec = resolve_split(spec, [name for name, one in library.families.items() if one.domain == domain.name])
-    spec = resolve_evidence(_for_capability(spec, library))
+    spec = resolve_live(resolve_evidence(_for_capability(spec, library)))
     spec = spec.model_copy(
         update={"form": form, "needles": None}
         | _layout_dials(spec, domain, form)

@@ -18,6 +18,7 @@ MAX_DEPTH = 200
 MAX_EDITS = 200
 MAX_COMPLEXITY = 3
 MAX_QUERIES = 100
+MAX_REQUESTS = 100
 
 DialValue: TypeAlias = str | int | float | bool | None
 Condition: TypeAlias = Literal["full", "zero-example", "zero-distance"]
