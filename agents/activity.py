@@ -1,7 +1,7 @@
 """What an agent program did, as seen from outside it: its launches, the prompts that it sent, its home."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from rulekeep.tasks.messages import Message, from_chat
@@ -70,3 +70,16 @@ class Activity:
         while prompt.tools is None and prompt.base is not None:
             prompt = self.prompts[prompt.base]
         return prompt.tools or []
+
+
+def joined(activities: Sequence[Activity]) -> Activity:
+    """Those of a live episode's requests as one, in which the earlier launches only built its memory."""
+    whole = replace(activities[-1], launches=[], prompts=[])
+    for activity in activities:
+        launches, prompts = len(whole.launches), len(whole.prompts)
+        whole.launches = [*(replace(one, phase="job") for one in whole.launches), *activity.launches]
+        whole.prompts += [
+            replace(one, launch=one.launch + launches, base=None if one.base is None else one.base + prompts)
+            for one in activity.prompts
+        ]
+    return whole

@@ -37,6 +37,11 @@ class Request:
     """Later calls will start with the same history, so it is worth caching. Offering tools implies it."""
     json_schema: Mapping[str, Any] | None = None
     """The reply must be JSON of this strict schema or, if it is empty, any object. The prompt says so too."""
+    cached: int = 0
+    """In a live episode, how many leading messages an earlier prompt ended with.
+
+    The breakpoint then goes there, and not at `past`: a host looks for an entry only just before one.
+    """
 
 
 @dataclass(frozen=True)

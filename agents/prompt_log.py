@@ -15,20 +15,19 @@ def texts(messages: Iterable[Message]) -> set[Text]:
 
 
 class PromptLog:
-    """A model that keeps each distinct message of its answered prompts, by when it was sent."""
+    """Each distinct message of the answered prompts of one request, by when it was sent."""
 
-    def __init__(self, model: Model, request: Message) -> None:
-        self._model, self._request = model, request.content.strip()
+    def __init__(self, request: Message, before: Iterable[Text] = ()) -> None:
+        self._request = request.content.strip()
         self._replies: set[Text] = set()
-        self.before: set[Text] = set()
+        self.before = set(before)
         """In prompts that came before the request, such as those that build a memory."""
         self.first: set[Text] = set()
         """In the first prompt that held the request."""
         self.later: set[Text] = set()
         """In the prompts after that, but for the model's own replies."""
 
-    def reply(self, request: Request) -> Reply:
-        reply = self._model.reply(request)
+    def add(self, request: Request, reply: Reply) -> None:
         sent = texts(request.messages)
         if self.first:
             self.later |= sent - self.first - self._replies
@@ -37,4 +36,20 @@ class PromptLog:
         else:
             self.before |= sent
         self._replies |= texts([reply.message])
+
+
+class LoggedModel:
+    """A model that keeps a log for each request of an attempt."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.requests: list[PromptLog] = []
+
+    def begin(self, request: Message) -> None:
+        """What was read for a memory still counts. What an earlier request had in view does not."""
+        self.requests.append(PromptLog(request, self.requests[-1].before if self.requests else ()))
+
+    def reply(self, request: Request) -> Reply:
+        reply = self._model.reply(request)
+        self.requests[-1].add(request, reply)
         return reply

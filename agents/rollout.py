@@ -1,10 +1,11 @@
-"""The record of one attempt at one problem."""
+"""The record of the work on one request."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from rulekeep.agents.activity import Activity
 from rulekeep.agents.model import OptionScore, Usage
+from rulekeep.sandbox.tree import Listing
 from rulekeep.tasks.messages import Message
 
 Ending: TypeAlias = Literal[
@@ -18,7 +19,7 @@ Ending: TypeAlias = Literal[
     "overflow",
     "error",
 ]
-"""Why an attempt ended. All but the last two are the agent's own doing, and are scored."""
+"""Why the work on a request ended. All but the last two are the agent's own doing, and are scored."""
 
 
 @dataclass
@@ -40,6 +41,8 @@ class Rollout:
     """Ending -> how many of the conversations that built the memory were cut off by it."""
     activity: Activity | None = None
     """Of an agent program."""
+    feedback: str | None = None
+    """In a live episode, what the agent was told of this work before the conversation went on."""
 
     @property
     def usage(self) -> Usage:
@@ -49,3 +52,11 @@ class Rollout:
     def answer(self) -> str:
         """The visible text of the last reply."""
         return next((m.content for m in reversed(self.messages) if m.role == "assistant"), "")
+
+
+class Work(NamedTuple):
+    """All that is kept of one request, and all that its verdict depends on."""
+
+    rollout: Rollout
+    outcome: Listing | None
+    """The workspace as the agent left it."""

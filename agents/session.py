@@ -1,8 +1,9 @@
-"""One attempt at one problem. Every scaffold reaches the model and the workspace through it."""
+"""One attempt at an episode. Every scaffold reaches the model and the workspace through it."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from rulekeep.agents.model import FatalModelError, Model, ModelError, Overflow, Reply, Request, Scorer, Usage
@@ -10,12 +11,15 @@ from rulekeep.agents.rollout import Ending, Rollout
 from rulekeep.agents.tool import Tool
 from rulekeep.sandbox.errors import InputError, SandboxBroken, SandboxError
 from rulekeep.sandbox.protocol import Sandbox, ToolResult, ToolSpec
-from rulekeep.tasks.messages import Message, ToolCall, render
+from rulekeep.tasks.messages import Message, ToolCall, render, transcript
 from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.text.tokens import get_tokenizer
 
 if TYPE_CHECKING:
     from rulekeep.agents.scaffold import Scaffold
+
+TURN_TOKENS = 120
+"""What one call and its result usually add to the prompt."""
 
 OnResult: TypeAlias = Callable[[Sandbox, ToolResult], ToolResult]
 """Sees each result from the sandbox, and returns the one that the agent gets."""
@@ -23,7 +27,7 @@ _Kept = TypeVar("_Kept")
 
 
 class Stopped(Exception):
-    """The attempt is over by the agent's own doing, and is scored as it stands. Scaffolds let it pass."""
+    """The request is over by the agent's own doing, and is scored as it stands. Scaffolds let it pass."""
 
     def __init__(self, ending: Ending) -> None:
         super().__init__(ending)
@@ -44,7 +48,10 @@ class Session:
         tokenizer: str = "tekken",
         window: int | None = None,
         on_result: OnResult | None = None,
+        live: bool = False,
     ) -> None:
+        self.live = live
+        """Whether the episode holds several requests. Its problem then grows, at its end, with each."""
         self.window = window
         """The model's context window in its own tokens, if it is known."""
         self.sandbox = sandbox
@@ -54,11 +61,13 @@ class Session:
         self._on_result = on_result
         self._kept: dict[str, object] = {}
         self._closing = ExitStack()
+        self._requests: list[str] = []
         self.begin(problem)
 
     def begin(self, problem: Problem) -> None:
         """Turn to a request. The limits, the rollout and the offered tools are each request's own."""
         self.problem = problem
+        self._requests.append(problem.request.content.strip())
         self.max_turns = self._set_turns or problem.max_turns
         self.max_output = self._set_output or problem.max_output
         self.rollout = Rollout()
@@ -112,12 +121,15 @@ class Session:
             raise Stopped("turn_limit")
         tools = self.tools if tools is None else tools
         request = Request(messages, tools, self.max_output, past, tokens, json_schema=json_schema)
+        if self.live:
+            whole = len(messages) >= len(self.problem.messages)
+            request = replace(request, reused=whole, cached=self._sent_before(messages))
         try:
             reply = self._model.reply(request)
         except Overflow as error:
             if error.usage is not None:
                 self.rollout.calls.append(error.usage)
-            if self.rollout.messages and not self._cut_from_the_start(error.usage):
+            if self._filled_the_window() and not self._cut_from_the_start(error.usage):
                 raise Stopped("outgrew_window") from error
             raise
         self._record(reply)
@@ -156,6 +168,21 @@ class Session:
         finally:
             self.rollout.memory += side.rollout.messages
             self.rollout.calls += side.rollout.calls
+
+    def _sent_before(self, messages: Sequence[Message]) -> int:
+        """How many messages precede the agent's turns in the request before. Failing that, the prefix."""
+        if len(self._requests) > 1:
+            for end in reversed(range(1, len(messages))):
+                asked, reply = messages[end - 1 : end + 1]
+                if (asked.role, reply.role) == ("user", "assistant") and self._requests[-2] in asked.content:
+                    return end
+        return int(bool(messages) and messages[0].role == "system")
+
+    def _filled_the_window(self) -> bool:
+        """A live conversation reaches the end of a window at some point, even if its turns are modest."""
+        if not self.live:
+            return bool(self.rollout.messages)
+        return self.count(transcript(self.rollout.messages)) > self.max_turns * TURN_TOKENS + self.max_output
 
     def _cut_from_the_start(self, cut: Usage | None) -> bool:
         """A small cut goes unseen, until a longer prompt comes back with the same count."""

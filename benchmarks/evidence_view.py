@@ -17,11 +17,6 @@ from rulekeep.tasks.messages import Message, transcript
 from rulekeep.tasks.spec import Spec
 
 
-class Silent:
-    def reply(self, request):
-        return Reply(Message("assistant"))
-
-
 def main():
     (episode,) = build(Spec(length=1_000_000), 1, 0)
     problem, work = episode.problem, jobs(episode.problem.history)
@@ -37,9 +32,9 @@ def main():
     }
     for name, sent in prompts.items():
         for evidence in (episode.key.evidence, many):
-            start, log = time.process_time(), PromptLog(Silent(), problem.request)
+            start, log = time.process_time(), PromptLog(problem.request)
             for messages in sent:
-                log.reply(Request(messages))
+                log.add(Request(messages), Reply(Message("assistant")))
             found = evidence_view(problem.messages, evidence, log)
             print(f"{name}, {len(evidence)} spans: {found.view}, {time.process_time() - start:.2f} s")
 

@@ -1,27 +1,36 @@
 """One attempt's life: open the sandbox, replay, run calls, judge. All that runs an episode drives this."""
 
 import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
+from rulekeep.agents.activity import joined
+from rulekeep.agents.conversation import conversation, last_word
 from rulekeep.agents.model import Model
-from rulekeep.agents.prompt_log import PromptLog
-from rulekeep.agents.rollout import Ending, Rollout
+from rulekeep.agents.prompt_log import LoggedModel, PromptLog
+from rulekeep.agents.rollout import Ending, Rollout, Work
 from rulekeep.agents.scaffold import Scaffold
-from rulekeep.agents.session import OnResult, ending_on_fault, no_such_tool, roll_out
+from rulekeep.agents.session import OnResult, Session, ending_on_fault, no_such_tool, roll_out
 from rulekeep.chat import read_reply, sendable
 from rulekeep.config.suite import container_settings
 from rulekeep.judges.judge import check_key, judge, reward_for
 from rulekeep.judges.referee import Voter
-from rulekeep.judges.verdict import Verdict
+from rulekeep.judges.verdict import Verdict, overall
 from rulekeep.judges.view import EvidenceView, evidence_view, program_view
 from rulekeep.sandbox.container.settings import ContainerSettings
-from rulekeep.sandbox.errors import InputError, SandboxError, unknown
+from rulekeep.sandbox.errors import InputError, SandboxBroken, SandboxError, unknown
 from rulekeep.sandbox.protocol import Sandbox, ToolResult
-from rulekeep.sandbox.replay import replay
-from rulekeep.sandbox.tree import Listing, Tree
-from rulekeep.tasks.episode import Episode
+from rulekeep.sandbox.replay import ReplayMismatch, replay
+from rulekeep.sandbox.tree import Listing
+from rulekeep.tasks.dials import FEEDBACK
+from rulekeep.tasks.episode import Episode, ScoredRequest
+from rulekeep.tasks.feedback import feedback
 from rulekeep.tasks.messages import Message, ToolCall, tool_to_chat
+from rulekeep.tasks.problem import Problem
+from rulekeep.tasks.text.tokens import get_tokenizer
 
 REWARDS = ("binary", "graded")
 OVER = ToolResult("Error: this episode is over. Stop here.", is_error=True)
@@ -36,7 +45,7 @@ class Observation(NamedTuple):
 
 class StepResult(NamedTuple):
     messages: list[dict[str, Any]]
-    """What to add to the conversation after the agent's message."""
+    """What follows the agent's message: its results, or any feedback and all up to the next request."""
     done: bool = False
     reward: float = 0
     """0 unless this step ended a request. Then 1 if it was done right, and less if not."""
@@ -75,7 +84,8 @@ class Environment:
         self._lock = threading.Lock()
         self._was_reset = False
         self.outcome: Listing | None
-        self._prompts: PromptLog | None
+        self._earlier: list[Work] = []
+        self._prompts: list[PromptLog] = []
         self._begin(0)
 
     def __enter__(self) -> Self:
@@ -92,7 +102,7 @@ class Environment:
             raise InputError(
                 "This episode scores fixed options, and has no turns. Generate it with mode='chat'."
             )
-        check_key(self._key, self._start())
+        self._check_keys()
         self._open()
         self._was_reset = True
         return Observation(
@@ -114,14 +124,13 @@ class Environment:
         results = [*map(self._run, reply.tool_calls)]
         if reply.tool_calls and self.turns < self.max_turns and not self.over:
             return StepResult(sendable(results))
-        self.end("turn_limit" if reply.tool_calls else "finished")
+        self.end_request("turn_limit" if reply.tool_calls else "finished")
         if self.rollout.ending == "error":
+            self.close()
             raise SandboxError(self.rollout.error)
-        verdict = self.judge()
-        reward = reward_for(verdict, self._key, self._start(), self.outcome, self._graded)
-        if self._number + 1 < len(self.episode.requests):
-            self._begin(self._number + 1)
-            results += self._problem.messages[1:]
+        verdict, reward = self.verdict(self.number), self._reward(self._graded)
+        if following := self.go_on():
+            results += [*[last_word(self._earlier[-1].rollout.ending)] * bool(results), *following]
         return StepResult(sendable(results), self.over, reward, verdict)
 
     def close(self) -> None:
@@ -136,6 +145,19 @@ class Environment:
     def max_turns(self) -> int:
         return self._max_turns or self._problem.max_turns
 
+    @property
+    def work(self) -> list[Work]:
+        """Of each request that was reached."""
+        return [*self._earlier, Work(self.rollout, self.outcome)]
+
+    def conversation(self) -> Problem:
+        """All that has been said, up to the present request."""
+        problems = [request.problem for request in self.episode.requests[: self.number + 1]]
+        rollouts = [work.rollout for work in self._earlier]
+        return conversation(
+            problems, rollouts, lambda text: get_tokenizer(self.episode.spec.tokenizer).count(text)
+        )
+
     def play(
         self,
         model: Model,
@@ -143,18 +165,34 @@ class Environment:
         max_output: int | None = None,
         window: int | None = None,
         on_result: OnResult | None = None,
+        on_request: Callable[[], None] = lambda: None,
     ) -> Self:
-        """Let a scaffold run the loop, to the end. It is handed the problem and the sandbox, never this."""
-        limits = {"max_turns": self._max_turns, "max_output": max_output, "window": window}
-        tokenizer = self.episode.spec.tokenizer
-        self._prompts = PromptLog(model, self._problem.request)
-        if self._problem.form != "completion":  # That form has no scaffold, and scores one whole prompt.
-            model = self._prompts
-        self.rollout = roll_out(
-            self._problem, model, scaffold, self._open(), tokenizer=tokenizer, on_result=on_result, **limits
+        """Let a scaffold work on each request. It is handed the problem and the sandbox, never this."""
+        if self._problem.form == "completion":  # That form has no scaffold, and scores one whole prompt.
+            return self.adopt(roll_out(self._problem, model, scaffold), None)
+        log = LoggedModel(model)
+        session = Session(
+            self._problem,
+            log,
+            max_turns=self._max_turns,
+            max_output=max_output,
+            tokenizer=self.episode.spec.tokenizer,
+            window=window,
+            on_result=on_result,
+            live=len(self.episode.requests) > 1,
         )
-        self.over = True
-        return self.end()
+        self._prompts = log.requests
+        with closing(session):
+            while True:
+                log.begin(self._problem.request)
+                on_request()
+                session.sandbox, self.rollout = self._open(), session.rollout
+                with ending_on_fault(self.rollout):
+                    scaffold.run(session)
+                self.over = True
+                if not self.end_request().go_on():
+                    return self
+                session.begin(self.conversation())
 
     def call(self, name: str, arguments: str) -> ToolResult:
         """Run one call, from any thread, for a loop whose replies we do not see. A fault sets the ending."""
@@ -172,53 +210,103 @@ class Environment:
         if not self.over:
             self.over, self.rollout.ending, self.rollout.error = True, ending, error
 
-    def end(self, ending: Ending = "finished", error: str | None = None) -> Self:
-        """Stop, take down the workspace as it was left, and close it."""
+    def end_request(self, ending: Ending = "finished", error: str | None = None) -> Self:
+        """Stop, and take down the workspace as it was left."""
         with self._lock:
             self.stop(ending, error)
             blamed = self.rollout.ending in ("broke_sandbox", "overflow", "error")
-            if self._sandbox:
+            if self._sandbox and self._loaded:
+                self._loaded = False
                 with ending_on_fault(Rollout() if blamed else self.rollout):
                     self.outcome = self._sandbox.snapshot()
+            if self.rollout.ending == "broke_sandbox":
+                self.close()
+        return self
+
+    def go_on(self) -> list[Message]:
+        """After a request: the feedback, the next stretch and its request. Nothing, if the attempt is over.
+
+        An error ends it, for a resume to take up. So does an overflow, since the conversation only grows.
+        """
+        if self.number + 1 == len(self.episode.requests) or self.rollout.ending in ("overflow", "error"):
             self.close()
+            return []
+        kind, correction = str(FEEDBACK.of(self.episode.spec)), self.episode.requests[self.number].correction
+        said = feedback(kind, self._reward() == 1, correction)
+        self.rollout.feedback = said.content if said else None
+        self._earlier = self.work
+        self._begin(self.number + 1)
+        return [*filter(None, [said]), *self._problem.messages[1:]]
+
+    def end(self, ending: Ending = "finished", error: str | None = None) -> Self:
+        """End the request and the attempt. Unless by a fault, later requests are left undone, and fail."""
+        while self.end_request(ending, error).go_on():
+            pass
         return self
 
     def adopt(self, rollout: Rollout, outcome: Listing | None) -> Self:
-        """End with work that was done elsewhere, or earlier."""
+        """End the present request, and the attempt, with work that was done elsewhere."""
         self.close()
         self.rollout, self.outcome = rollout, outcome
         return self
 
-    def judge(self) -> Verdict:
-        """The verdict on the request that has ended."""
-        question = self._problem.request.content
-        return judge(
-            self._key, self._start(), self.rollout, self.outcome, question=question, referee=self._referee
-        )
+    def adopt_all(self, work: Sequence[Work]) -> Self:
+        """The same from the first request on, as for a stored attempt."""
+        self._earlier = list(work[:-1])
+        self._begin(len(self._earlier))
+        return self.adopt(*work[-1])
 
-    def evidence_view(self) -> EvidenceView | None:
-        """How much of the evidence the model was sent during `play`."""
-        if self._prompts is None:
+    def verdicts(self) -> list[Verdict]:
+        """One for each request. Those that were never reached share the fault that ended the attempt."""
+        reached = [self.verdict(number) for number in range(self.number + 1)]
+        unreached = Verdict(status="overflow" if self.rollout.ending == "overflow" else "error")
+        return reached + [unreached] * (len(self.episode.requests) - len(reached))
+
+    def verdict(self, number: int) -> Verdict:
+        """On a request that has ended, counted from 0."""
+        return _judge(self.episode.requests[number], self.work[number], self._referee)
+
+    def judge(self) -> Verdict:
+        """The verdict on the attempt. That of a live episode is `passed` only if each request's is."""
+        return overall(self.verdicts())
+
+    def evidence_view(self, number: int = 0) -> EvidenceView | None:
+        """How much of a request's evidence the model was sent during `play`."""
+        if number >= len(self._prompts):
             return None
-        if self.rollout.activity:
-            return program_view(self._problem, self._key.evidence, self.rollout.activity)
-        return evidence_view(self._problem.messages, self._key.evidence, self._prompts)
+        request, script = self.episode.requests[number], self.episode.scripted(number)
+        activities = [work.rollout.activity for work in self.work[: number + 1]]
+        if activities[-1]:
+            whole = joined([*filter(None, activities)])
+            return program_view(replace(request.problem, messages=script), request.key.evidence, whole)
+        return evidence_view(script, request.key.evidence, self._prompts[number])
 
     def replay(self) -> None:
-        """Execute the history. `ReplayMismatch` is raised if a result or the end state is not as recorded."""
+        """Execute the history. `ReplayMismatch` is raised if a result or an end state is not as recorded."""
         with self:
-            self._open(with_history=True)
+            for number in range(len(self.episode.requests)):
+                self._begin(number)
+                self._open(with_history=True)
 
     def _begin(self, number: int) -> None:
         request = self.episode.requests[number]
-        self._number, self._problem, self._key = number, request.problem, request.key
+        self.number, self._problem, self._key = number, request.problem, request.key
+        del self._earlier[number:]
         self.rollout = Rollout()
-        self._prompts = None
         self.outcome = self._start()  # Until a sandbox is opened, nothing can have changed.
-        self.over, self.turns = False, 0
+        self.over, self._loaded, self.turns = False, False, 0
+
+    def _check_keys(self) -> None:
+        for request in self.episode.requests:
+            check_key(request.key, _start(request))
+
+    def _reward(self, graded: bool = False) -> float:
+        """Feedback goes by this too, so that no judge model has a part in what the agent is told."""
+        verdict = _judge(self.episode.requests[self.number], self.work[-1], None)
+        return reward_for(verdict, self._key, self._start(), self.outcome, graded)
 
     def _start(self) -> Listing | None:
-        return None if self._problem.tree is None else self._problem.tree.listing()
+        return _start(self.episode.requests[self.number])
 
     def _run(self, call: ToolCall) -> Message:
         result = OVER
@@ -235,28 +323,41 @@ class Environment:
         return message
 
     def _open(self, with_history: bool = False) -> Sandbox | None:
-        """The workspace at the request, opened when it is first needed. A container gets there by replay."""
-        if self._sandbox or (tree := self._problem.tree) is None:
+        """The workspace at the request, set up when it is first needed. A container gets there by replay."""
+        if self._loaded or (tree := self._problem.tree) is None:
             return self._sandbox
         self.outcome = None
+        sandbox = self._sandbox = self._sandbox or self._new_sandbox()
+        try:
+            if with_history or self._container:
+                before = self.episode.tree_before(self.number)
+                replay(sandbox, before, *self.episode.script(self.number), tree.digest())
+            else:
+                sandbox.load(tree)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, SandboxBroken):  # The agent has had no part in this request yet.
+                raise ReplayMismatch(str(error)) from error
+            raise
+        self._loaded = True
+        return sandbox
+
+    def _new_sandbox(self) -> Sandbox:
         if self._container:
             from rulekeep.sandbox.container.backend import DockerSandbox
 
-            self._sandbox = DockerSandbox(self._container, self._label, self._problem.tools)
-        elif self._problem.form == "shell":
+            return DockerSandbox(self._container, self._label, self._problem.tools)
+        if self._problem.form == "shell":
             raise InputError("A shell history runs real commands, so it needs --sandbox docker.")
-        else:
-            from rulekeep.sandbox.virtual import VirtualSandbox
+        from rulekeep.sandbox.virtual import VirtualSandbox
 
-            self._sandbox = VirtualSandbox()
-        try:
-            if (with_history or self._container) and not self._number:
-                replay(
-                    self._sandbox, self.episode.first_tree or Tree(), *self.episode.script(), tree.digest()
-                )
-            else:
-                self._sandbox.load(tree)
-        except BaseException:
-            self.close()
-            raise
-        return self._sandbox
+        return VirtualSandbox()
+
+
+def _start(request: ScoredRequest) -> Listing | None:
+    return None if request.problem.tree is None else request.problem.tree.listing()
+
+
+def _judge(request: ScoredRequest, work: Work, referee: Voter | None) -> Verdict:
+    question = request.problem.request.content
+    return judge(request.key, _start(request), *work, question=question, referee=referee)

@@ -1,11 +1,13 @@
 """What a judge concludes about one outcome."""
 
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from rulekeep.sandbox.tree import Diff
 from rulekeep.tasks.record import Record
 
 Status: TypeAlias = Literal["passed", "failed", "overflow", "error", "unjudged"]
+_WORST_FIRST: tuple[Status, ...] = ("error", "overflow", "unjudged", "failed", "passed")
 
 
 class Verdict(Record):
@@ -28,6 +30,14 @@ class Verdict(Record):
     """The diagnosis of a failure, such as `stale_rule` or `collateral_damage`."""
     failure_detail: str | None = None
     """Which version, stage or procedure."""
+
+
+def overall(verdicts: Sequence[Verdict]) -> Verdict:
+    """Of a whole attempt, which has passed only if every request has. Scores go by request, not by this."""
+    if len(verdicts) == 1:
+        return verdicts[0]
+    statuses = {verdict.status for verdict in verdicts}
+    return Verdict(status=next(status for status in _WORST_FIRST if status in statuses))
 
 
 def strictly(verdict: Verdict) -> dict[str, str | None]:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from rulekeep.sandbox.protocol import Arrival, Call, Collection, Step
 from rulekeep.sandbox.tree import Tree, content_hash
+from rulekeep.tasks.goals import goal_tree
 from rulekeep.tasks.key import Key
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import Problem
@@ -104,11 +105,18 @@ class Episode:
         stretches = (request.problem.messages[1:] for request in self.requests[: number + 1])
         return (self.problem.prefix, *chain.from_iterable(stretches))
 
-    def script(self, number: int = 0) -> tuple[list[Step], list[str]]:
-        """The stretch before a request as steps for a backend, and the output recorded for each call.
+    def tree_before(self, number: int) -> Tree:
+        """Where a request's stretch starts: `first_tree`, or the goal of the request before."""
+        if not number:
+            return self.first_tree or Tree()
+        earlier, request = self.requests[number - 1 : number + 1]
+        held = chain.from_iterable((one.problem.tree or Tree()).values() for one in (earlier, request))
+        contents = {content_hash(data): data for data in held if data is not None}
+        goal = goal_tree(earlier.key.goal)
+        return Tree({path: contents[name] if name else None for path, name in goal.items()})
 
-        It starts from `first_tree`, or from the goal of the request before.
-        """
+    def script(self, number: int = 0) -> tuple[list[Step], list[str]]:
+        """The stretch before a request as steps for a backend, and the output recorded for each call."""
         request = self.requests[number]
         before: dict[int, list[Step]] = defaultdict(list)
         for position, event in request.events:

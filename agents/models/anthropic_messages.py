@@ -51,7 +51,7 @@ class MessagesWire(Wire):
             fields["output_config"] = fields.get("output_config", {}) | {"format": strict}
         if stream:
             fields["stream"] = True
-        split = max(start, request.past)
+        split = max(start, request.cached or request.past)
         past, last = self._past(messages[start:split])
         if self._wants_cache(request):
             # One breakpoint ends the history, for the other queries. The other follows the turns.

@@ -69,7 +69,7 @@ class ChatWire(Wire):
             fields["response_format"] = strict if schema else {"type": "json_object"}
         if stream:
             fields |= {"stream": True, "stream_options": {"include_usage": True}}
-        messages, split = request.messages, request.past
+        messages, split = request.messages, request.cached or request.past
         marked = self._breakpoints and self._wants_cache(request)
         while not marked and 0 < split < len(messages) and _belong_together(*messages[split - 1 : split + 1]):
             split += 1

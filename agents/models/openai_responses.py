@@ -60,14 +60,17 @@ class ResponsesWire(Wire):
             }
         if stream:
             fields["stream"] = True
-        encoded, rest, cache_key = self._past(request.messages[: request.past])
+        split = request.cached or request.past
+        encoded, rest, cache_key = self._past(request.messages[:split])
+        if request.cached:  # The key chooses the machine, which must be the same as the conversation grows.
+            cache_key = self._past(request.messages[:2]).cache_key
         if self._wants_cache(request):
             fields.setdefault("prompt_cache_key", cache_key)
             if self._breakpoints and rest:
                 rest = [_with_breakpoint(rest[0]), *rest[1:]]
         elif self._breakpoints:
             fields.setdefault("prompt_cache_options", {"mode": "explicit"})
-        return body_json(fields, "input", encoded, rest + _items(request.messages[request.past :]))
+        return body_json(fields, "input", encoded, rest + _items(request.messages[split:]))
 
     def assemble(self, events: Iterable[Json]) -> Json:
         response: Json | None = None

@@ -41,7 +41,9 @@ class PromptedTools:
             messages.insert(0, Message("system"))
             past += 1
         messages[0] = _with_offer(messages[0], request.tools)
-        reply = self._model.reply(replace(request, messages=messages, tools=(), past=past, reused=True))
+        reply = self._model.reply(
+            replace(request, messages=messages, tools=(), past=past, reused=True, cached=0)
+        )
         message, ran_on = _with_calls(reply.message, f"p{len(messages)}")
         if ran_on and message.reasoning:
             message = message._replace(reasoning=not_to_replay(message.reasoning))

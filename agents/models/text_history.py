@@ -19,7 +19,7 @@ class TextHistory:
     def reply(self, request: Request) -> Reply:
         past = self._folded(request.messages[: request.past])
         messages = (*past, *request.messages[request.past :])
-        return self._model.reply(replace(request, messages=messages, past=len(past)))
+        return self._model.reply(replace(request, messages=messages, past=len(past), cached=0))
 
 
 def _fold(past: Sequence[Message]) -> Sequence[Message]:

@@ -8,6 +8,7 @@ from rulekeep.agents.model import Usage
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.scaffolds.command import Command
+from rulekeep.agents.session import TURN_TOKENS
 from rulekeep.budget import prices
 from rulekeep.budget.ledger import Spend, total
 from rulekeep.config.suite import Suite
@@ -16,8 +17,6 @@ from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.generate import Library, build, minimum_length, resolve
 from rulekeep.tasks.spec import Spec
 
-TURN_TOKENS = 120
-"""What one call and its result add to the prompt."""
 UNSEEN_MARGIN = 1.5
 """Until a host has counted a prompt, budgets allow for this much more than `token_ratio` says."""
 _FULL_WINDOW = 0.8

@@ -71,8 +71,9 @@ def test_many_small_spans_are_counted_as_a_plug_in_quotes_them():
     problem = make_problem([message for number in range(400) for message in chore(number, 3)], "Which?")
     spans = [(1 + 4 * number, 5 + 4 * number) for number in range(200, 400, 2)]
     evidence = [Evidence(name="", family="", rule="-", messages=span) for span in spans]
-    log = PromptLog(Scripted(), problem.request)
+    log = PromptLog(problem.request)
     assert evidence_view(problem.messages, evidence, log) is None
-    log.reply(Request([Message("user", f"Lately:\n{transcript(problem.history[-200:])}Now: Which?")]))
+    quoted = Message("user", f"Lately:\n{transcript(problem.history[-200:])}Now: Which?")
+    log.add(Request([quoted]), Scripted().reply(None))
     found = evidence_view(problem.messages, evidence, log)
     assert (found.view, found.at_request) == ("part", 0.25)
