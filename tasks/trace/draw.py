@@ -129,8 +129,9 @@ class Drawer:
         if (luck := rng.random()) < 0.04:
             before.append(Look(here, sorted(folders[here])))
         elif luck < 0.12 and not operation.target.startswith(f"{here}/"):
-            wrong = f"{rng.choice(self._folders)}/{name}"
-            if effects(Operation("delete", wrong), folders) is None:
+            elsewhere = rng.choice(self._folders)
+            empty = effects(Operation("delete", wrong := f"{elsewhere}/{name}"), folders) is None
+            if empty and not operation.target.startswith(f"{elsewhere}/"):
                 before.append(Miss(operation._replace(source=wrong)))
         return [*before, self._note(self.journal.do(operation))]
 
