@@ -147,8 +147,11 @@ class Environment:
 
     @property
     def work(self) -> list[Work]:
-        """Of each request that was reached."""
-        return [*self._earlier, Work(self.rollout, self.outcome)]
+        """Of each request. Those that were never reached share the fault that ended the attempt."""
+        ending: Ending = "overflow" if self.rollout.ending == "overflow" else "error"
+        unreached = Work(Rollout(ending=ending, delivery=self.rollout.delivery), None)
+        later = len(self.episode.requests) - self.number - 1
+        return [*self._earlier, Work(self.rollout, self.outcome), *[unreached] * later]
 
     def conversation(self) -> Problem:
         """All that has been said, up to the present request."""
@@ -165,7 +168,7 @@ class Environment:
         max_output: int | None = None,
         window: int | None = None,
         on_result: OnResult | None = None,
-        on_request: Callable[[], None] = lambda: None,
+        on_next: Callable[[], None] = lambda: None,
     ) -> Self:
         """Let a scaffold work on each request. It is handed the problem and the sandbox, never this."""
         if self._problem.form == "completion":  # That form has no scaffold, and scores one whole prompt.
@@ -185,13 +188,13 @@ class Environment:
         with closing(session):
             while True:
                 log.begin(self._problem.request)
-                on_request()
                 session.sandbox, self.rollout = self._open(), session.rollout
                 with ending_on_fault(self.rollout):
                     scaffold.run(session)
                 self.over = True
                 if not self.end_request().go_on():
                     return self
+                on_next()
                 session.begin(self.conversation())
 
     def call(self, name: str, arguments: str) -> ToolResult:
@@ -234,7 +237,7 @@ class Environment:
         kind, correction = str(FEEDBACK.of(self.episode.spec)), self.episode.requests[self.number].correction
         said = feedback(kind, self._reward() == 1, correction)
         self.rollout.feedback = said.content if said else None
-        self._earlier = self.work
+        self._earlier.append(self.work[self.number])
         self._begin(self.number + 1)
         return [*filter(None, [said]), *self._problem.messages[1:]]
 
@@ -251,16 +254,17 @@ class Environment:
         return self
 
     def adopt_all(self, work: Sequence[Work]) -> Self:
-        """The same from the first request on, as for a stored attempt."""
-        self._earlier = list(work[:-1])
-        self._begin(len(self._earlier))
-        return self.adopt(*work[-1])
+        """The same for every request, as from a stored attempt."""
+        return self.take_up(work[:-1]).adopt(*work[-1])
+
+    def take_up(self, earlier: Sequence[Work]) -> Self:
+        """Turn to the request that follows this work."""
+        self._earlier = list(earlier)
+        self._begin(len(earlier))
+        return self
 
     def verdicts(self) -> list[Verdict]:
-        """One for each request. Those that were never reached share the fault that ended the attempt."""
-        reached = [self.verdict(number) for number in range(self.number + 1)]
-        unreached = Verdict(status="overflow" if self.rollout.ending == "overflow" else "error")
-        return reached + [unreached] * (len(self.episode.requests) - len(reached))
+        return [*map(self.verdict, range(len(self.episode.requests)))]
 
     def verdict(self, number: int) -> Verdict:
         """On a request that has ended, counted from 0."""
@@ -302,7 +306,7 @@ class Environment:
 
     def _reward(self, graded: bool = False) -> float:
         """Feedback goes by this too, so that no judge model has a part in what the agent is told."""
-        verdict = _judge(self.episode.requests[self.number], self.work[-1], None)
+        verdict = _judge(self.episode.requests[self.number], self.work[self.number], None)
         return reward_for(verdict, self._key, self._start(), self.outcome, graded)
 
     def _start(self) -> Listing | None:

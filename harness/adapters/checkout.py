@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from rulekeep.adapters.record import DEFAULT_AGENT, blocks_of, prepared
+from rulekeep.adapters.record import DEFAULT_AGENT, blocks_of, prepared, refuse_live
 from rulekeep.runs.selection import Selection
 from rulekeep.sandbox.disk import RealDisk
 from rulekeep.sandbox.errors import InputError
@@ -63,6 +63,7 @@ class Index(Record):
 def check_out(selection: Selection, folder: Path, out: Path) -> Index:
     """One sub-folder of `folder` for each attempt, and a run in `out`. A failure leaves neither."""
     _check_places(folder, out)
+    refuse_live(selection, "A checkout")
     blocks = blocks_of(selection, DEFAULT_AGENT, WAY)
     attempts, handouts = list(in_order(blocks)), {}
     run = Run(out, selection.manifest(sandbox="folder"))

@@ -23,6 +23,7 @@ from rulekeep.adapters.record import (
     joined_run,
     judged,
     prepared,
+    refuse_live,
     seed_in,
     verdict_in_words,
 )
@@ -89,7 +90,7 @@ class TaskEpisodes:
                 claim(writer, attempt.model, attempt.scaffold)
                 joined_run(writer, self.selection, self._blocks(attempt))
                 writer.add_episodes([episode])
-                writer.add(result, rollout, outcome)
+                writer.add(result, environment.work)
         return result
 
     def _blocks(self, attempt: AttemptId) -> list[Block]:
@@ -123,6 +124,7 @@ def make_task(suite: str | None, out: str | None, agent: str | None, grid: dict[
     selection = choose(suite, grid, _DRAWN_SEED if earlier is None else earlier)
     if selection.suite.sandbox != "virtual" or any(spec.form == "shell" for spec in selection.cells.values()):
         raise InputError("Under Inspect the file tools run in memory. For containers, use `rulekeep run`.")
+    refuse_live(selection, "Inspect")
     offered = TaskEpisodes(selection, folder, scaffold)
 
     async def close(state: TaskState) -> None:

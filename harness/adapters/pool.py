@@ -103,7 +103,7 @@ class EpisodePool:
             ended.rollout.messages += [Message("assistant", answer)] * bool(answer)
             result = judged(self.run.manifest, self.waiting[number], ended)
             seconds = round(time.monotonic() - begun.began, 3)
-            self._writer.add(result.model_copy(update={"seconds": seconds}), ended.rollout, ended.outcome)
+            self._writer.add(result.model_copy(update={"seconds": seconds}), ended.work)
             self.errors += result.status == "error"
             del self.waiting[number]
             self._announce(number, result)

@@ -14,8 +14,9 @@ from rulekeep.runs.selection import Selection, SuiteLike, select
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.manifest import AttemptId, Block, Manifest
 from rulekeep.store.reader import MANIFEST, Run, open_run
-from rulekeep.store.result import Result, result_of
+from rulekeep.store.result import Result, result_of, row_of
 from rulekeep.store.writer import RunWriter
+from rulekeep.tasks.dials import REQUESTS
 from rulekeep.tasks.episode import Episode
 
 DEFAULT_AGENT = "outside agent"
@@ -33,6 +34,15 @@ def choose(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
         )
     with Builders(selection.registry, settings.get("workers")) as builders:
         return selection.possible(builders).buildable(builders)
+
+
+def refuse_live(selection: Selection, way: str) -> None:
+    """For a way in that hands over one prompt, and has no means to go on."""
+    if any(REQUESTS.of(spec) > 1 for spec in selection.cells.values()):
+        raise InputError(
+            f"{way} puts one request to an agent, so it cannot take --requests. "
+            "Use `rulekeep run`, or `rulekeep serve` for an outside agent."
+        )
 
 
 def remarks(selection: Selection) -> Iterator[str]:
@@ -110,7 +120,12 @@ def prepared(
 
 def judged(manifest: Manifest, attempt: AttemptId, ended: Environment) -> Result:
     """A text answer that needs a judge model's vote stays `unjudged`, for `rulekeep rescore`."""
-    result = result_of(ended.episode, attempt, ended.judge(), ended.rollout, ended.rollout.calls)
+    episode, rollouts = ended.episode, [work.rollout for work in ended.work]
+    results = [
+        result_of(episode, attempt, verdict, rollout, rollout.calls)
+        for verdict, rollout in zip(ended.verdicts(), rollouts, strict=True)
+    ]
+    result = row_of(episode, results, rollouts)
     sandbox = None if ended.episode.problem.tree is None else manifest.sandbox
     return result.model_copy(update={"length": manifest.cells[attempt.cell].length, "sandbox": sandbox})
 

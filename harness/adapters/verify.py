@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from rulekeep.adapters.checkout import ANSWER, FINDER_FILE, INDEX, WORKSPACE, Index
 from rulekeep.adapters.record import DEFAULT_AGENT, agent_label, enrolled, judged
-from rulekeep.agents.rollout import Rollout
+from rulekeep.agents.rollout import Rollout, Work
 from rulekeep.environment import Environment
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.folder import snapshot_folder
@@ -69,7 +69,7 @@ def verify(folder: Path, run_folder: Path | None = None, agent: str | None = Non
                 results[name] = earlier[attempt]  # It may hold a judge's vote, which was paid for.
             else:
                 results[name] = judged(manifest, attempt, Environment(episode).adopt(rollout, outcome))
-                writer.add(results[name], rollout, outcome)
+                writer.add(results[name], [Work(rollout, outcome)])
     return Verified(Run(run.path, manifest), results, [name for name in places if name not in names])
 
 

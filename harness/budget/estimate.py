@@ -23,6 +23,7 @@ _FULL_WINDOW = 0.8
 _READINGS = 1.5
 _SUMMARY = 2000
 """Where an agent compacts, how many full prompts it sends for each stretch of history, and what it writes."""
+_FEEDBACK = 200
 _JUDGE_CALL = Usage(input=1500, output=1000)
 _DECIDING_VOTES = 0.1
 _LIKELY_THOUGHT = 2000
@@ -39,6 +40,8 @@ class Shape(NamedTuple):
     max_turns: int
     max_output: int
     options: int
+    earlier: tuple[int, ...] = ()
+    """Of a live episode, the tokens up to each request before the last."""
 
 
 def shortened(spec: Spec, library: Library) -> Spec:
@@ -55,9 +58,10 @@ def measure(library: Library, spec: Spec, seed: int) -> Shape:
 
 
 def shape_of(episode: Episode) -> Shape:
-    problem = episode.problem
-    beyond = max(0, problem.tokens - (episode.spec.length or problem.tokens))
-    return Shape(problem.tokens, beyond, problem.max_turns, problem.max_output, len(problem.options))
+    *earlier, last = problems = [request.problem for request in episode.requests]
+    beyond = max(0, last.tokens - (episode.spec.length or last.tokens))
+    limits = max(one.max_turns for one in problems), max(one.max_output for one in problems)
+    return Shape(last.tokens, beyond, *limits, len(last.options), tuple(one.tokens for one in earlier))
 
 
 def token_ratio(model: ModelSettings, spec: Spec, suite: Suite) -> float:
@@ -95,6 +99,15 @@ class Workload:
         return self.spec.length + self.shape.beyond if self.spec.length else self.shape.natural
 
     @property
+    def requests(self) -> int:
+        return len(self.shape.earlier) + 1
+
+    @property
+    def turn_limit(self) -> int:
+        """Over all its requests."""
+        return self._max_turns * self.requests
+
+    @property
     def priced(self) -> bool:
         models = [self.model, *([self.suite.judge] if self.suite.judge and self.spec.form == "text" else [])]
         return all(prices.cost(model, Usage()) is not None for model in models)
@@ -116,7 +129,7 @@ class Workload:
         in_parts = isinstance(self.scaffold, Command) and self.scaffold.history != "file"
         if self.budget or in_parts or not (window := prices.window(self.model, ask=self.suite.fit)):
             return None
-        turns = (self._max_turns - 1) * TURN_TOKENS
+        turns = (self._max_turns - 1) * TURN_TOKENS + (self.requests - 1) * self._left_behind(self._max_turns)
         # Room to think gives way in a small window, or little would be left for the history.
         output = max(self._answer, min(self._max_output, window // _WINDOW_PER_OUTPUT))
         prompt = min(window - output, prices.input_cap(self.model) or window)
@@ -134,14 +147,18 @@ class Workload:
     def high(self) -> Spend:
         """One call a turn up to the turn limit, no cache hit, and the output limit used once over."""
         turns = self._max_turns
-        call = at_worst(self.model, self._sent(turns // 2), self._max_output // turns, self.batch)
-        return call.times(turns).plus(self._memory()).plus(self._judge(1))
+        calls = (
+            at_worst(self.model, self._sent(turns // 2, number, turns), self._max_output // turns, self.batch)
+            for number in range(self.requests)
+        )
+        return total(calls).times(turns).plus(self._memory()).plus(self._judge(1))
 
     def needed(self) -> Spend:
         """The room in a budget that lets an attempt finish: its last call has to pass at its worst."""
         calls = self._likely_calls(False)
         prompt = math.ceil(
-            self._sent(len(calls)) * (1 if self.model.provider == "builtin" else UNSEEN_MARGIN)
+            self._sent(self._likely_turns, self.requests - 1, self._likely_turns)
+            * (1 if self.model.provider == "builtin" else UNSEEN_MARGIN)
         )
         return total(
             [*calls[:-1], self._memory(), at_worst(self.model, prompt, self._max_output, self.batch)]
@@ -177,24 +194,43 @@ class Workload:
     def _max_output(self) -> int:
         return self._answer and self.model.output_limit(self._answer)
 
-    def _sent(self, turn: int) -> int:
-        """The prompt at a turn, in the model's tokens. A server reads it once for each option."""
-        whole = (self._overhead or 0) + self.prompt + turn * TURN_TOKENS
-        ours = min(whole, self.budget or self._compacts_at)
+    @property
+    def _likely_turns(self) -> int:
+        return min(self._max_turns, 3 + self.spec.depth)
+
+    def _left_behind(self, turns: int) -> int:
+        """What a request adds to a live conversation. In fewer turns, it makes as many calls."""
+        calls = max(turns, self._max_turns // 2) * TURN_TOKENS if self._max_turns > 1 else self._answer // 4
+        return calls + _FEEDBACK
+
+    def _script(self, number: int) -> int:
+        """Our tokens up to a request. What the length adds to the sample is spread evenly between them."""
+        sample = (*self.shape.earlier, self.shape.natural)[number]
+        if self.prompt < self.shape.natural:
+            return sample * self.prompt // self.shape.natural
+        return sample + (self.prompt - self.shape.natural) * (number + 1) // self.requests
+
+    def _sent(self, turn: int, number: int, turns_each: int) -> int:
+        """The prompt at a request's turn, in the model's tokens. A server reads it once for each option."""
+        own = number * self._left_behind(turns_each) + turn * TURN_TOKENS
+        ours = min((self._overhead or 0) + self._script(number) + own, self.budget or self._compacts_at)
         return round(ours * self._ratio) * ((self.model.preset.hosted and self.shape.options) or 1)
 
     def _likely_calls(self, warm: bool) -> list[Spend]:
-        turns = min(self._max_turns, 3 + self.spec.depth)
-        reused = turns > 1 or self.suite.queries * self.suite.trials > 1
+        turns = self._likely_turns
+        reused = self.turn_limit > 1 or self.suite.queries * self.suite.trials > 1
         caches = reused and self.model.cache is not False and not self.shape.options
-        calls, cached = [], self._sent(0) * (warm and caches)
+        calls, cached = [], self._sent(0, 0, turns) * (warm and caches)
         thought = min(_LIKELY_THOUGHT, self._max_output - self._answer) if self.model.thinks else 0
         output = (self._answer // 4 + thought) // turns
-        for turn in range(turns):
-            sent = self._sent(turn)
-            usage = Usage(sent, output, cached, (sent - cached) * caches)
-            calls.append(spend(self.model, usage, self.batch))
-            cached = sent * caches
+        for number in range(self.requests):
+            for turn in range(turns):
+                sent = self._sent(turn, number, turns)
+                usage = Usage(sent, output, cached, (sent - cached) * caches)
+                calls.append(spend(self.model, usage, self.batch))
+                cached = sent * caches
+            if self.budget:  # A bounded prompt starts otherwise at the next request.
+                cached = 0
         return calls
 
     def _memory(self) -> Spend:
@@ -209,4 +245,8 @@ class Workload:
 
     def _judge(self, share: float) -> Spend:
         judge = self.suite.judge
-        return spend(judge, _JUDGE_CALL).times(share) if judge and self.spec.form == "text" else Spend()
+        return (
+            spend(judge, _JUDGE_CALL).times(share * self.requests)
+            if judge and self.spec.form == "text"
+            else Spend()
+        )

@@ -64,9 +64,8 @@ class MeteredModel:
     withheld: Withheld | None = None
     """Kept, since a scaffold may swallow it. An attempt that was denied a call must never be scored."""
 
-    @property
-    def cost(self) -> float | None:
-        costs = [prices.cost(self.settings, usage, self.batch) for usage in self.calls or [Usage()]]
+    def cost_of(self, calls: Sequence[Usage]) -> float | None:
+        costs = [prices.cost(self.settings, usage, self.batch) for usage in calls or [Usage()]]
         return None if None in costs else math.fsum(cost or 0 for cost in costs)
 
     def reply(self, request: Request) -> Reply:

@@ -33,7 +33,7 @@ class Reservations:
         if attempt.arm in self._seen:
             least, ceiling = self._seen[attempt.arm]
             most = least
-        elif load.shape.max_turns == 1:
+        elif load.turn_limit == 1:
             most = ceiling = least
         elif agent in self._shares:
             most, ceiling = map(least.times, self._shares[agent])
@@ -45,7 +45,7 @@ class Reservations:
 
     def learn(self, attempt: AttemptId, use: Use, turns: int) -> None:
         load, agent = self._workloads[attempt.arm], (attempt.model, attempt.scaffold)
-        limit = 1 if load.shape.max_turns == 1 else load.suite.max_turns or load.shape.max_turns
+        limit = load.turn_limit
         most, ceiling = self._seen.get(attempt.arm, (Spend(), Spend()))
         most = most.at_least(use.peak)
         ceiling = ceiling.at_least(use.peak.plus(use.last.times(max(0, limit - turns))))

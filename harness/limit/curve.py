@@ -15,7 +15,7 @@ from scipy.special import expit, softmax, xlogy
 
 Array: TypeAlias = NDArray[np.float64]
 Status: TypeAlias = Literal["found", "above the range", "never reaches the base", "undecided"]
-Counts: TypeAlias = Mapping[float, tuple[int, int]]
+Counts: TypeAlias = Mapping[float, tuple[float, int]]
 """A value of the dial -> the episodes that passed there, and that were scored."""
 
 OPENING = 8

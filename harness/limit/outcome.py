@@ -1,10 +1,11 @@
 """What a search has found so far. It is worked out from the results alone, so any copy of a run gives it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import ceil, floor, fsum
+from statistics import fmean
 from typing import Any
 
 from rulekeep.limit.curve import POOR_FIT, Curves, Fit, Limit, Threshold
@@ -28,14 +29,14 @@ class Outcome:
     results: Sequence[Result]
 
     @cached_property
-    def counts(self) -> dict[float, tuple[int, int]]:
-        """An answer that awaits a judge counts by its strict score."""
-        marks: dict[float, Counter[bool | None]] = defaultdict(Counter)
+    def counts(self) -> dict[float, tuple[float, int]]:
+        """A live episode is one draw, worth the share of its requests that passed."""
+        marks: dict[float, list[float]] = defaultdict(list)
         for result in self.results:
-            measure = strict if result.status == "unjudged" else verdict
-            marks[self.ladder.cells[result.cell]][measure(result)] += 1
-        counts = {value: (own[True], own[True] + own[False]) for value, own in sorted(marks.items())}
-        return {value: count for value, count in counts.items() if count[1]}
+            passes = [mark for one in result.by_request() if (mark := _passed(one)) is not None]
+            if passes and result.status not in ("error", "overflow"):
+                marks[self.ladder.cells[result.cell]].append(fmean(passes) if result.requests else passes[0])
+        return {value: (sum(own), len(own)) for value, own in sorted(marks.items())}
 
     @property
     def scored(self) -> int:
@@ -98,6 +99,11 @@ class Outcome:
             "cost": self.cost,
             "points": [{"value": v, "passed": passed, "scored": n} for v, (passed, n) in self.counts.items()],
         }
+
+
+def _passed(result: Result) -> bool | None:
+    """An answer that awaits a judge counts by its strict score."""
+    return strict(result) if result.status == "unjudged" else verdict(result)
 
 
 def outcomes(run: Run) -> list[Outcome]:

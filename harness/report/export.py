@@ -17,12 +17,12 @@ Flat: TypeAlias = dict[str, Any]
 
 _LEADING = ("episode", "model", "scaffold", "trial", "status")
 _PREFIXES = {"signals": "signal_", "metrics": "metric_", "chosen": "chosen_", "memory_limits": "memory_"}
-_NESTED = {"diff", "damage", "dials", "evidence", *_PREFIXES}
+_NESTED = {"diff", "damage", "dials", "evidence", "request", "requests", *_PREFIXES}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def load_results(run: Source) -> list[Flat]:
-    """One flat record for each result that counts: `pandas.DataFrame(rulekeep.load_results(folder))`."""
+    """A flat record for each scored request: `pandas.DataFrame(rulekeep.load_results(folder))`."""
     run = opened(run)
     return [flatten(run, result) for result in counting(run)]
 
@@ -34,6 +34,7 @@ def flatten(run: Run, result: Result) -> Flat:
         record[name] = None if passed is None else int(passed)
     if run.manifest.search:
         record["adaptive"] = run.manifest.adaptive(result.attempt)
+    record |= {"request": result.request} if result.request else {}
     record |= {name: value for name, value in result if name not in _NESTED}
     for name, prefix in _PREFIXES.items():
         record |= {prefix + part: value for part, value in getattr(result, name).items()}

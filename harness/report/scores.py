@@ -13,6 +13,7 @@ from rulekeep.report.words import one_line
 from rulekeep.store.manifest import Manifest, planned
 from rulekeep.store.reader import Run, open_run
 from rulekeep.store.result import Result
+from rulekeep.tasks.dials import REQUESTS
 from rulekeep.tasks.ids import PAIRED_FIELDS
 from rulekeep.tasks.latent.dials import LatentOptions
 from rulekeep.tasks.library import CAPABILITIES, task_dials
@@ -27,6 +28,7 @@ PROTOCOLS = {name: LatentOptions.model_fields[name].default for name in ("varian
 
 # Not kept from a result: nearly every episode has its own value, or another dial says the same.
 _UNSPLIT = {"families", "gap", "distance", "operations", "needle", "needle_depth", "association", *PROTOCOLS}
+_UNSPLIT |= {"procedure"}
 _IN_ORDER = (*CAPABILITIES, *get_args(Condition), "fs", "numeric", "string", "set", "name", "latent")
 _NATURAL_ORDER = {name: rank for rank, name in enumerate(_IN_ORDER)}
 
@@ -58,10 +60,11 @@ class Row(NamedTuple):
     """What the statistics need of a result, at a tenth of its size."""
 
     episode: str
+    """Like `pair` and `question`, it ends in the number of the request, if the episode is live."""
     digest: str | None
     pair: str
     draw: tuple[str, int]
-    """Shared by all that has the same hidden rules: trials, queries, lengths and conditions."""
+    """Shared by all that has the same hidden rules: requests, trials, queries, lengths and conditions."""
     dials: Dials
     status: Status
     strict: bool | None
@@ -149,6 +152,11 @@ class Scores:
         return self.values("arm")
 
     @property
+    def live(self) -> bool:
+        """Whether any episode holds several requests."""
+        return any(count > 1 for count in self.values(REQUESTS.name))
+
+    @property
     def latent(self) -> bool:
         return self.values("domain") == ["latent"]
 
@@ -191,14 +199,15 @@ def opened(source: Source) -> Run:
 
 
 def counting(run: Run) -> Iterator[Result]:
-    """The results that count, one at a time: a large run's do not all fit in memory."""
+    """The result of each request that counts, one at a time: a large run's do not all fit in memory."""
     last = {result.slot: number for number, result in enumerate(run.rows())}
-    return (result for number, result in enumerate(_as_scored(run)) if last.get(result.slot) == number)
+    rows = (row for number, row in enumerate(run.rows()) if last.get(row.slot) == number)
+    return (result for row in rows for result in _as_scored(run, row))
 
 
-def _as_scored(run: Run) -> Iterator[Result]:
+def _as_scored(run: Run, row: Result) -> Iterator[Result]:
     """With no judge, the vote is left open on right answers alone. So the strict score stands for all."""
-    for result in run.rows():
+    for result in row.by_request():
         if run.manifest.judge is None and result.signals and result.signals.get("judge") is None:
             result = result.model_copy(update=strictly(result))
         yield result
@@ -212,8 +221,10 @@ def unbiased(run: Run, results: Iterable[Result]) -> Iterable[Result]:
 def read_scores(run: Run) -> Scores:
     reader = _Reader(run.manifest)
     blocks = planned(block for block in run.manifest.blocks if not block.first)
-    plan = [(reader.settings(*slot), count) for slot, count in blocks.items()]
-    rows = list({result.slot: reader.row(result) for result in unbiased(run, _as_scored(run))}.values())
+    cells = run.manifest.cells
+    plan = [(reader.settings(*slot), count * REQUESTS.of(cells[slot[0]])) for slot, count in blocks.items()]
+    attempts = {row.slot: [*map(reader.row, _as_scored(run, row))] for row in unbiased(run, run.rows())}
+    rows = [row for own in attempts.values() for row in own]
     plan = [({n: v for n, v in dials.items() if n not in reader.drawn}, count) for dials, count in plan]
     return Scores(rows, plan)
 
@@ -241,16 +252,19 @@ class _Reader:
 
     def row(self, result: Result) -> Row:
         drawn = {n: v for n, v in result.dials.items() if n not in _UNSPLIT and v is not None}
+        drawn |= {"request": result.request} if result.request else {}
         key = (result.cell, result.model, result.scaffold, *drawn.items())
         if key not in self._dials:
             settings = self.settings(result.cell, result.model, result.scaffold)
             self.drawn.update(name for name, value in drawn.items() if settings.get(name) != value)
             self._dials[key] = {**settings, **drawn}
         distance, needle = result.dials.get("distance"), result.dials.get("needle")
+        request = f"#{result.request}" * bool(result.request)
+        question = f"{self.manifest.seed}/{result.index}/{result.query}/{needle}" if needle else result.pair
         return Row(
-            episode=intern(result.episode),
+            episode=intern(result.episode + request),
             digest=result.digest and intern(result.digest),
-            pair=intern(result.pair),
+            pair=intern(result.pair + request),
             draw=(self._rules[result.cell], result.index),
             dials=self._dials[key],
             status=result.status,
@@ -266,9 +280,7 @@ class _Reader:
             cost=result.cost,
             error=result.error,
             cell=self._cells[result.cell],
-            question=f"{self.manifest.seed}/{result.index}/{result.query}/{needle}"
-            if needle
-            else result.pair,
+            question=question + request,
             delivery=intern(result.delivery),
         )
 

@@ -31,7 +31,9 @@ class Diverged(Withheld):
 class Checkpoint:
     def __init__(self, files: Checkpoints, attempt: AttemptId, restore_results: bool = True) -> None:
         self._files, self._attempt = files, attempt
-        entries = files.read(attempt)
+        entries = self._entries = _standing(files.read(attempt))
+        self.number = 0
+        """The request that is being worked on, counted from 0."""
         self._stored = {entry.get("request"): entry for entry in entries}
         self._next = {entry.get("after"): entry for entry in entries} if restore_results else {}
         self._unreached = entries[-1] if entries else None
@@ -55,6 +57,12 @@ class Checkpoint:
         """Whether the attempt came as far as before, and no further."""
         return bool(self.reused and not self.added and not self._unreached)
 
+    def forget_last_request(self) -> bool:
+        """Give up the replies of the last request that has any. Returns whether others are left."""
+        if number := self._entries[-1].get("number", 0):
+            self._files.add(self._attempt, {"forget": number})
+        return bool(number)
+
     def on_result(self, sandbox: Sandbox, result: ToolResult) -> ToolResult:
         """What the model saw the first time. A command such as `ls -l` never prints the same twice."""
         self._sandbox = sandbox
@@ -70,6 +78,7 @@ class Checkpoint:
         """The stored reply, or else what `ask` returns. An `Overflow` is an answer too."""
         key, tree = self._key(model, request), self._tree()
         entry: Entry = {"request": key, "tree": tree, "after": self._last, "results": self._results}
+        entry |= {"number": self.number} if self.number else {}
         stored = self._stored.get(key)
         answer = _read(stored) if stored and stored.get("tree") == tree else None
         if answer is not None:
@@ -112,6 +121,16 @@ class Checkpoint:
             with suppress(SandboxError, SandboxBroken):  # The next call or the last snapshot reports it.
                 return digest(self._sandbox.snapshot())
         return None
+
+
+def _standing(entries: list[Entry]) -> list[Entry]:
+    kept: list[Entry] = []
+    for entry in entries:
+        if "forget" in entry:
+            kept = [one for one in kept if one.get("number", 0) < entry["forget"]]
+        else:
+            kept.append(entry)
+    return kept
 
 
 def _read(entry: Entry) -> Reply | Overflow | None:

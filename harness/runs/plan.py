@@ -179,7 +179,9 @@ def _workloads(selection: Selection, shapes: Mapping[str, Shape], options: Optio
         if (cell, model.label) in beyond and not getattr(scaffold, "budget", None):
             continue
         if not obstacle(scaffold, model.name, spec.form or "text"):
-            single_turn = spec.form == "text" and type(scaffold) in (Full, Window)
+            single_turn = (
+                spec.form == "text" and type(scaffold) in (Full, Window) and not shapes[cell].earlier
+            )
             batch = options.batch and single_turn and model.preset.batches
             workloads[cell, model.label, title] = Workload(
                 selection.suite, spec, shapes[cell], model, scaffold, batch
@@ -232,8 +234,8 @@ def _check(selection: Selection, workloads: Workloads, options: Options) -> None
             raise InputError("An agent program runs in a container. Add --sandbox docker.")
     if options.batch and not any(load.batch for load in workloads.values()):
         raise InputError(
-            "--batch takes single-turn episodes (a symbolic or latent domain, or --tools none) under the "
-            "full or window scaffold, on an anthropic/ or openai/ model. This run has none."
+            "--batch takes single-turn episodes (a symbolic or latent domain, or --tools none; one request "
+            "each) under the full or window scaffold, on an anthropic/ or openai/ model. This run has none."
         )
 
 

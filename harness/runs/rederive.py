@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rulekeep.adapters.checkout import WAY as CHECKOUT
-from rulekeep.agents.rollout import Rollout
+from rulekeep.agents.rollout import Work
 from rulekeep.config.suite import container_settings
 from rulekeep.environment import Environment
 from rulekeep.judges.referee import NO_JUDGE, NoVote
+from rulekeep.judges.verdict import overall
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import Listing
@@ -57,30 +58,44 @@ def rederive(path: Path, sandbox: str = "virtual", image: str | None = None) -> 
             yield from (_again(run, episode, result, container) for result in results)
 
 
-def _again(run: Run, episode: Episode, result: Result, container: ContainerSettings | None) -> Rederived:
-    problem, rollout, outcome = episode.problem, run.rollout(result), run.outcome(result)
-    found = Rederived(result, "reply" if problem.tree is None else "tree")
-    scaffold = run.manifest.scaffolds.get(result.scaffold, {}).get("name")
-    if problem.tree is not None and scaffold not in _WITHOUT_CALLS and rollout.ending not in _UNSCORED_TREES:
-        found = found._replace(basis="calls")
-        if _executed(episode, rollout, container) != outcome:
-            return found._replace(mismatch="its tool calls lead to another tree than the one recorded")
-    vote = _StoredVote(result.signals.get("judge"))
-    verdict = Environment(episode, referee=vote).adopt(rollout, outcome).judge()
-    derived = result_of(episode, result.attempt, verdict, rollout, ())
-    for field in (*_CHECKED, "tokens", *["digest"] * bool(result.digest)):
-        if (was := getattr(result, field)) != (now := getattr(derived, field)):
-            return found._replace(mismatch=f"its {field} is recorded as {was}, but comes out as {now}")
+def _again(run: Run, episode: Episode, row: Result, container: ContainerSettings | None) -> Rederived:
+    work, results = run.work(row), row.by_request()
+    found = Rederived(row, "reply" if episode.problem.tree is None else "tree")
+    if len(results) != len(episode.requests):
+        return found._replace(mismatch=f"it records {len(results)} of {len(episode.requests)} requests")
+    scaffold = run.manifest.scaffolds.get(row.scaffold, {}).get("name")
+    has_calls = episode.problem.tree is not None and scaffold not in _WITHOUT_CALLS
+    verdicts = []
+    for result, (rollout, outcome) in zip(results, work, strict=True):
+        where = f"at request {result.request}, " * bool(result.request)
+        if has_calls and rollout.ending not in _UNSCORED_TREES:
+            found = found._replace(basis="calls")
+            if _executed(episode, work[: result.number + 1], container) != outcome:
+                return found._replace(
+                    mismatch=f"{where}its tool calls lead to another tree than the one recorded"
+                )
+        vote = _StoredVote(result.signals.get("judge"))
+        verdicts.append(Environment(episode, referee=vote).adopt_all(work).verdict(result.number))
+        derived = result_of(episode, result.attempt, verdicts[-1], rollout, ())
+        for field in (*_CHECKED, "tokens", *["digest"] * bool(result.digest)):
+            if (was := getattr(result, field)) != (now := getattr(derived, field)):
+                return found._replace(
+                    mismatch=f"{where}its {field} is recorded as {was}, but comes out as {now}"
+                )
+    if row.status != (status := overall(verdicts).status):
+        return found._replace(mismatch=f"its status is recorded as {row.status}, but comes out as {status}")
     return found
 
 
-def _executed(episode: Episode, rollout: Rollout, container: ContainerSettings | None) -> Listing | None:
+def _executed(episode: Episode, work: Sequence[Work], container: ContainerSettings | None) -> Listing | None:
+    """The tree after the calls of the last of these requests."""
     with Environment(episode, container or "virtual", label="replay") as environment:
-        for call, answer in _answered(rollout.messages):
+        environment.take_up(work[:-1])
+        for call, answer in _answered(work[-1].rollout.messages):
             # A file tool that fails changes nothing, and another harness may have refused the call itself.
             if not answer.is_error or episode.problem.form == "shell":
                 environment.call(call.name, call.arguments)
-        environment.end()
+        environment.end_request()
     if environment.rollout.ending == "error":
         raise InputError(f"Cannot run the calls of {episode.id} again: {environment.rollout.error}")
     return environment.outcome

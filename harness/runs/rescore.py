@@ -17,15 +17,18 @@ from rulekeep.budget.ledger import enter_in_ledger
 from rulekeep.config.validation import validated
 from rulekeep.environment import Environment
 from rulekeep.judges.referee import NO_JUDGE, NoVote, Referee
+from rulekeep.judges.verdict import Verdict
 from rulekeep.plugins import Plugin, load_registry
 from rulekeep.store.reader import Run, open_run
-from rulekeep.store.result import Result
+from rulekeep.store.result import Result, with_requests
 from rulekeep.store.writer import RunWriter
+
+_NEVER_JUDGED = ("error", "overflow")
 
 
 class Rescored(NamedTuple):
     statuses: Counter[tuple[str, str]]
-    """(status before, status now) -> how many results."""
+    """(status before, status now) -> how many results, or requests of live episodes."""
     missed: Counter[str]
     """Why a vote could not be had -> for how many results."""
     calls: int
@@ -56,18 +59,27 @@ def rescore(
                 if judge_model and settings:
                     _record_judge(writer, settings)
 
-        def redo(old: Result) -> tuple[str, str, _Ballot]:
-            stands = settings is None or old.judge == settings.label or not (judge_model or old.judge)
-            ballot = _Ballot(shared, old.signals.get("judge") if stands else None, always)
-            new = _judged_again(run, old, ballot)
-            # Not before it has voted, or a mistyped name would displace a judge that works.
-            if ballot.usages and not ballot.obstacle:
-                adopt()
-            if new != old:
-                writer.add(new)
-            return old.status, new.status, ballot
+        def redo(row: Result) -> list[tuple[str, str, _Ballot]]:
+            episode = run.episode(row.episode, history=False)
+            results, changes, work = [], [], run.work(row)
+            for old in row.by_request():
+                if old.status in _NEVER_JUDGED:
+                    results.append(old)
+                    continue
+                stands = settings is None or old.judge == settings.label or not (judge_model or old.judge)
+                ballot = _Ballot(shared, old.signals.get("judge") if stands else None, always)
+                verdict = Environment(episode, referee=ballot).adopt_all(work).verdict(old.number)
+                results.append(_with_verdict(old, verdict, ballot))
+                changes.append((old.status, results[-1].status, ballot))
+                # Not before it has voted, or a mistyped name would displace a judge that works.
+                if ballot.usages and not ballot.obstacle:
+                    adopt()
+            if results != row.by_request():
+                writer.add(with_requests(row, results))
+            return changes
 
-        done = list(pool.map(redo, [old for old in run.results() if old.status not in ("error", "overflow")]))
+        rows = [row for row in run.results() if any(r.status not in _NEVER_JUDGED for r in row.by_request())]
+        done = [change for changes in pool.map(redo, rows) for change in changes]
         if not any(ballot.obstacle for _, _, ballot in done):
             adopt()
     return Rescored(
@@ -144,9 +156,7 @@ class _Ballot:
         return reply
 
 
-def _judged_again(run: Run, old: Result, ballot: _Ballot) -> Result:
-    environment = Environment(run.episode(old.episode, history=False), referee=ballot)
-    verdict = environment.adopt(run.rollout(old), run.outcome(old)).judge()
+def _with_verdict(old: Result, verdict: Verdict, ballot: _Ballot) -> Result:
     # A judge that fails now takes nothing away from one that voted before.
     new = (
         old

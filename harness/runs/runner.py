@@ -238,7 +238,7 @@ class Runner:
 
     def _keep(self, attempt: AttemptId, finished: Finished, use: Use) -> None:
         result = finished.result
-        if self._store(lambda: self._writer.add(result, finished.rollout, finished.outcome)):
+        if self._store(lambda: self._writer.add(result, finished.work)):
             self._progress.add(attempt, result, finished.fatal, finished.repaid)
             if not finished.resumable:
                 self._checkpoints.drop(attempt)

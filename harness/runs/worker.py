@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from rulekeep.agents.model import FatalModelError, Model, Scorer
 from rulekeep.agents.models.settings import ModelSettings
-from rulekeep.agents.rollout import Rollout
+from rulekeep.agents.rollout import Rollout, Work
 from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.scaffolds import open_scaffold
 from rulekeep.agents.scaffolds.command import Command
@@ -29,11 +30,10 @@ from rulekeep.runs.checkpoint import Checkpoint, Diverged
 from rulekeep.runs.preparation import BuildRequest, prepare, prepare_agent, prepare_images
 from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError
-from rulekeep.sandbox.tree import Listing
 from rulekeep.store.checkpoints import Checkpoints
 from rulekeep.store.manifest import AttemptId
 from rulekeep.store.packing import Files
-from rulekeep.store.result import Result, result_of
+from rulekeep.store.result import Result, result_of, row_of
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.spec import Spec
 
@@ -68,14 +68,21 @@ class AttemptRequest(NamedTuple):
 
 class Finished(NamedTuple):
     result: Result
-    rollout: Rollout
-    outcome: Listing | None
+    work: Sequence[Work]
     fatal: bool = False
     """Every further call to the model would fail too."""
     resumable: bool = False
     """It ended in an error, and a resume may get past that from the checkpoint."""
     repaid: bool = False
     """Its checkpoint held replies that it could not use."""
+
+
+class _Mark(NamedTuple):
+    """How far an attempt had come when a request began."""
+
+    calls: int
+    reused: int
+    time: float
 
 
 class Worker:
@@ -114,7 +121,7 @@ class Worker:
             return self._attempt(episode, request, anew)
 
     def _attempt(self, episode: Episode, request: AttemptRequest, checkpoint: Checkpoint) -> Finished:
-        started, suite, fatal = time.monotonic(), self._suite, False
+        suite, fatal = self._suite, False
         meter, judge = self._meter(episode, request), self._judge(episode, request)
         # A program's replies are free, and the provider keeps those of a batch.
         if meter.settings.provider != "builtin" and not request.batch_replay:
@@ -122,6 +129,16 @@ class Worker:
         if judge:
             judge.checkpoint = checkpoint
         scaffold = self._scaffolds[request.attempt.scaffold]
+        marks: list[_Mark] = []
+
+        def mark() -> None:
+            marks.append(_Mark(len(meter.calls), checkpoint.reused, time.monotonic()))
+
+        def next_request() -> None:
+            mark()
+            checkpoint.number += 1
+
+        mark()
         with Environment(
             episode,
             container_for(suite, scaffold) if suite.sandbox == "docker" else "virtual",
@@ -132,32 +149,57 @@ class Worker:
             try:
                 window = _window(meter.settings) if isinstance(scaffold, Command) else None
                 on_result = checkpoint.on_result if meter.checkpoint else None
-                environment.play(meter, scaffold, meter.settings.max_output, window, on_result)
+                environment.play(meter, scaffold, meter.settings.max_output, window, on_result, next_request)
             except Exception as error:
-                environment.adopt(Rollout(calls=meter.calls, ending="error", error=explain(error)), None)
+                calls = meter.calls[marks[-1].calls :]
+                environment.adopt(Rollout(calls=calls, ending="error", error=explain(error)), None)
                 fatal = isinstance(error, FatalModelError)
         if meter.withheld:
             raise meter.withheld
+        while len(marks) <= len(episode.requests):
+            mark()
+        results = [
+            self._result(environment, number, request, meter, judge, *span)
+            for number, span in enumerate(pairwise(marks))
+        ]
+        result = row_of(episode, results, [work.rollout for work in environment.work])
+        resumable = result.status == "error"
+        # If the stored replies themselves lead to the error, only a fresh start of their request can finish.
+        if resumable and checkpoint.exhausted and not (fatal or meter.host_failed):
+            resumable = checkpoint.forget_last_request()
+        return Finished(result, environment.work, fatal, resumable, checkpoint.repaid)
+
+    def _result(
+        self,
+        environment: Environment,
+        number: int,
+        request: AttemptRequest,
+        meter: MeteredModel,
+        judge: MeteredModel | None,
+        start: _Mark,
+        end: _Mark,
+    ) -> Result:
+        """Of one request."""
+        episode, asked, judging = environment.episode, len(judge.calls) if judge else 0, time.monotonic()
         try:
-            verdict = environment.judge()
+            verdict = environment.verdict(number)
         except Exception as error:
             # The rollout is paid for, and `rescore` can judge it once the fault is mended.
             verdict = Verdict(status="unjudged", failure_detail=explain(error))
-        costs = [meter.cost, judge.cost] if judge and judge.calls else [meter.cost]
-        result = result_of(episode, request.attempt, verdict, environment.rollout, meter.calls).model_copy(
+        calls, votes = meter.calls[start.calls : end.calls], judge.calls[asked:] if judge else []
+        costs = [meter.cost_of(calls), judge.cost_of(votes)] if judge and votes else [meter.cost_of(calls)]
+        result = result_of(episode, request.attempt, verdict, environment.work[number].rollout, calls)
+        return result.model_copy(
             update={
                 "length": request.length,
-                "evidence": environment.evidence_view(),
-                "sandbox": None if episode.problem.tree is None else suite.sandbox,
+                "evidence": environment.evidence_view(number),
+                "sandbox": None if episode.problem.tree is None else self._suite.sandbox,
                 "cost": None if None in costs else sum(cost or 0 for cost in costs),
-                "judge": judge.settings.label if judge and judge.calls else None,
-                "reused_replies": checkpoint.reused,
-                "seconds": round(time.monotonic() - started, 3),
+                "judge": judge.settings.label if judge and votes else None,
+                "reused_replies": end.reused - start.reused,
+                "seconds": round(end.time - start.time + time.monotonic() - judging, 3),
             }
         )
-        # If the stored replies themselves lead to the error, only a fresh start can ever finish.
-        resumable = result.status == "error" and (fatal or meter.host_failed or not checkpoint.exhausted)
-        return Finished(result, environment.rollout, environment.outcome, fatal, resumable, checkpoint.repaid)
 
     def _judge(self, episode: Episode, request: AttemptRequest) -> MeteredModel | None:
         if (settings := self._suite.judge) is None or episode.problem.form != "text":

@@ -15,7 +15,7 @@ from rulekeep.config.validation import validated
 from rulekeep.sandbox.errors import InputError
 from rulekeep.store.bundle import CONTENTS, MAX_MEMBER_BYTES, Bundle, Contents, Served
 from rulekeep.store.manifest import Manifest
-from rulekeep.store.packing import encode, episode_path, rollout_path
+from rulekeep.store.packing import encode, episode_path, requests_in, rollout_path
 from rulekeep.store.reader import MANIFEST, RESULTS, Run, open_run
 from rulekeep.store.redaction import REDACTED, Redactor
 from rulekeep.store.result import Result
@@ -88,9 +88,10 @@ def _files(
             yield from ((name, _public_episode(name, files[name])) for name in files if name not in packed)
             packed |= files.keys()
         stored = run.json(rollout_path(result.slot))
-        stored["rollout"]["error"] = stored["rollout"]["error"] and REDACTED
-        for launch in (stored["rollout"].get("activity") or {}).get("launches", ()):
-            launch["output"] = launch["output"] and REDACTED  # Like an error, it may quote a command.
+        for rollout in (request["rollout"] for request in requests_in(stored)):
+            rollout["error"] = rollout["error"] and REDACTED
+            for launch in (rollout.get("activity") or {}).get("launches", ()):
+                launch["output"] = launch["output"] and REDACTED  # Like an error, it may quote a command.
         yield rollout_path(result.slot), redactor.stored(encode(stored))
 
 
@@ -118,9 +119,10 @@ def _public_manifest(manifest: Manifest, redactor: Redactor) -> dict[str, Any]:
 def _public_row(result: Result, withheld: bool) -> dict[str, Any]:
     """An error's text is a host's or a program's, and may quote any key, header or address."""
     row: dict[str, Any] = json.loads(json.dumps(result.model_dump(), default=vars))
-    row["error"] = result.error and REDACTED
-    if withheld or result.status == "unjudged":
-        row["failure_detail"] = result.failure_detail and REDACTED
+    for verdict in (row, *row.get("requests", ())):
+        verdict["error"] = verdict["error"] and REDACTED
+        if withheld or verdict["status"] == "unjudged":
+            verdict["failure_detail"] = verdict["failure_detail"] and REDACTED
     return row | {"dials": _without_needle_names(row["dials"])} if withheld else row
 
 

@@ -11,13 +11,13 @@ from pydantic import TypeAdapter
 
 from rulekeep.agents.activity import Activity
 from rulekeep.agents.model import OptionScore, Usage
-from rulekeep.agents.rollout import Rollout
-from rulekeep.sandbox.tree import Listing
+from rulekeep.agents.rollout import Rollout, Work
 from rulekeep.tasks.episode import Episode, ScoredRequest
 from rulekeep.tasks.lines import EPISODE_FORMAT, from_line, to_line
 from rulekeep.tasks.messages import from_chat, to_chat
 
 ROLLOUT_FORMAT = 1
+LIVE_ROLLOUT_FORMAT = 2
 _ACTIVITY: TypeAdapter[Activity | None] = TypeAdapter(Activity | None)
 
 Files: TypeAlias = dict[str, bytes]
@@ -82,9 +82,20 @@ def unpack(ids: Sequence[str], read: Callable[[str], bytes]) -> list[Episode]:
     return episodes
 
 
-def pack_rollout(slot: tuple[str, str, str, int], rollout: Rollout, outcome: Listing | None) -> bytes:
+def pack_rollouts(slot: tuple[str, str, str, int], work: Sequence[Work]) -> bytes:
+    """The work on the first request and, for a live episode, on the `later` ones."""
+    first, *later = ({"rollout": _packed(one), "outcome": tree and dict(tree)} for one, tree in work)
     names = ("format", "episode", "model", "scaffold", "trial")
-    head = dict(zip(names, (ROLLOUT_FORMAT, *slot), strict=True))
+    head = dict(zip(names, (LIVE_ROLLOUT_FORMAT if later else ROLLOUT_FORMAT, *slot), strict=True))
+    return encode(head | first | ({"later": later} if later else {}))
+
+
+def requests_in(transcript: dict[str, Any]) -> list[dict[str, Any]]:
+    """The `rollout` and the `outcome` of each request, as they are stored."""
+    return [transcript, *transcript.get("later", ())]
+
+
+def _packed(rollout: Rollout) -> dict[str, Any]:
     lists = {
         "messages": [to_chat(message) for message in rollout.messages],
         "memory": [to_chat(message) for message in rollout.memory],
@@ -92,7 +103,7 @@ def pack_rollout(slot: tuple[str, str, str, int], rollout: Rollout, outcome: Lis
         "option_scores": [score._asdict() for score in rollout.option_scores],
         "activity": rollout.activity and _ACTIVITY.dump_python(rollout.activity),
     }
-    return encode(head | {"rollout": vars(rollout) | lists, "outcome": outcome and dict(outcome)})
+    return {name: value for name, value in (vars(rollout) | lists).items() if name != "feedback" or value}
 
 
 def unpack_rollout(stored: dict[str, Any]) -> Rollout:

@@ -12,11 +12,11 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from rulekeep.agents.rollout import Rollout
+from rulekeep.agents.rollout import Rollout, Work
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import Listing
 from rulekeep.store.manifest import RUN_FORMAT, AttemptId, Manifest
-from rulekeep.store.packing import Files, episode_path, rollout_path, unpack, unpack_rollout
+from rulekeep.store.packing import Files, episode_path, requests_in, rollout_path, unpack, unpack_rollout
 from rulekeep.store.result import Result
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.key import Key
@@ -109,13 +109,18 @@ class Run:
         return str(self._latest(episode_path(episode))["messages"][-1]["content"])
 
     def rollout(self, result: Result) -> Rollout:
+        """For a live episode, give one of `result.by_request()`. The same goes for `outcome`."""
         with self._intact(rollout_path(result.slot)):
-            return unpack_rollout(self._latest(rollout_path(result.slot), result)["rollout"])
+            return unpack_rollout(self._stored_work(result)["rollout"])
 
     def outcome(self, result: Result) -> Listing | None:
         """The workspace as the agent left it."""
         with self._intact(rollout_path(result.slot)):
-            return _LISTING.validate_python(self._latest(rollout_path(result.slot), result)["outcome"])
+            return _LISTING.validate_python(self._stored_work(result)["outcome"])
+
+    def work(self, result: Result) -> list[Work]:
+        """Both, for each request."""
+        return [Work(self.rollout(one), self.outcome(one)) for one in result.by_request()]
 
     def read(self, name: str) -> bytes:
         try:
@@ -129,14 +134,18 @@ class Run:
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{self.path / name} is damaged: {error}") from error
 
+    def _stored_work(self, result: Result) -> dict[str, Any]:
+        return requests_in(self._latest(rollout_path(result.slot), result))[result.number]
+
     def _latest(self, name: str, result: Result | None = None) -> Any:
         """A file's parts are asked for in a row, so it is parsed once. A new result has a new transcript."""
-        if (found := self._kept.get(result is None)) is None or found[0] != name or found[1] is not result:
-            found = self._kept[result is None] = name, result, self.json(name)
+        row = result and (result.finished if result.request else result)  # A row's requests share its file.
+        if (found := self._kept.get(result is None)) is None or found[0] != name or found[1] != row:
+            found = self._kept[result is None] = name, row, self.json(name)
         return found[2]
 
     @cached_property
-    def _kept(self) -> dict[bool, tuple[str, Result | None, Any]]:
+    def _kept(self) -> dict[bool, tuple[str, object, Any]]:
         return {}
 
     @contextmanager

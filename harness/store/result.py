@@ -1,14 +1,16 @@
 """One row of `results.jsonl`."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import compress, count
 from sys import intern
+from typing import Any
 
 from pydantic import Field
 
 from rulekeep.agents.model import Usage
 from rulekeep.agents.rollout import Ending, Rollout
-from rulekeep.judges.verdict import Verdict
+from rulekeep.judges.verdict import Verdict, overall
 from rulekeep.judges.view import EvidenceView
 from rulekeep.store.manifest import AttemptId, now
 from rulekeep.tasks.episode import Episode
@@ -16,6 +18,42 @@ from rulekeep.tasks.problem import Form
 from rulekeep.tasks.spec import Condition, DialValue
 
 RESULT_FORMAT = 2
+
+
+class RequestResult(Verdict):
+    """One request of a live episode. Each field is as in `Result`, for this request alone."""
+
+    dials: dict[str, DialValue] = {}
+    evidence: EvidenceView | None = None
+    ending: Ending = "finished"
+    error: str | None = None
+    turns: int = 0
+    memory_limits: dict[str, int] = {}
+    compactions: int | None = None
+    prompt_tokens: int | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost: float | None = None
+    judge: str | None = None
+    reused_replies: int = 0
+    seconds: float = 0
+
+
+_SUMMED = (
+    "turns",
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+    "reused_replies",
+    "compactions",
+    "cost",
+    "seconds",
+)
 
 
 class Result(Verdict):
@@ -75,6 +113,22 @@ class Result(Verdict):
     seconds: float = 0
     finished: str = ""
     """An ISO 8601 time, in UTC."""
+    requests: list[RequestResult] = Field(default=[], exclude_if=lambda requests: not requests)
+    """Of a live episode, whose scores go by these. The row's own status is the worst of theirs."""
+    request: int | None = Field(default=None, exclude_if=lambda number: number is None)
+    """Which of them this is, counted from 1, in what `by_request` gives. It is never stored."""
+
+    def by_request(self) -> list["Result"]:
+        """A result for each request, as if it had been the only one."""
+        return [
+            self.model_copy(update=dict(one, dials=self.dials | one.dials, requests=[], request=number))
+            for number, one in enumerate(self.requests, 1)
+        ] or [self]
+
+    @property
+    def number(self) -> int:
+        """The place of its request among the episode's, counted from 0."""
+        return (self.request or 1) - 1
 
     @property
     def slot(self) -> tuple[str, str, str, int]:
@@ -89,7 +143,7 @@ class Result(Verdict):
 def result_of(
     episode: Episode, attempt: AttemptId, verdict: Verdict, rollout: Rollout, calls: Sequence[Usage]
 ) -> Result:
-    """`calls` is every call that was billed. The caller adds the sandbox, the cost and the time taken."""
+    """Of one request. `calls` is all that was billed. The caller adds the sandbox, the cost and the time."""
     spec, usage = episode.spec, Usage(*map(sum, zip(*calls, strict=True)))
     turns = sum(message.role == "assistant" for message in rollout.messages)
     # Calls that build a scaffold's memory come before the first turn.
@@ -112,7 +166,7 @@ def result_of(
         query=episode.query,
         **spec.model_dump(include={"domain", "task", "condition", "length", "depth", "edits", "complexity"}),
         form=episode.problem.form,
-        tokens=episode.problem.tokens,
+        tokens=episode.requests[-1].problem.tokens,
         dials=dict(episode.dials),
         delivery=rollout.delivery,
         ending=rollout.ending,
@@ -130,3 +184,50 @@ def result_of(
         served=rollout.served,
         finished=now(),
     )
+
+
+def row_of(episode: Episode, results: Sequence[Result], rollouts: Sequence[Rollout]) -> Result:
+    """An attempt's row, from the result and the rollout of each of its requests."""
+    if len(results) == 1:
+        return results[0]
+    own = zip(results, _request_dials(episode, rollouts), strict=True)
+    return _joined(results[0], [result.model_copy(update={"dials": dials}) for result, dials in own])
+
+
+def with_requests(row: Result, results: Sequence[Result]) -> Result:
+    """The row whose `by_request` gives these."""
+    if not row.requests:
+        return results[0]
+    own = zip(results, row.requests, strict=True)
+    return _joined(row, [result.model_copy(update={"dials": old.dials}) for result, old in own])
+
+
+def _joined(row: Result, results: Sequence[Result]) -> Result:
+    requests = [RequestResult(**{n: getattr(one, n) for n in RequestResult.model_fields}) for one in results]
+    whole: dict[str, Any] = dict(overall(results))
+    for name in _SUMMED:
+        parts = [getattr(one, name) for one in results]
+        known = [part for part in parts if part is not None]
+        whole[name] = sum(known) if known and (name != "cost" or known == parts) else None
+    return row.model_copy(
+        update=whole
+        | {
+            "requests": requests,
+            "evidence": None,
+            "ending": next((one.ending for one in results if one.status == one.ending), "finished"),
+            "error": next((one.error for one in results if one.status == one.ending), None),
+            "memory_limits": dict(sum((Counter(one.memory_limits) for one in results), Counter[str]())),
+            "judge": next(filter(None, (one.judge for one in results)), None),
+        }
+    )
+
+
+def _request_dials(episode: Episode, rollouts: Sequence[Rollout]) -> Iterator[dict[str, DialValue]]:
+    """The episode's own, and how many requests lie between each and the last correction of its procedure."""
+    corrected: dict[DialValue, int] = {}
+    for number, (request, rollout) in enumerate(zip(episode.requests, rollouts, strict=True)):
+        procedure = request.dials.get("procedure")
+        since = {"since_correction": number - corrected[procedure] - 1} if procedure in corrected else {}
+        yield {**request.dials, **since}
+        if request.correction and request.correction in (rollout.feedback or ""):
+            corrected[procedure] = number

@@ -12,11 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from rulekeep.agents.rollout import Rollout
+from rulekeep.agents.rollout import Work
 from rulekeep.sandbox.errors import InputError
-from rulekeep.sandbox.tree import Listing
 from rulekeep.store.manifest import Manifest
-from rulekeep.store.packing import Files, pack, pack_rollout, rollout_path
+from rulekeep.store.packing import Files, pack, pack_rollouts, rollout_path
 from rulekeep.store.reader import LEDGER, MANIFEST, RESULTS, inside
 from rulekeep.store.result import Result
 from rulekeep.tasks.episode import Episode
@@ -84,10 +83,10 @@ class RunWriter:
             if not (path := self.path / inside(name)).exists():
                 _replace(path, content)
 
-    def add(self, result: Result, rollout: Rollout | None = None, outcome: Listing | None = None) -> None:
-        """Record a result. A new verdict on a stored rollout, as from `rescore`, comes without one."""
-        if rollout is not None:
-            self.save(rollout_path(result.slot), pack_rollout(result.slot, rollout, outcome))
+    def add(self, result: Result, work: Sequence[Work] = ()) -> None:
+        """Record a result. A new verdict on stored work, as from `rescore`, comes without it."""
+        if work:
+            self.save(rollout_path(result.slot), pack_rollouts(result.slot, work))
         # The standard library, unlike pydantic, writes the lone surrogates of a non-UTF-8 file name.
         row = json.dumps(result.model_dump(), default=vars, separators=(",", ":"))
         with self._appending:

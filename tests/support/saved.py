@@ -7,7 +7,7 @@ from unittest import mock
 
 from rich.console import Console
 
-from rulekeep.agents.rollout import Rollout
+from rulekeep.agents.rollout import Rollout, Work
 from rulekeep.judges.judge import judge
 from rulekeep.sandbox.tree import Tree
 from rulekeep.store.manifest import Block, Manifest, cell_id
@@ -147,7 +147,8 @@ def save_run(path, tried, seed=1, samples=None, **manifest):
         for attempt in tried:
             episode = make_episode(attempt.spec, seed, attempt.index, attempt.query)
             writer.add_episodes([episode])
-            writer.add(*_play(episode, attempt))
+            result, *work = _play(episode, attempt)
+            writer.add(result, [Work(*work)])
     return open_run(path)
 
 

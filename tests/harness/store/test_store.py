@@ -6,7 +6,7 @@ import pytest
 import rulekeep
 from rulekeep import InputError
 from rulekeep.agents.model import OptionScore, Usage
-from rulekeep.agents.rollout import Rollout
+from rulekeep.agents.rollout import Rollout, Work
 from rulekeep.sandbox.tree import Diff
 from rulekeep.store.writer import RunWriter, append
 from rulekeep.tasks.messages import Message, ToolCall
@@ -36,7 +36,7 @@ def test_the_last_row_counts_and_odd_bytes_survive(run):
         messages, messages, [Usage(3, 2, 1)], "turn_limit", option_scores=[OptionScore(-1.5, 2)]
     )
     with RunWriter(run.path) as writer:
-        writer.add(result, rollout, {name: "special"})
+        writer.add(result, [Work(rollout, {name: "special"})])
     assert (run.results(), len(list(run.rows()))) == ([result], 2)
     assert (run.rollout(result), run.outcome(result)) == (rollout, {name: "special"})
 
