@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from posixpath import basename, dirname
+from posixpath import dirname
 from typing import TypeAlias
 
 from rulekeep.agents.builtin.one_pass import as_reply
@@ -16,6 +16,7 @@ from rulekeep.agents.builtin.tracer import View
 from rulekeep.agents.history import jobs
 from rulekeep.agents.model import Reply, Request
 from rulekeep.tasks.messages import Message, ToolCall
+from rulekeep.tasks.trace.likeness import alike
 from rulekeep.tasks.trace.state import Known, State, read_facts
 from rulekeep.tasks.trace.trajectory import ROOT, Ask
 
@@ -78,7 +79,7 @@ def last_pages(granted: Granted) -> Beliefs:
 def likeness(granted: Granted) -> Beliefs:
     """Bets that a file is still most like what it was, first in name and then in place. All are one size."""
     for then, path in one_search(granted):
-        yield then, max(granted.tree, key=lambda other: _alike(path, other), default=path)
+        yield then, max(granted.tree, key=lambda other: alike(path, other), default=path)
 
 
 def final_tree(granted: Granted) -> Beliefs:
@@ -88,11 +89,6 @@ def final_tree(granted: Granted) -> Beliefs:
         granted.ask.subject if granted.ask.subject in places else max(places, key=places.count, default="")
     )
     return ((path, path) for path in granted.tree if dirname(path) == folder)
-
-
-def _alike(one: str, other: str) -> tuple[int, bool]:
-    words = ({*basename(path).split("_")} for path in (one, other))
-    return len(set.intersection(*words)), dirname(one) == dirname(other)
 
 
 @dataclass(frozen=True)
@@ -109,13 +105,14 @@ class TraceBaseline:
         if tool := next(filter(view.offers, _LISTINGS), None):
             if not view.turns:
                 return Message("assistant", tool_calls=(ToolCall("list", tool, json.dumps(_LISTINGS[tool])),))
-            listing = [f"{ROOT}/{path}" for path in view.turns[-1].content.split() if not path.endswith("/")]
+            lines = view.turns[-1].content.splitlines()
+            listing = [f"{ROOT}/{path}" for path in lines if not path.endswith("/")]
         granted = Granted(view, view.ask, listing)
         free, wanted = list(granted.tree), []
         # A belief that no file bears out gives way to the likest file that is left.
         for then, path in sorted(self.believe(granted), key=lambda belief: belief[1] not in granted.tree):
             if free:
-                free.remove(now := max(free, key=lambda other: _alike(path, other)))
+                free.remove(now := max(free, key=lambda other: alike(path, other)))
                 wanted.append((now if view.ask.kind == "gather" else then, now))
         return view.deliver(sorted(wanted))
 

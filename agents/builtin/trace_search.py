@@ -13,12 +13,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
+from urllib.parse import unquote
 
 from rulekeep.agents.builtin.recall import EXCERPT, PAGE
 from rulekeep.agents.scaffolds.lookup import DEFAULT_LOOKUPS
 from rulekeep.tasks.fs.journal import Operation
 from rulekeep.tasks.messages import Message, ToolCall, parse_transcript
-from rulekeep.tasks.trace.state import Delivery, Fact, State, read_facts
+from rulekeep.tasks.trace.state import Delivery, Fact, State, one_word, read_facts
 from rulekeep.tasks.trace.trajectory import ROOT, Ask
 
 _LINE = re.compile(r"^history/(\d+)\.txt: (.*)$", re.MULTILINE)
@@ -110,17 +111,17 @@ def _lines(page: str, part: int) -> Iterator[tuple[int, int, str]]:
 def _condensed(text: str) -> str:
     """The facts in a transcript, in few characters."""
     facts = (fact for fact in read_facts(parse_transcript(text)) if fact)
-    return ";".join(map(_short, facts)).replace(f"{ROOT}/", "/")
+    return ";".join(map(_short, facts)).replace(f" {ROOT}/", " /")
 
 
 def _short(fact: Fact) -> str:
     if isinstance(fact, Delivery):
-        return " ".join(["new", fact.label, fact.folder, *fact.names])
-    return fact if isinstance(fact, str) else " ".join(fact).removesuffix(" all")
+        return " ".join(map(one_word, ["new", fact.label, fact.folder, *fact.names]))
+    return fact if isinstance(fact, str) else " ".join(map(one_word, fact)).removesuffix(" all")
 
 
 def _fact(short: str) -> Fact:
-    words: list[Any] = short.replace(" /", f" {ROOT}/").split(" ")
+    words: list[Any] = [*map(unquote, short.replace(" /", f" {ROOT}/").split(" "))]
     if words[0] == "new":
         return Delivery(words[1], words[2], words[3:])
     return Operation(*words) if len(words) > 1 else short

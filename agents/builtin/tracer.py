@@ -1,6 +1,7 @@
 """The solver for trace episodes: it replays what it reads, and keeps nothing but a `State`."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from posixpath import dirname
@@ -47,7 +48,10 @@ class View:
             return Message("assistant", "I cannot tell which files those are.")
         moves = [(now, self.ask.destination(then, now)) for then, now in wanted]
         if self.offers("shell"):
-            calls = [("shell", {"command": f"mkdir -p {dirname(to)} && mv {at} {to}"}) for at, to in moves]
+            commands = (
+                f"mkdir -p {shlex.quote(dirname(to))} && mv {shlex.join([at, to])}" for at, to in moves
+            )
+            calls = [("shell", {"command": command}) for command in commands]
         elif self.offers("move_file"):
             calls = [("move_file", {"source": at, "destination": to}) for at, to in moves]
         else:

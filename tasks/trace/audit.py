@@ -116,7 +116,7 @@ class _Replay:
 
 def check_trace(episode: Episode) -> Iterator[tuple[str, str | None]]:
     problem, claimed = episode.problem, episode.key.certificate
-    yield "memory is needed", _leak(episode)
+    yield "memory is needed", leak(episode)
     if episode.spec.condition == "zero-example":
         return
     history, count_tokens = problem.history, get_tokenizer(episode.spec.tokenizer).count
@@ -135,7 +135,7 @@ def check_trace(episode: Episode) -> Iterator[tuple[str, str | None]]:
         path: file.marks[mark][0] if isinstance(mark, str) else path.partition("/")[2]
         for path, file in asked.items()
     }
-    yield "determined", None if _is_goal(episode, then) else f"the messages give another answer: {then}"
+    yield "determined", None if is_goal(episode, then) else f"the messages give another answer: {then}"
 
     followed = [{job for job in file.jobs if job >= file.marks[mark][1]} for file in asked.values()]
     searches = max(map(len, followed), default=0)
@@ -153,7 +153,7 @@ def check_trace(episode: Episode) -> Iterator[tuple[str, str | None]]:
     yield "a small memory is enough", None if state <= bound <= MOST_STATE else large
 
 
-def _is_goal(episode: Episode, then: dict[str, str]) -> bool:
+def is_goal(episode: Episode, then: dict[str, str]) -> bool:
     """`then` is each file's present path -> its name or path in the answer."""
     goal, problem = episode.key.goal, episode.problem
     if not isinstance(goal, TreeGoal):
@@ -165,7 +165,7 @@ def _is_goal(episode: Episode, then: dict[str, str]) -> bool:
     return moved == {path: held for path, held in goal.tree.items() if held}
 
 
-def _leak(episode: Episode) -> str | None:
+def leak(episode: Episode) -> str | None:
     """What in the workspace could tell one file from another."""
     if (tree := episode.problem.tree) is None:
         return None

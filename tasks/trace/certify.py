@@ -25,7 +25,10 @@ _MARK = " CHG-00000="
 class Certifier:
     """Poses questions at the end of one history."""
 
-    def __init__(self, spec: Spec, trajectory: Trajectory, survey: Survey, history: History) -> None:
+    def __init__(
+        self, spec: Spec, trajectory: Trajectory, survey: Survey, history: History, state_tokens: int = 0
+    ) -> None:
+        """Without `state_tokens`, the bound is that of a drawn trajectory, whose folders are flat and few."""
         assert spec.form
         self._form, self._survey, self._tree = spec.form, survey, history.tree
         self._tokenizer = get_tokenizer(spec.tokenizer)
@@ -40,7 +43,7 @@ class Certifier:
             for place, event in piece.block.events
         )
         self.first_tree = Tree(history.first_tree) if spec.form in TOOLS else None
-        self._state_tokens = _state_tokens(trajectory, survey, self._tokenizer.count)
+        self._state_tokens = state_tokens or _state_tokens(trajectory, survey, self._tokenizer.count)
 
     def pose(self, question: Question) -> ScoredRequest:
         tools = TOOLS.get(self._form, ())

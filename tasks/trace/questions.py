@@ -77,6 +77,8 @@ class Question:
 class Survey:
     """Follows every file through a trajectory, once."""
 
+    sizes = FILES_ASKED
+
     def __init__(self, trajectory: Trajectory) -> None:
         self.operations = 0
         self.most_files = 0
@@ -114,7 +116,7 @@ class Survey:
         gathers = {Ask("gather", folder): files for folder, files in self._visits.items()}
         for ask, marks in (self._marks | gathers).items():
             places = [(self.trails[file], at) for file, at in marks.items() if file in self.trails]
-            if len(places) in FILES_ASKED:
+            if len(places) in self.sizes:
                 files = [Followed(trail, trail.hops[at:]) for trail, at in places]
                 files.sort(key=lambda file: file.now if ask.kind == "gather" else file.then)
                 if self._hard(question := Question(ask, files)):

@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
+from urllib.parse import unquote
 
 from rulekeep.tasks.fs.journal import Operation, effects
 from rulekeep.tasks.messages import Message, ToolCall, parse_transcript
 from rulekeep.tasks.trace.trajectory import ROOT, Ask
-from rulekeep.tasks.trace.wording import DELIVERED, NUMBERED, read_command, read_words
+from rulekeep.tasks.trace.wording import DELIVERED, NUMBERED, read_command, read_names, read_words
 
 
 class Delivery(NamedTuple):
@@ -47,7 +48,7 @@ def _said(text: str) -> Iterator[Fact]:
         elif operation := read_words(line):
             yield operation
         elif found := DELIVERED.fullmatch(line):
-            yield Delivery(found[1], found[2], found[3].split(", "))
+            yield Delivery(found[1], found[2].strip('"'), read_names(found[3]))
         elif found := NUMBERED.fullmatch(line):
             yield found[1]
 
@@ -62,6 +63,11 @@ def _called(call: ToolCall) -> Operation | None:
     if call.name == "delete_path":
         return Operation("delete", arguments["path"])
     return read_command(arguments["command"]) if call.name == "shell" else None
+
+
+def one_word(path: str) -> str:
+    """For notes that are split at spaces. `unquote` reads it back."""
+    return path.replace("%", "%25").replace(" ", "%20")
 
 
 @dataclass(eq=False)
@@ -85,19 +91,21 @@ class State:
         held: dict[str, Known] = {}
         for line in text.split("\n"):
             match line.split():
-                case ["job", change]:
+                case ["job", change] if not change.isdecimal():
                     self.change = change
                 case [folder] if folder.endswith("/"):
-                    held = self.folders[folder[:-1]] = {}
+                    held = self.folders[unquote(folder[:-1])] = {}
                 case [name, seen, *paths] if seen.isdecimal():
-                    held[name] = Known(int(seen), dict(pair.partition("=")[::2] for pair in paths))
+                    past = dict(unquote(pair).partition("=")[::2] for pair in paths)
+                    held[unquote(name)] = Known(int(seen), past)
 
     def __str__(self) -> str:
         lines = [f"job {self.change}"] if self.change else []
         for folder, files in self.folders.items():
-            lines.append(f"{folder}/")
+            lines.append(f"{one_word(folder)}/")
             for name, file in files.items():
-                lines.append(" ".join([name, str(file.seen), *map("=".join, file.paths.items())]))
+                fields = [name, str(file.seen), *map("=".join, file.paths.items())]
+                lines.append(" ".join(map(one_word, fields)))
         return "\n".join(lines)
 
     def files(self) -> dict[str, Known]:
@@ -111,7 +119,7 @@ class State:
             elif isinstance(fact, Delivery):
                 for name in fact.names:
                     self.put(f"{fact.folder}/{name}", Known(paths={fact.label: name}))
-            elif fact.source in self.folders:
+            elif fact.source in self.folders and not self._is_file(fact.source):
                 self.folders = {fact.target if at == fact.source else at: f for at, f in self.folders.items()}
             else:
                 self._do(fact)
@@ -130,6 +138,11 @@ class State:
         if ask.kind == "gather":
             return sorted((at, at) for at, file in self.files().items() if file.seen & self.bit(ask.subject))
         return sorted((f.paths[ask.subject], at) for at, f in self.files().items() if ask.subject in f.paths)
+
+    def _is_file(self, path: str) -> bool:
+        """In a real history, a file can take the path of a folder that is gone."""
+        folder, _, name = path.rpartition("/")
+        return name in self.folders.get(folder, ())
 
     def _do(self, operation: Operation) -> None:
         for before, after in effects(operation, self.folders) or ():

@@ -1,6 +1,6 @@
 """A trajectory: jobs of file operations, wherever they come from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -52,6 +52,12 @@ class Job(NamedTuple):
     """Its change number. Only a job that has one can be undone, which keeps a reader's state small."""
     corrects: bool = False
     """Whether it puts right the job before."""
+    note: str = ""
+    """A line that opens it and says nothing that counts, such as a commit's message."""
+    made: Collection[str] = ()
+    """The folders that it puts a file in, and that were not there."""
+    emptied: Sequence[str] = ()
+    """The folders that go when it ends, since it left no file in them."""
 
     @property
     def entries(self) -> list[Entry]:

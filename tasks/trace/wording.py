@@ -4,6 +4,7 @@ Each is written and read back here, side by side.
 """
 
 import re
+import shlex
 from collections.abc import Sequence
 from random import Random
 
@@ -71,7 +72,13 @@ _DONE: dict[str, Verb] = {
 }
 _SHAPES = {words: shape for shape, choices in _SUBJECTS.items() for words in choices}
 _PICKS: dict[str, Pick] = {"first": "first", "last": "last"}
-_SENTENCE = re.compile(rf"- (\w+) ([a-z ]*)({ROOT}/[^\s,]+)(?: (to|into) ([^\s,]+))?(, .*)?\.")
+_PATH = r'"[^"]+"|[^\s,"]+'
+_SENTENCE = re.compile(rf'- (\w+) ([a-z ]*)(?="?{ROOT}/)({_PATH})(?: (to|into) ({_PATH}))?(, .*)?\.')
+
+
+def _quoted(path: str) -> str:
+    """In quotes if a sentence would not show where it ends. No path holds a quote itself."""
+    return f'"{path}"' if re.search(r"[ ,:]|\.$", path) else path
 
 
 def in_words(operation: Operation, rng: Random, done: bool) -> str:
@@ -82,8 +89,10 @@ def in_words(operation: Operation, rng: Random, done: bool) -> str:
     shape = "folder" if verb == "move_folder" else "file" if operation.named else "pattern"
     if pick in _PICKS:
         shape, source = pick, here
-    subject = rng.choice(_SUBJECTS[shape]) + source
-    where = "" if not target else f" into {there}" if name == new and "*" in name else f" to {target}"
+    subject = rng.choice(_SUBJECTS[shape]) + _quoted(source)
+    where = (
+        "" if not target else f" into {there}" if name == new and "*" in name else f" to {_quoted(target)}"
+    )
     skip = rng.choice(_SKIPS) if pick == "free" else ""
     return f"{rng.choice(_VERBS[kind])[done]} {subject}{where}{skip}"
 
@@ -93,7 +102,8 @@ def read_words(line: str) -> Operation | None:
     found = _SENTENCE.fullmatch(line)
     if not found or found[1] not in _DONE or found[2] not in _SHAPES:
         return None
-    verb, shape, source, target = _DONE[found[1]], _SHAPES[found[2]], found[3], found[5] or ""
+    verb, shape = _DONE[found[1]], _SHAPES[found[2]]
+    source, target = found[3].strip('"'), (found[5] or "").strip('"')
     source += "/*" * (shape in _PICKS)
     if found[4] == "into":
         target += "/" + source.rpartition("/")[2]
@@ -106,8 +116,10 @@ def as_command(operation: Operation) -> str:
     verb, source, target, pick = operation
     (here, _, name), (there, _, new) = source.rpartition("/"), target.rpartition("/")
     program = {"copy": "cp", "delete": "rm"}.get(verb, "mv")
-    if operation.named or verb == "delete":
-        return f"{program} {source} {target}".rstrip()
+    if operation.named:
+        return shlex.join(filter(None, [program, source, target]))
+    if verb == "delete":
+        return f"rm {source}"
     if pick in _PICKS:
         return f"mv {here}/$(ls {here} | {'head' if pick == 'first' else 'tail'} -n 1) {there}/"
     if name == new and pick == "free":
@@ -120,7 +132,8 @@ def as_command(operation: Operation) -> str:
 
 
 def read_command(command: str) -> Operation | None:
-    match command.replace(";", "").split():
+    words = shlex.split(command) if "'" in command else command.replace(";", "").split()
+    match words[4:] if words[:1] == ["mkdir"] else words:
         case ["rm", path]:
             return Operation("delete", path)
         case ["mv" | "cp" as program, source, target]:
@@ -136,13 +149,17 @@ def read_command(command: str) -> Operation | None:
     return None
 
 
-DELIVERED = re.compile(r"- Delivery (\S+) arrived in (\S+): (.*)\.")
+DELIVERED = re.compile(rf"- Delivery (\S+) arrived in ({_PATH}): (.*)\.")
 NUMBERED = re.compile(rf"This job in {ROOT}/ has the change number (\S+)\.")
 
 
 def delivered(label: str, paths: Sequence[str]) -> str:
-    names = ", ".join(path.rpartition("/")[2] for path in paths)
-    return f"- Delivery {label} arrived in {paths[0].rpartition('/')[0]}: {names}."
+    names = ", ".join(_quoted(path.rpartition("/")[2]) for path in paths)
+    return f"- Delivery {label} arrived in {_quoted(paths[0].rpartition('/')[0])}: {names}."
+
+
+def read_names(listed: str) -> list[str]:
+    return [name.strip('"') for name in re.findall(_PATH, listed)]
 
 
 def numbered(change: str) -> str:
@@ -169,11 +186,13 @@ _QUESTIONS: dict[Kind, str] = {
     "gather": "Where are they now? Give the present path of each that still exists, in any order.",
 }
 _SEPARATORS: dict[Kind, str] = {"return": "; ", "undo": "; ", "gather": " + "}
-_ASKED = {kind: re.compile(re.escape(text).replace(r"\{\}", r"(\S+)")) for kind, text in _OPENINGS.items()}
+_ASKED = {
+    kind: re.compile(re.escape(text).replace(r"\{\}", f"({_PATH})")) for kind, text in _OPENINGS.items()
+}
 
 
 def request(ask: Ask, tools: bool) -> str:
-    opening = _OPENINGS[ask.kind].format(ask.subject)
+    opening = _OPENINGS[ask.kind].format(_quoted(ask.subject))
     if tools:
         return f"{opening} {_ORDERS[ask.kind].format(DESTINATIONS[ask.kind])}"
     example = spell_answer(ask, [f"{ROOT}/FOLDER/NAME"] * 2 + ["..."])
@@ -181,8 +200,8 @@ def request(ask: Ask, tools: bool) -> str:
 
 
 def read_request(text: str) -> Ask | None:
-    asks = (Ask(kind, found[1]) for kind, pattern in _ASKED.items() if (found := pattern.search(text)))
-    return next(asks, None)
+    matches = ((kind, pattern.search(text)) for kind, pattern in _ASKED.items())
+    return next((Ask(kind, found[1].strip('"')) for kind, found in matches if found), None)
 
 
 def spell_answer(ask: Ask, paths: Sequence[str]) -> str:

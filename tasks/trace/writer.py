@@ -1,6 +1,7 @@
 """Writes the jobs of a trajectory as messages: calls, shell commands, or notices."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Container, Iterator, Mapping, Sequence
 from random import Random
 
 from rulekeep.sandbox import outputs
@@ -50,13 +51,17 @@ _NOTED = ("Noted.", "Thanks, noted.", "Understood.", "I have made a note of that
 def write_job(job: Job, form: Form, contents: Mapping[int, bytes], rng: Random) -> Block:
     """`contents` are the files' own, by id."""
     entries = job.entries
-    lines = [numbered(job.change)] if job.change else []
+    lines = [job.note] if job.note else []
+    if job.change:
+        lines.append(numbered(job.change))
     if job.corrects:
         lines.append(rng.choice(_CORRECTING))
     arrived = [entry for entry in entries if entry.operation.verb == "write"]
     work, steps = entries[len(arrived) :], job.steps[len(arrived) :]
     # The file tools have no call that takes a pattern, so there a scheduled job does it, as an event.
-    notice = form == "text" or (form == "files" and not all(entry.operation.named for entry in work))
+    notice = (
+        form == "text" or not work or (form == "files" and not all(entry.operation.named for entry in work))
+    )
     if notice or arrived:
         lines.append(rng.choice(_HEADINGS))
     if arrived:
@@ -66,9 +71,10 @@ def write_job(job: Job, form: Form, contents: Mapping[int, bytes], rng: Random) 
         after = [] if form == "text" else [Message("assistant", rng.choice(_NOTED))]
     else:
         lines.append(rng.choice(_SHELVING) if arrived else _order(work, rng))
-        after = [*_calls(steps, form == "shell", rng), Message("assistant", rng.choice(_CLOSINGS))]
+        after = [*_calls(steps, form == "shell", job.made, rng), Message("assistant", rng.choice(_CLOSINGS))]
     happened = [] if form == "text" else entries if notice else arrived
     events = [(0, event) for entry in happened for event in _events(entry, contents)]
+    events += [(1 + len(after), Collection(folder)) for folder in job.emptied if form != "text"]
     return Block([Message("user", "\n".join(lines)), *after], events)
 
 
@@ -87,12 +93,14 @@ def _order(work: Sequence[Entry], rng: Random) -> str:
     return rng.choice(_ORDERS).format(rng.choice(_JOINS).join(clauses))
 
 
-def _calls(steps: Sequence[Entry | Look | Miss], shell: bool, rng: Random) -> Iterator[Message]:
+def _calls(
+    steps: Sequence[Entry | Look | Miss], shell: bool, made: Container[str], rng: Random
+) -> Iterator[Message]:
     """A turn ends wherever its result bears on the next call."""
     acts: list[Act] = []
     remark = ""
     for step in steps:
-        acts.append(_command(step) if shell else _call(step))
+        acts.append(_command(step, made) if shell else _call(step))
         if not isinstance(step, Entry) or rng.random() < 0.2:
             yield from turn(acts, False, rng, remark)
             acts, remark = [], rng.choice(_RETRYING) if isinstance(step, Miss) else ""
@@ -106,10 +114,12 @@ def _call(step: Entry | Look | Miss) -> Act:
     return missing(act, act.subject) if isinstance(step, Miss) else act
 
 
-def _command(step: Entry | Look | Miss) -> Act:
+def _command(step: Entry | Look | Miss, made: Container[str]) -> Act:
     if isinstance(step, Look):
         return Act("shell", {"command": f"ls {step.folder}"}, "".join(f"{name}\n" for name in step.names))
     command = as_command(step.operation)
+    if (folder := step.operation.target.rpartition("/")[0]) in made:
+        command = f"mkdir -p {shlex.quote(folder)} && {command}"
     if isinstance(step, Entry):
         return Act("shell", {"command": command}, outputs.EMPTY)
     # Unlike the complaints of `mv`, a failed test is the same on every image.
