@@ -72,8 +72,8 @@ from rulekeep.tasks.generate import build
 from rulekeep.tasks.lines import to_line
 from rulekeep.tasks.spec import Spec
 specs = [
-    Spec(task="composition", depth=3, length=12000, complexity=2),
-    Spec(task="revision", edits=3, length=12000, cue="latent", form="text"),
+    Spec(task="composition", depth=3, length=16000, complexity=2),
+    Spec(task="revision", edits=3, length=16000, cue="latent", form="text"),
     *(Spec(domain=domain, task="revision", edits=3, length=4000) for domain in ("numeric", "string", "set")),
 ]
 jobs = [(spec, index) for spec in specs for index in (0, 1)][:: int(sys.argv[1])]

@@ -5,7 +5,7 @@ import pytest
 from rulekeep.agents.builtin.overlap import OddOneOut, WordOverlap, most_overlap, oddest
 from rulekeep.agents.model import Request
 from rulekeep.tasks.latent.words import CHARACTERS
-from support.needles import haystack_of, latent, needle_file
+from support.needles import group, haystack_of, latent, needle_file
 
 
 def answer(model, episode):
@@ -22,7 +22,9 @@ def test_overlap_solves_every_direct_question():
 
 @pytest.mark.parametrize("rivals", [0, 4])
 def test_overlap_solves_the_direct_questions_of_a_users_set(tmp_path, rivals):
-    source = needle_file(tmp_path)
+    kinds = {"oboe": "reed", "tuba": "brass", "drum": "percussion", "harp": "plucked", "organ": "keyboard"}
+    tests = {name: {"input_args": [name, kind]} for name, kind in kinds.items()}
+    source = needle_file(tmp_path, group(exclusive=True, tests=tests))
     assert (
         score(WordOverlap(), [latent(i, needles=source, variant="direct", rivals=rivals) for i in range(8)])
         == 1

@@ -182,7 +182,10 @@ def test_fit_keeps_under_openais_cap_on_input():
 
 def test_fit_asks_a_server_for_its_context_and_leaves_most_of_a_small_one_to_the_history():
     with Server(window=32_768, ollama=True) as server:
-        assert 16_384 < room("ollama/local", base_url=server.url) < 32_768 - 8192
+        as_text = room("ollama/local", base_url=server.url, tools="none") / 1.2
+        assert 24_000 < as_text <= 32_768 - 8192
+        # With tools, room is also kept for every turn that the agent is allowed.
+        assert as_text / 2 < room("ollama/local", base_url=server.url) < as_text
 
 
 def test_a_protocols_short_limit_and_temperature_spare_a_model_that_thinks_unasked():

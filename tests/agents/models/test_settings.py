@@ -88,6 +88,6 @@ def test_a_key_cannot_be_put_where_it_would_be_stored_or_shown(given):
 
 def test_what_may_change_on_resume_is_never_sent_to_the_model():
     changes = {"base_url": "http://h", "api_key_env": "K", "max_retries": 1, "retry_wait": 2, "timeout": 3}
-    changes |= {"cache": True, "price": {"input": 1, "output": 1}, "device": "cpu"}
+    changes |= {"cache": True, "price": {"input": 1, "output": 1}, "device": "cpu", "max_outage": 5}
     assert changes.keys() == MAY_CHANGE_ON_RESUME
     assert ModelSettings(name="qwen/x", **changes).request_fields() == {}

@@ -96,7 +96,8 @@ def test_another_generator_version_is_refused_but_the_run_stays_readable(tmp_pat
 
 def test_a_rebuilt_image_is_refused_once_the_agent_in_it_has_a_result(tmp_path):
     run = run_tiny(tmp_path, samples=1)
-    agent = {"scaffolds": {"full": {"name": "command", "image": "agent"}}, "images": {"agent": "sha256:1"}}
+    scaffold = {"name": "command", "command": "agent", "image": "agent"}
+    agent = {"scaffolds": {"full": scaffold}, "images": {"agent": "sha256:1"}}
     run.manifest = run.manifest.model_copy(update=agent)
     refuse_rebuilt_agents(run, {"agent": "sha256:1", "other": "sha256:3"})
     with pytest.raises(InputError, match="the image agent, which holds the agent full, was sha256:1"):
