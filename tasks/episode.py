@@ -94,6 +94,11 @@ class Episode:
     def events(self) -> Events:
         return self.requests[0].events
 
+    @property
+    def tokens(self) -> int:
+        """The length of all that is scripted. The agent's turns and any feedback come on top."""
+        return self.requests[-1].problem.tokens
+
     @cached_property
     def digest(self) -> str:
         """A hash of all that a model meets or a judge uses. An id must name one digest for ever."""

@@ -35,6 +35,8 @@ def build(
 
 
 def check_queries(spec: Spec, library: Library, queries: int) -> None:
+    if queries > 1 and is_live(spec):
+        raise InputError("Under --requests, a conversation already holds many queries. Leave out --queries.")
     capability = library.capabilities.get(spec.task)
     if capability and queries > (most := capability.most_queries(spec)):
         raise InputError(
@@ -69,7 +71,8 @@ def resolve(spec: Spec, library: Library | None = None) -> Spec:
     if isinstance(library.capability(spec.task), FreeCapability):
         refuse_split(spec, f"--task {spec.task}")
     spec = resolve_split(spec, [name for name, one in library.families.items() if one.domain == domain.name])
-    spec = resolve_live(resolve_evidence(_for_capability(spec, library)))
+    spec = resolve_live(_for_capability(spec, library))
+    spec = resolve_evidence(spec, spec.depth * library.capability(spec.task).chains(spec))
     spec = spec.model_copy(
         update={"form": form, "needles": None}
         | _layout_dials(spec, domain, form)

@@ -7,23 +7,23 @@ from typing import Any, TypeAlias
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.protocol import Arrival, Collection
 from rulekeep.sandbox.tree import Listing, Tree, content_hash
-from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.episode import Episode, ScoredRequest
 from rulekeep.tasks.key import Key
-from rulekeep.tasks.messages import from_chat, to_chat, tool_from_chat, tool_to_chat
+from rulekeep.tasks.messages import Message, from_chat, to_chat, tool_from_chat, tool_to_chat
 from rulekeep.tasks.problem import Problem
 from rulekeep.tasks.spec import Spec
 
-EPISODE_FORMAT = 1
+EPISODE_FORMAT = 2
+"""Format 2 adds the `later` requests of a live episode. One without any is still written in format 1."""
 
 Line: TypeAlias = dict[str, Any]
 
 
 def to_line(episode: Episode) -> Line:
-    (request,), spec = episode.requests, episode.spec  # Format 1 holds one request.
-    problem = request.problem
+    (first, *later), spec = episode.requests, episode.spec
     contents: Line = {}
-    return {
-        "format": EPISODE_FORMAT,
+    line: Line = {
+        "format": EPISODE_FORMAT if later else 1,
         "id": episode.id,
         "domain": spec.domain,
         "task": spec.task,
@@ -35,17 +35,30 @@ def to_line(episode: Episode) -> Line:
         "query": episode.query,
         "spec": spec.model_dump(mode="json"),
         "dials": dict(episode.dials),
-        "form": problem.form,
+        "form": first.problem.form,
+        "tools": [tool_to_chat(tool) for tool in first.problem.tools],
+        "options": list(first.problem.options),
+        "first_tree": None if episode.first_tree is None else _hashed(episode.first_tree, contents),
+        **_request_to_json(first, contents, 0),
+        "contents": contents,
+    }
+    if later:
+        line["later"] = [_request_to_json(request, contents, 1) for request in later]
+        for stored, request in zip([line, *line["later"]], episode.requests, strict=True):
+            stored |= {"correction": request.correction, "request_dials": dict(request.dials)}
+    return line
+
+
+def _request_to_json(request: ScoredRequest, contents: Line, start: int) -> Line:
+    """`start` is 1 to leave the prefix out."""
+    problem = request.problem
+    return {
         "tokens": problem.tokens,
         "max_turns": problem.max_turns,
         "max_output": problem.max_output,
-        "messages": [to_chat(message) for message in problem.messages],
-        "tools": [tool_to_chat(tool) for tool in problem.tools],
-        "options": list(problem.options),
-        "first_tree": None if episode.first_tree is None else _hashed(episode.first_tree, contents),
+        "messages": [to_chat(message) for message in problem.messages[start:]],
         "events": [_event_to_json(before, event, contents) for before, event in request.events],
         "start_tree": None if problem.tree is None else _hashed(problem.tree, contents),
-        "contents": contents,
         "key": request.key.stored(),
     }
 
@@ -54,9 +67,9 @@ def from_line(line: Mapping[str, Any]) -> Episode:
     """The episode in a line. Anything else raises `InputError`."""
     if not isinstance(line, Mapping) or "format" not in line:
         raise InputError("This is not an episode: it has no 'format'. `rulekeep generate` writes episodes.")
-    if line["format"] != EPISODE_FORMAT:
+    if not is_known(line):
         raise InputError(
-            f"The episode has format {line['format']!r}, not {EPISODE_FORMAT}. Upgrade rulekeep."
+            f"The episode has format {line['format']!r}, not 1 to {EPISODE_FORMAT}. Upgrade rulekeep."
         )
     try:
         return _episode(line)
@@ -66,25 +79,36 @@ def from_line(line: Mapping[str, Any]) -> Episode:
         raise InputError(f"The episode is damaged: {error}. Generate it again.") from error
 
 
+def is_known(line: Mapping[str, Any]) -> bool:
+    return line["format"] in range(1, EPISODE_FORMAT + 1)
+
+
 def _episode(line: Mapping[str, Any]) -> Episode:
     contents = {name: _content(name, stored) for name, stored in line["contents"].items()}
-    problem = Problem(
-        form=line["form"],
-        messages=tuple(map(from_chat, line["messages"])),
-        tokens=line["tokens"],
-        tools=tuple(map(tool_from_chat, line["tools"])),
-        tree=_tree(line["start_tree"], contents),
-        options=tuple(line["options"]),
-        max_turns=line["max_turns"],
-        max_output=line["max_output"],
-    )
+    tools = tuple(map(tool_from_chat, line["tools"]))
+
+    def request(stored: Mapping[str, Any], lead: tuple[Message, ...] = ()) -> ScoredRequest:
+        problem = Problem(
+            form=line["form"],
+            messages=(*lead, *map(from_chat, stored["messages"])),
+            tokens=stored["tokens"],
+            tools=tools,
+            tree=_tree(stored["start_tree"], contents),
+            options=tuple(line["options"]),
+            max_turns=stored["max_turns"],
+            max_output=stored["max_output"],
+        )
+        key, events = Key.model_validate(stored["key"]), tuple(_events(stored["events"], contents))
+        if line["format"] == 1:
+            return ScoredRequest(problem, key, events)
+        return ScoredRequest(problem, key, events, stored["correction"], dict(stored["request_dials"]))
+
+    first, later = request(line), line["later"] if line["format"] > 1 else ()
     return Episode(
         **{name: line[name] for name in ("id", "pair", "history", "seed", "index", "query", "dials")},
         spec=Spec.model_validate(line["spec"]),
-        problem=problem,
-        key=Key.model_validate(line["key"]),
+        requests=[first, *(request(stored, first.problem.messages[:1]) for stored in later)],
         first_tree=_tree(line["first_tree"], contents),
-        events=tuple(_events(line["events"], contents)),
     )
 
 

@@ -15,6 +15,7 @@ from rulekeep.agents.builtin.solver import Program, Strategy, best_guess, showin
 from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.tasks.domain import Reading
 from rulekeep.tasks.fs.catalogue import FileCatalogue
+from rulekeep.tasks.live_wording import without_own_work
 from rulekeep.tasks.messages import Message, ToolCall
 from rulekeep.tasks.rules import R, Showing, U
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
@@ -98,6 +99,7 @@ class WorkspaceBaseline(Program):
         tool = next((tool.name for tool in request.tools if tool.name in _SURVEYS), None)
         if tool is None:
             return super().reply(request)
+        request = replace(request, messages=without_own_work(request.messages))
         survey = ToolCall("survey", tool, json.dumps(_SURVEYS[tool]))
         listing = next((m.content for m in reversed(request.messages) if m.tool_call_id == survey.id), None)
         if listing is None:

@@ -1,7 +1,7 @@
 """The solver: a program that infers the rules from the messages it is given, and nothing else."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ from rulekeep.agents.builtin.recall import recall
 from rulekeep.agents.builtin.trail import follow_trail
 from rulekeep.agents.model import OptionScore, Reply, Request, Usage
 from rulekeep.tasks.domain import Reading, RuleDomain
+from rulekeep.tasks.live_wording import without_own_work
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.rules import Family, R, Showing, U, after_patch, run_chain
@@ -37,6 +38,7 @@ class Program:
     def reply(self, request: Request) -> Reply:
         if self.reader and (reply := from_memory(self.reader, request)):
             return reply
+        request = replace(request, messages=without_own_work(request.messages))
         prefix, *rest = request.messages
         read = partial(self.domain.read, tools=request.tools, families=self.families)
         reading = read_evidence(request.messages, read)
@@ -45,7 +47,7 @@ class Program:
         if calls:
             return as_reply(Message("assistant", tool_calls=calls), request)
         if recalled:
-            reading = read_evidence([prefix, *recalled, *rest], read)
+            reading = read_evidence([*without_own_work([prefix, *recalled], answering=False), *rest], read)
         return as_reply(reading.respond(lambda query: self.strategy(reading, query)), request)
 
     def score(self, prompt: str, options: Sequence[str]) -> tuple[list[OptionScore], Usage]:

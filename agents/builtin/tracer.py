@@ -9,6 +9,7 @@ from posixpath import dirname
 from rulekeep.agents.builtin.one_pass import as_reply, from_memory
 from rulekeep.agents.builtin.trace_search import look_up
 from rulekeep.agents.model import Reply, Request
+from rulekeep.tasks.live_wording import without_own_work
 from rulekeep.tasks.messages import Message, ToolCall
 from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.trace.state import State, read_facts
@@ -30,7 +31,7 @@ class View:
 
     @classmethod
     def of(cls, request: Request) -> "View":
-        prefix, *rest = request.messages
+        prefix, *rest = without_own_work(request.messages)
         end = max(place for place, message in enumerate(rest) if message.role == "user") + 1
         folders = first_folders(prefix.content) or []
         return cls(request, folders, rest[:end], read_request(rest[end - 1].content), rest[end:])

@@ -35,6 +35,8 @@ class GridKeywords(TypedDict, total=False):
     revision: Words
     evidence: Words
     procedures: Counts
+    requests: Counts
+    feedback: Words
     position: float | str | Sequence[float] | None
     cue: Words
     split: Words

@@ -82,7 +82,7 @@ def replay(
         if episode.problem.tree is None:
             yield Replayed(episode.id, None)
             continue
-        calls = sum(len(message.tool_calls) for message in episode.problem.messages)
+        calls = sum(len(message.tool_calls) for message in episode.scripted(len(episode.requests) - 1))
         mismatch = None
         try:
             Environment(episode, container or "virtual", label="replay").replay()

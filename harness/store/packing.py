@@ -12,12 +12,13 @@ from pydantic import TypeAdapter
 from rulekeep.agents.activity import Activity
 from rulekeep.agents.model import OptionScore, Usage
 from rulekeep.agents.rollout import Rollout, Work
-from rulekeep.tasks.episode import Episode, ScoredRequest
-from rulekeep.tasks.lines import EPISODE_FORMAT, from_line, to_line
+from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.lines import from_line, is_known, to_line
 from rulekeep.tasks.messages import from_chat, to_chat
 
 ROLLOUT_FORMAT = 1
 LIVE_ROLLOUT_FORMAT = 2
+_PAST = ("messages", "events")
 _ACTIVITY: TypeAdapter[Activity | None] = TypeAdapter(Activity | None)
 
 Files: TypeAlias = dict[str, bytes]
@@ -45,9 +46,12 @@ def pack(episodes: Sequence[Episode]) -> Files:
     known, path, stored = None, "", set[str]()
     for episode in episodes:
         past, present = _split(episode)
-        if known != (known := (past.problem.messages, past.events, past.first_tree)):
+        stretches = [(request.problem.messages, request.events) for request in past.requests]
+        if known != (known := (stretches, past.first_tree)):
             line = to_line(past)
-            text = encode({name: line[name] for name in ("format", "messages", "events", "contents")})
+            kept = {name: line[name] for name in ("format", *_PAST, "contents")}
+            later = [{name: each[name] for name in _PAST} for each in line.get("later", ())]
+            text = encode(kept | {"later": later} if later else kept)
             path, stored = f"histories/{sha256(text).hexdigest()[:24]}.json.gz", set(line["contents"])
             files[path] = gzip.compress(text, compresslevel=2, mtime=0)
         line = to_line(present)
@@ -57,12 +61,16 @@ def pack(episodes: Sequence[Episode]) -> Files:
 
 
 def _split(episode: Episode) -> tuple[Episode, Episode]:
-    problem, last = episode.problem, len(episode.problem.messages) - 1
-    early = tuple(event for event in episode.events if event[0] < last)
-    past = replace(problem, messages=problem.messages[:last], tree=None), early
-    present = replace(problem, messages=problem.messages[last:]), episode.events[len(early) :]
-    one, other = (ScoredRequest(part, episode.key, events) for part, events in (past, present))
-    return replace(episode, requests=(one,)), replace(episode, requests=(other, *episode.requests[1:]))
+    pasts, presents = [], []
+    for number, request in enumerate(episode.requests):
+        problem, messages = request.problem, request.problem.messages
+        early = tuple(event for event in request.events if event[0] < len(messages) - 1)
+        past = replace(problem, messages=messages[:-1], tree=None)
+        # The first request's past holds the prefix, and a line leaves it out of the others.
+        present = replace(problem, messages=(messages[0], messages[-1]) if number else messages[-1:])
+        pasts.append(replace(request, problem=past, events=early))
+        presents.append(replace(request, problem=present, events=request.events[len(early) :]))
+    return replace(episode, requests=tuple(pasts)), replace(episode, requests=tuple(presents))
 
 
 def unpack(ids: Sequence[str], read: Callable[[str], bytes]) -> list[Episode]:
@@ -71,12 +79,13 @@ def unpack(ids: Sequence[str], read: Callable[[str], bytes]) -> list[Episode]:
     pasts: dict[str, dict[str, Any]] = {}
     for episode in ids:
         line = json.loads(read(episode_path(episode)))
-        if line["format"] == EPISODE_FORMAT:
+        if is_known(line):
             if line["past"] not in pasts:
                 pasts[line["past"]] = json.loads(gzip.decompress(read(line["past"])))
             past = pasts[line["past"]]
-            line["messages"] = past["messages"] + line["messages"]
-            line["events"] = past["events"] + line["events"]
+            parts = ([each, *each.get("later", ())] for each in (past, line))
+            for stretch, request in zip(*parts, strict=True):
+                request |= {name: stretch[name] + request[name] for name in _PAST}
             line["contents"] |= past["contents"]
         episodes.append(from_line(line))
     return episodes

@@ -1,7 +1,8 @@
 """Lays evidence out along a prompt, and fills the gaps with distractors to an exact length."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil
 from random import Random
 
@@ -22,11 +23,13 @@ class Piece:
     tokens: int
     evidence: int | None = None
     """Which showing of the hidden rules this is, if it is one."""
+    asks: bool = False
+    """Whether it is a scored request."""
 
 
 @dataclass(frozen=True)
 class Frame:
-    """The pieces that a history must hold, in order, between its prefix and its request."""
+    """The pieces that a history must hold, in order, between its prefix and its last request."""
 
     pieces: Sequence[Piece]
     anchor: int
@@ -63,13 +66,35 @@ def gaps(spec: Spec, frame: Frame, length: int, share: float | None, rng: Random
     free, count = length - frame.natural, len(frame.pieces)
     # Evidence that opened the history would stand out among other jobs. Among prose alone it opens it.
     lead = 1 if "lookalikes" in spec.distractors or (share is not None and frame.anchor == 1) else 0
-    # Even gaps would put each showing at a place that a reader could work out.
-    weights = [25 + round(100 * rng.expovariate(1)) for _ in range(count + 1)]
+    weights = _uneven(count + 1, rng)
     before, after = [lead * weights[0], *weights[1 : frame.anchor]], weights[frame.anchor :]
     if share is None:
         return _split(free, before + after)
     early = min(max(round(share * length) - frame.head, 0), free)
     return _split(early, before) + _split(free - early, after)
+
+
+def live_gaps(frame: Frame, length: int, rng: Random) -> list[int]:
+    """The same for a frame with requests in it, which are spread over the whole length."""
+    ends = [-1, *(at for at, piece in enumerate(frame.pieces) if piece.asks), len(frame.pieces)]
+    rooms = stretches(length - frame.natural, len(ends) - 1, rng)
+    # Drawn first, so that the gap after a stretch's last showing does not depend on how many it holds.
+    early = [round(room * rng.uniform(0.05, 0.95)) for room in rooms]
+    sizes = []
+    for (start, end), room, before in zip(pairwise(ends), rooms, early, strict=True):
+        showings = end - start - 1
+        sizes += [*_split(before, _uneven(showings, rng)), room - before] if showings else [room]
+    return sizes
+
+
+def stretches(total: int, count: int, rng: Random) -> list[int]:
+    """A share of `total` for the history before each request. They differ by a factor of up to three."""
+    return _split(total, [rng.randint(50, 150) for _ in range(count)])
+
+
+def _uneven(count: int, rng: Random) -> list[int]:
+    """Even gaps would put each showing at a place that a reader could work out."""
+    return [25 + round(100 * rng.expovariate(1)) for _ in range(count)]
 
 
 def _split(total: int, weights: Sequence[int]) -> list[int]:
@@ -149,19 +174,20 @@ class Filler:
         return best
 
 
-def lay_out(frame: Frame, sizes: Sequence[int], filler: Filler, show: bool) -> list[Piece]:
-    """The history. Without `show`, distractors take the place of the evidence."""
-    pieces: list[Piece] = []
-    owed = 0
-    for number, size in enumerate(sizes):
-        last = number == len(frame.pieces)
-        # The anchor and the end must land exactly; elsewhere what is left over passes to the next gap.
-        exact = last or number == frame.anchor - 1
-        filling = filler.fill(owed + size, exact, "lookalikes" if last else None)
-        owed += size - sum(piece.tokens for piece in filling)
-        pieces += filling
-        if not last and (show or frame.pieces[number].evidence is None):
-            pieces.append(frame.pieces[number])
-        elif not last:
-            owed += frame.pieces[number].tokens
-    return pieces
+def lay_out(frame: Frame, sizes: Sequence[int], filler: Filler, show: bool) -> Iterator[Piece]:
+    """The history, written no further than it is read. Without `show`, distractors replace the evidence."""
+    owed, others = 0, 0
+    for number, (size, piece) in enumerate(zip(sizes, [*frame.pieces, None], strict=True)):
+        # The anchor and each request must land exactly; elsewhere what is left over passes to the next gap.
+        exact = piece is None or piece.asks or number == frame.anchor - 1
+        # The showing that a request asks for should not be the latest.
+        latest = piece is None or (piece.asks and filler.used.get("lookalikes", 0) == others)
+        filling = filler.fill(owed + size, exact, "lookalikes" if latest else None)
+        owed += size - sum(each.tokens for each in filling)
+        yield from filling
+        if piece and piece.evidence is not None:
+            others = filler.used.get("lookalikes", 0)
+        if piece and (show or piece.evidence is None):
+            yield piece
+        elif piece:
+            owed += piece.tokens

@@ -1,11 +1,12 @@
 """Other procedures, shown and revised exactly as the hidden ones are, so that those do not stand out."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from random import Random
 from typing import Generic
 
 from rulekeep.tasks.build.names import fresh_name
-from rulekeep.tasks.build.plot import Plot, Scene
+from rulekeep.tasks.build.plot import Plot, Scene, hidden_scenes
 from rulekeep.tasks.build.procedures import TRIES, Version, revise
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.rules import R, U
@@ -22,16 +23,17 @@ _CAREFUL = 40_000
 
 
 class Lookalikes(Generic[R, U]):
-    def __init__(self, plot: Plot[R, U], spec: Spec, rng: Random) -> None:
-        self._plot, self._spec, self._rng = plot, spec, rng
-        self._names = set(plot.cues.shown)
-        self._decoys = list(plot.cues.decoys)
+    def __init__(self, plots: Sequence[Plot[R, U]], spec: Spec, rng: Random) -> None:
+        self._world, self._spec, self._rng = plots[0].world, spec, rng
+        self._hidden, self._queries = hidden_scenes(plots), [plot.first_query for plot in plots]
+        self._names = set(plots[0].cues.shown)
+        self._decoys = list(plots[0].cues.decoys)
         self._current: dict[str, Version[R, U]] = {}
         self.kept: list[Scene[R, U]] = []
 
     def draw(self) -> Scene[R, U]:
         """The next showing. It has no effect on later ones until it is kept."""
-        world, mode, rng = self._plot.world, self._spec.revision, self._rng
+        world, mode, rng = self._world, self._spec.revision, self._rng
         if self._spec.edits and self._current and rng.random() < _REVISIONS:
             name, version = rng.choice(list(self._current.items()))
             with suppress(SearchFailed):
@@ -47,7 +49,7 @@ class Lookalikes(Generic[R, U]):
             del self._current[next(iter(self._current))]
 
     def _first(self) -> Version[R, U]:
-        world, rng = self._plot.world, self._rng
+        world, rng = self._world, self._rng
         show = world.teach if rng.random() * (self._spec.length or 0) < _CAREFUL else world.sketch
         for attempt in range(TRIES):
             # The families asked for may hold no rule but the hidden one.
@@ -59,10 +61,10 @@ class Lookalikes(Generic[R, U]):
     def _variant(self) -> R | None:
         if self._rng.random() >= _VARIANTS:
             return None
-        models = [self._rng.choice(self._plot.evidence).version, *self._current.values()]
-        patch = self._plot.world.draw_patch(self._rng.choice(models).rule, self._rng)
+        models = [self._rng.choice(self._hidden).version, *self._current.values()]
+        patch = self._world.draw_patch(self._rng.choice(models).rule, self._rng)
         return patch[0] if patch else None
 
     def _harmless(self, rule: R) -> bool:
-        """Whether following this rule, in place of the right one, fails the query."""
-        return any(rule.apply(path.states[0]) != path.states[-1] for path in self._plot.first_query)
+        """Whether following this rule, in place of the right one, fails every request."""
+        return all(any(rule.apply(path.states[0]) != path.states[-1] for path in q) for q in self._queries)

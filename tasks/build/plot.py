@@ -9,16 +9,19 @@ from typing import Any, Generic
 from rulekeep.tasks.build.cues import RIVALS, Cues, draw_cues
 from rulekeep.tasks.build.procedures import Version, draw_procedure
 from rulekeep.tasks.build.queries import Path, QuerySampler
-from rulekeep.tasks.capabilities.capability import Capability
+from rulekeep.tasks.build.schedule import draw_schedule
+from rulekeep.tasks.capabilities.capability import Capability, Stages
+from rulekeep.tasks.dials import REQUESTS
 from rulekeep.tasks.domain import Narrowable, RuleDomain, World
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.ids import PAIRED_FIELDS, pair_id
-from rulekeep.tasks.rules import Family, R, U
+from rulekeep.tasks.rules import Example, Family, R, U
 from rulekeep.tasks.seeds import stream
 from rulekeep.tasks.spec import Spec
 from rulekeep.tasks.split import within_split
 
 ATTEMPTS = 12
+_CHAIN_TRIES = 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Scene(Generic[R, U]):
 
 @dataclass(frozen=True)
 class Plot(Generic[R, U]):
+    """What one request rests on. Nothing that is shown after the request is in it."""
+
     label: str
     """The root of every random stream that is the same across a pair."""
     world: World[R, U]
@@ -38,19 +43,22 @@ class Plot(Generic[R, U]):
     evidence: Sequence[Scene[R, U]]
     """The showings of the hidden rules, by stage or by version."""
     scenes: Sequence[Scene[R, U]]
-    """The same and the rivals' showings, in the order of the history."""
+    """The same and the other procedures' showings, in the order of the history."""
     sampler: QuerySampler[R, U]
     first_query: Sequence[Path[U]]
+    chain: int
+    """Which of the episode's hidden chains it asks for."""
 
 
-def draw_plot(
+def draw_plots(
     domain: RuleDomain[R, U],
     capability: Capability,
     spec: Spec,
     families: Sequence[Family],
     seed: int,
     index: int,
-) -> Plot[R, U]:
+) -> Sequence[Plot[R, U]]:
+    """One for each request."""
     paired = spec.model_dump_json(include={*PAIRED_FIELDS})
     return _draw_plot(domain, capability, paired, tuple(families), seed, index)
 
@@ -63,7 +71,7 @@ def _draw_plot(
     families: tuple[Family, ...],
     seed: int,
     index: int,
-) -> Plot[Any, Any]:
+) -> Sequence[Plot[Any, Any]]:
     # Only the paired settings get this far, so nothing else can reach the rules or the query.
     spec = Spec.model_validate_json(paired)
     label = pair_id(spec, seed, index)
@@ -79,23 +87,68 @@ def _draw_plot(
     raise AssertionError("unreachable")
 
 
-def _attempt(world: World[R, U], capability: Capability, spec: Spec, label: str, rng: Random) -> Plot[R, U]:
+def _attempt(
+    world: World[R, U], capability: Capability, spec: Spec, label: str, rng: Random
+) -> list[Plot[R, U]]:
     if not capability.chained and isinstance(world, Narrowable):
         world = world.narrowed(rng)
-    stages, witnesses = capability.draw(world, spec, rng)
-    # A rival is drawn just as the hidden procedure is, so that neither is the odd one out.
     count = RIVALS if spec.cue == "latent" or world.associative else 0
+    # A chain that came later than the rivals would be the odd one out.
+    chains = _draw_chains(world, capability, spec, 1 if count else capability.chains(spec), rng)
+    # A rival is drawn just as the hidden procedure is, for the same reason.
     rivals = [draw_procedure(world, spec.edits, spec.revision, rng) for _ in range(count)]
-    sampler = QuerySampler(world, stages, [rival.rule for rival in rivals], witnesses)
-    query = sampler.draw(rng)
+    schedule = draw_schedule(REQUESTS.of(spec), len(chains), spec.edits, stream(label, "schedule"))
+    depth = len(chains[0].versions)
+    lineages = [last.lineage() for last in (*(one for each in chains for one in each.versions), *rivals)]
 
-    cues = draw_cues(spec.cue, len(stages), len(rivals), rng)
+    queries: list[tuple[QuerySampler[R, U], list[Path[U]]]] = []
+    answered: list[list[Example[U]]] = [[] for _ in chains]
+    for chain, version in zip(schedule.asked, schedule.versions, strict=True):
+        now = [lineage[version - spec.edits - 1] for lineage in lineages]
+        start, end = chain * depth, (chain + 1) * depth
+        others = [other.rule for other in (*now[:start], *now[end:])]
+        earlier = [example for each in answered for example in each]
+        witnesses = chains[chain].witnesses
+        sampler = QuerySampler(world, now[start:end], others, witnesses, earlier, tuple(answered[chain]))
+        queries.append((sampler, paths := sampler.draw(rng)))
+        answered[chain] += [Example(path.states[0], path.states[-1]) for path in paths]
+
+    cues = draw_cues(spec.cue, len(chains) * depth, len(rivals), rng)
     procedures = [
-        [Scene(name, version) for version in last.lineage()]
-        for name, last in zip(cues.shown, [*stages, *rivals], strict=True)
+        [Scene(name, version) for version in lineage]
+        for name, lineage in zip(cues.shown, lineages, strict=True)
     ]
-    evidence = [scene for procedure in procedures[: len(stages)] for scene in procedure]
-    return Plot(label, world, cues, evidence, _interleave(procedures, rng), sampler, query)
+    due = {
+        id(scene): schedule.due(min(place // depth, len(chains) - 1), version)
+        for place, procedure in enumerate(procedures)
+        for version, scene in enumerate(procedure)
+    }
+    scenes = sorted(_interleave(procedures, rng), key=lambda scene: due[id(scene)])
+    plots = []
+    for number, (chain, query) in enumerate(zip(schedule.asked, queries, strict=True)):
+        own = slice(chain * depth, (chain + 1) * depth)
+        evidence = [scene for procedure in procedures[own] for scene in procedure if due[id(scene)] <= number]
+        shown = [scene for scene in scenes if due[id(scene)] <= number]
+        plots.append(Plot(label, world, cues._replace(asked=cues.asked[own]), evidence, shown, *query, chain))
+    return plots
+
+
+def _draw_chains(
+    world: World[R, U], capability: Capability, spec: Spec, most: int, rng: Random
+) -> list[Stages[R, U]]:
+    """Fewer than `most` if the families asked for hold too few rules."""
+    chains: dict[tuple[R, ...], Stages[R, U]] = {}
+    for _ in range(most + _CHAIN_TRIES):
+        stages = capability.draw(world, spec, rng)
+        chains.setdefault(tuple(version.rule for version in stages.versions), stages)
+        if len(chains) == most:
+            break
+    return list(chains.values())
+
+
+def hidden_scenes(plots: Sequence[Plot[R, U]]) -> list[Scene[R, U]]:
+    """Every showing that some request rests on."""
+    return list({id(scene): scene for plot in plots for scene in plot.evidence}.values())
 
 
 def _interleave(procedures: Sequence[Sequence[Scene[R, U]]], rng: Random) -> list[Scene[R, U]]:

@@ -13,7 +13,7 @@ from rulekeep.tasks.build.procedures import Version
 from rulekeep.tasks.domain import Balanced, Design, World
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.key import FoilKind
-from rulekeep.tasks.rules import R, U
+from rulekeep.tasks.rules import Example, R, U
 
 DRAWS = 4000
 FRESH_DRAWS = 100
@@ -50,17 +50,26 @@ class QuerySampler(Generic[R, U]):
     """Draws certified queries for one chain of procedures, each in its last version."""
 
     def __init__(
-        self, world: World[R, U], stages: Sequence[Version[R, U]], rivals: Sequence[R], witnesses: Sequence[U]
+        self,
+        world: World[R, U],
+        stages: Sequence[Version[R, U]],
+        rivals: Sequence[R],
+        witnesses: Sequence[U],
+        answered: Sequence[Example[U]] = (),
+        rehearsed: Sequence[Example[U]] = (),
     ) -> None:
+        """`answered` is what feedback on earlier requests can show, and `rehearsed` that on this chain."""
         self.world, self.stages, self._witnesses = world, stages, witnesses
         self._balanced = world if isinstance(world, Balanced) and len(stages) == 1 else None
         self.mistakes = self._own_mistakes()
         self.mistakes += [Mistake("no distractor gives the answer", rival.apply) for rival in rivals]
+        shown = [example for stage in stages for each in stage.lineage() for example in each.lesson.examples]
+        if rehearsed:
+            copied = [rehearsed, *[[*stages[0].lesson.examples, *rehearsed]] * (len(stages) == 1)]
+            self.mistakes += [Mistake("novel", partial(world.catalogue.imitate, each)) for each in copied]
         self._seen: set[Hashable] = {
             mark
-            for stage in stages
-            for version in stage.lineage()
-            for example in version.lesson.examples
+            for example in (*shown, *answered)
             for unit in (example.before, example.after)
             for mark in world.marks(unit)
         }

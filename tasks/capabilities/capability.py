@@ -47,6 +47,10 @@ class Capability:
         """There are `spec.depth` procedures, each revised `spec.edits` times. The audit holds it to that."""
         return Stages([draw_procedure(world, spec.edits, spec.revision, rng)])
 
+    def chains(self, spec: Spec) -> int:
+        """How many times `draw` is called for a live episode. Each request asks for one of the results."""
+        return 1
+
     def most_queries(self, spec: Spec) -> int:
         """How many queries one history can serve."""
         return MAX_QUERIES

@@ -1,12 +1,13 @@
 """What a key says of scattered evidence: its jobs, the mistakes that it invites, and guarantees 8 and 9."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from rulekeep.tasks.build.layout import Piece
 from rulekeep.tasks.build.plot import Plot, Scene
+from rulekeep.tasks.build.procedures import Version
 from rulekeep.tasks.build.queries import Path
 from rulekeep.tasks.domain import Question
 from rulekeep.tasks.key import Evidence, Foil, FoilKind, Key
@@ -16,11 +17,11 @@ from rulekeep.tasks.scattered.ledger import largest_state
 from rulekeep.tasks.scattered.notation import notation_for
 from rulekeep.tasks.scattered.procedures import Work
 from rulekeep.tasks.scattered.recorder import Recorder, Written
-from rulekeep.tasks.scattered.script import Script
 from rulekeep.tasks.text.tokens import Tokenizer
 
 
 class Span(NamedTuple):
+    piece: int
     messages: tuple[int, int]
     tokens: tuple[int, int]
 
@@ -36,7 +37,7 @@ class Slip(NamedTuple):
 
 @dataclass(frozen=True)
 class Facts:
-    """What holds for every query of one history."""
+    """What holds for every query at one place in a history."""
 
     jobs: Sequence[Sequence[Span]]
     """The right jobs of each hidden version."""
@@ -47,7 +48,7 @@ class Facts:
 
 
 def final_rules(recorder: Recorder[U]) -> list[Scene[Any, U]]:
-    """Every procedure as it stands at the end."""
+    """Every procedure as it stands at the end of the record."""
     last = {
         each.turn.procedure: each.turn.version for each in recorder.written if isinstance(each.turn, Work)
     }
@@ -55,26 +56,26 @@ def final_rules(recorder: Recorder[U]) -> list[Scene[Any, U]]:
 
 
 def gather_facts(
-    script: Script[R, U], pieces: Sequence[Piece], recorder: Recorder[U], tokenizer: Tokenizer
-) -> tuple[list[Piece], Facts]:
-    """The pieces, with the hidden jobs marked as evidence, and the facts."""
-    written, hidden = recorder.written, script.steady[: script.cast.spec.depth]
+    asked: Mapping[int, Version[R, U]], pieces: Sequence[Piece], recorder: Recorder[U], tokenizer: Tokenizer
+) -> Facts:
+    """`asked` is procedure -> version, for each stage of the request that follows `pieces`."""
+    written, hidden = recorder.written, list(asked.values())
     places = {id(piece.block.messages): place for place, piece in enumerate(pieces)}
     starts = [0, *accumulate(len(piece.block.messages) for piece in pieces)]
     offsets = [0, *accumulate(piece.tokens for piece in pieces)]
     numbers = {id(v): number for number, v in enumerate(v for last in hidden for v in last.lineage())}
-    marked, jobs = list(pieces), [list[Span]() for _ in numbers]
+    jobs = [list[Span]() for _ in numbers]
     for each in written:
         if isinstance(each.turn, Work) and not each.turn.wrong and id(each.turn.version) in numbers:
             at, number = places[id(each.messages)], numbers[id(each.turn.version)]
-            marked[at] = replace(pieces[at], evidence=number)
-            jobs[number].append(Span((starts[at], starts[at + 1]), (offsets[at], offsets[at + 1])))
-    trails = [_trail(written, stage) for stage in range(len(hidden))]
+            jobs[number].append(Span(at, (starts[at], starts[at + 1]), (offsets[at], offsets[at + 1])))
+    trails = [_trail(written, procedure) for procedure in asked]
     needed = {places[id(each.messages)] for trail in trails for each in trail}
-    notation = notation_for(script.cast.plot.world.catalogue)
-    return marked, Facts(
+    notation = notation_for(hidden[0].catalogue)
+    stages = enumerate(zip(asked, trails, strict=True))
+    return Facts(
         jobs,
-        [slip for stage, trail in enumerate(trails) for slip in _slips(recorder, stage, trail)],
+        [slip for stage, (own, trail) in stages for slip in _slips(recorder, own, stage, trail)],
         needed_tokens=sum(pieces[at].tokens for at in needed),
         searches=max(map(_searches, trails)),
         state_tokens=largest_state((each.entry for each in written), notation, tokenizer.count),
@@ -97,14 +98,14 @@ def _searches(trail: Sequence[Written]) -> int:
     return len({name for each in trail if each.partner is not None for name in each.entry}) + 1
 
 
-def _slips(recorder: Recorder[Any], stage: int, trail: Sequence[Written]) -> Iterator[Slip]:
+def _slips(recorder: Recorder[Any], procedure: int, stage: int, trail: Sequence[Written]) -> Iterator[Slip]:
     """To miss a trade after the last job is to end up with the other party to it."""
     names, rules = recorder.names, {scene.name: scene.version.rule for scene in final_rules(recorder)}
     for each in reversed(trail):
         if isinstance(each.turn, Work):
             break
         if each.partner is not None:
-            other = names[each.partner if each.turn.procedure == stage else each.turn.procedure]
+            other = names[each.partner if each.turn.procedure == procedure else each.turn.procedure]
             if other in rules:
                 yield Slip("missed_trade", other, stage, rules[other])
     for entry, turn, *_ in trail:
@@ -112,7 +113,7 @@ def _slips(recorder: Recorder[Any], stage: int, trail: Sequence[Written]) -> Ite
             yield Slip("kept_retracted", f"ticket {entry.ticket}", stage, turn.wrong)
     # To miss them all is to follow whatever last worked under the name.
     for entry, turn, *_ in reversed(recorder.written):
-        if isinstance(entry, Job) and isinstance(turn, Work) and entry.showing.name == names[stage]:
+        if isinstance(entry, Job) and isinstance(turn, Work) and entry.showing.name == names[procedure]:
             yield Slip("missed_trade", names[turn.procedure], stage, turn.version.rule)
             break
 

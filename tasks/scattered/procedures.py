@@ -7,6 +7,7 @@ and they borrow the actions of the steady ones.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from random import Random
 from typing import Any, Generic, NamedTuple, TypeAlias
@@ -58,12 +59,33 @@ Turn: TypeAlias = Work | Rename | Withdraw
 
 @dataclass(frozen=True)
 class Cast(Generic[R, U]):
-    plot: Plot[R, U]
+    plots: Sequence[Plot[R, U]]
     spec: Spec
+
+    @property
+    def plot(self) -> Plot[R, U]:
+        """For what all requests share."""
+        return self.plots[-1]
+
+    @cached_property
+    def hidden(self) -> list[Version[R, U]]:
+        """The last version of each stage of each chain."""
+        last = {plot.chain: plot for plot in self.plots}
+        return [stage for chain in sorted(last) for stage in last[chain].sampler.stages]
+
+    def asked(self, number: int) -> range:
+        """The procedures that a request asks for."""
+        chain = self.plots[number].chain
+        return range(chain * self.spec.depth, (chain + 1) * self.spec.depth)
+
+    def shown(self, procedure: int, number: int) -> int:
+        """How many versions of a steady procedure precede a request. A rival keeps step with a hidden one."""
+        name = self.plot.cues.shown[procedure % len(self.hidden)]
+        return sum(scene.name == name for scene in self.plots[number].scenes) if number >= 0 else 0
 
     def steady(self, size: int, rng: Random) -> list[Version[R, U]]:
         """The last version of each, the hidden ones first."""
-        versions = list(self.plot.sampler.stages)
+        versions = list(self.hidden)
         for _ in range(size + TRIES):
             if len(versions) == size:
                 return [_announced(version) for version in versions]
@@ -72,12 +94,16 @@ class Cast(Generic[R, U]):
                 versions.append(rival)
         raise SearchFailed("memory is needed", "no other rule can be shown beside the hidden one")
 
-    def steady_turns(self, procedure: int, last: Version[R, U], rng: Random) -> tuple[list[Turn], list[Turn]]:
-        """Those up to its last job, and those after."""
+    def steady_turns(
+        self, procedure: int, versions: Sequence[Version[R, U]], rng: Random
+    ) -> tuple[list[Turn], list[Turn]]:
+        """To show these versions before one request: the turns up to its last job, and those after."""
+        if not versions:
+            return [], [Rename(procedure)]
         head: list[Turn] = []
-        for version in last.lineage():
+        for version in versions:
             jobs = self._jobs(procedure, version, rng, careful=True)
-            if version is last:
+            if version is versions[-1]:
                 if not (wrong := self._wrong_job(procedure, version, rng, tries=TRIES // 10)):
                     raise SearchFailed("determined", f"no job can get {version.rule.describe()!r} wrong")
                 jobs.insert(rng.randint(1, max(1, len(jobs) // 2)), wrong)
@@ -88,22 +114,25 @@ class Cast(Generic[R, U]):
         return head, rng.sample(tail, len(tail))
 
     def busy_turns(self, procedures: range, steady: Sequence[Version[R, U]], rng: Random) -> Iterator[Turn]:
-        """Without end. Between them they begin with the action of each steady procedure."""
+        """Without end. Between them they begin with each steady action that is in force at a request."""
         models = [version.rule for last in steady for version in last.lineage()]
         # Actions that are never asked for, or the history would narrow a guess down to a few.
         models += [self.plot.world.draw_rule(rng) for _ in steady]
         drawn = count()
 
         def life(procedure: int) -> Iterator[Turn]:
-            model, versions = steady[procedure % len(steady)].rule, list[Version[R, U]]()
+            model, *owed = self.in_force(procedure % len(steady), steady[procedure % len(steady)])
+            versions, akin = list[Version[R, U]](), True
             while True:
-                version = self._next_version(versions, model, next(drawn) < _CAREFUL, rng)
+                version = self._next_version(versions, model, next(drawn) < _CAREFUL, akin, rng)
                 jobs: list[Turn] = [*self._jobs(procedure, version, rng)]
                 if rng.random() < _WRONG and (wrong := self._wrong_job(procedure, version, rng, tries=1)):
                     jobs.insert(rng.randint(1, max(1, len(jobs) // 2)), wrong)
                     jobs.append(Withdraw(procedure))
                 yield from jobs
                 model, versions = rng.choice(models), [*versions[-self.spec.edits - 1 :], version]
+                if akin := bool(owed):
+                    model = owed.pop(0)
 
         lives = [life(procedure) for procedure in procedures]
         while True:
@@ -113,14 +142,23 @@ class Cast(Generic[R, U]):
                 if rng.random() < 1 / _JOBS_A_TRADE:
                     yield Rename(rng.choice(procedures))
 
+    def in_force(self, procedure: int, last: Version[R, U], requests: int | None = None) -> list[R]:
+        """The rule of each version of a steady procedure that is in force at one of the first requests."""
+        lineage, numbers = last.lineage(), range(len(self.plots))[:requests]
+        counts = sorted({self.shown(procedure, number) for number in numbers} - {0})
+        return [lineage[shown - 1].rule for shown in counts]
+
     def _next_version(
-        self, earlier: Sequence[Version[R, U]], model: R, careful: bool, rng: Random
+        self, earlier: Sequence[Version[R, U]], model: R, careful: bool, akin: bool, rng: Random
     ) -> Version[R, U]:
-        """Revised in the ways in which the hidden ones are, so that no kind of notice singles those out."""
+        """Revised in the ways in which the hidden ones are, so that no kind of notice singles those out.
+
+        If `akin`, it has to borrow the action of `model`, as a patch or a return would not.
+        """
         world, mode = self.plot.world, self.spec.revision
         show = world.teach if careful else world.sketch
         change: Change = "announced" if earlier else "first"
-        if earlier and self.spec.edits:
+        if self.spec.edits and not akin:
             way = rng.choice(("announced", "announced", "patch", "revert")) if mode == "mixed" else mode
             # A run of patches would all have to be kept, so none is longer than a hidden one can be.
             patched = all(version.change == "patch" for version in earlier[-self.spec.edits :])
@@ -143,9 +181,10 @@ class Cast(Generic[R, U]):
         raise SearchFailed("memory is needed", "no other rule can be shown beside the hidden one")
 
     def _harmless(self, rule: R) -> bool:
-        """Whether it differs on the query from every hidden rule."""
+        """Whether it differs from every hidden rule on each query for it."""
         return all(
-            any(rule.apply(path.states[n], n) != path.states[n + 1] for path in self.plot.first_query)
+            any(rule.apply(path.states[n], n) != path.states[n + 1] for path in plot.first_query)
+            for plot in self.plots
             for n in range(self.spec.depth)
         )
 
@@ -167,7 +206,8 @@ class Cast(Generic[R, U]):
         """Fresh inputs, put through a rule that is easily taken for the right one."""
         world, rule = self.plot.world, version.rule
         taken = {mark for example in version.lesson.examples for mark in world.marks(example.before)}
-        taken |= {mark for path in self.plot.first_query for mark in world.marks(path.states[0])}
+        asked = (path.states[0] for plot in self.plots for path in plot.first_query)
+        taken |= {mark for unit in asked for mark in world.marks(unit)}
         misses = list(world.near_misses(rule))
         for attempt in range(tries):
             wrong = rng.choice(misses) if misses and attempt <= tries // 2 else draw_akin(world, rule, rng)

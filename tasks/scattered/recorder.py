@@ -1,6 +1,7 @@
 """Writes procedures' turns into a history, giving each job a ticket and each procedure its present name."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from random import Random
 from typing import Any, Generic, NamedTuple
@@ -37,6 +38,13 @@ class Recorder(Generic[U]):
     @property
     def names(self) -> list[str]:
         return [held[-1] for held in self._held]
+
+    def go_on(self, final: Sequence[str]) -> "Recorder[U]":
+        """After a request, all trade again, towards new final names. Returns the record as it stood."""
+        stood = copy(self)
+        self._held, self.written = [list(held) for held in self._held], list(self.written)
+        self._final, self._trading = final, list(range(len(self._held)))
+        return stood
 
     def has_final_name(self, procedure: int) -> bool:
         return self._held[procedure][-1] == self._final[procedure]

@@ -19,7 +19,8 @@ def is_scattered(spec: Spec) -> bool:
     return bool(EVIDENCE.of(spec) == "scattered")
 
 
-def resolve_evidence(spec: Spec) -> Spec:
+def resolve_evidence(spec: Spec, hidden: int) -> Spec:
+    """`hidden` is how many procedures are asked for."""
     if not is_scattered(spec):
         kept = {name: value for name, value in spec.layout_dials.items() if name != PROCEDURES.name}
         return spec.model_copy(update={"layout_dials": kept})
@@ -32,10 +33,10 @@ def resolve_evidence(spec: Spec) -> Spec:
     if spec.position is not None and not POSITIONS[0] <= spec.position <= POSITIONS[1]:
         raise InputError("Under --evidence scattered, --position must be from {} to {}.".format(*POSITIONS))
     # Each stage, and one rival at least, needs a busy procedure to share its action.
-    least = 2 * (spec.depth + 1)
+    least = 2 * (hidden + 1)
     count = PROCEDURES.of(spec) or max(USUAL_PROCEDURES, least)
     if count < least:
-        raise InputError(f"A chain of {spec.depth} needs --procedures {least} or more, not {count}.")
+        raise InputError(f"To hide {hidden} procedures takes --procedures {least} or more, not {count}.")
     return PROCEDURES.set(spec, count).model_copy(update={"complexity": max(spec.complexity, FEWEST_CLAUSES)})
 
 

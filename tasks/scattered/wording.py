@@ -8,13 +8,13 @@ The work is recorded in numbered tickets. Each puts an input or two through one 
 tickets, far apart, to show what that {noun} does. Several {noun}s may act alike and differ only in their \
 conditions. These conventions hold throughout:
 - Names are traded. When two names are announced to be traded, each {noun} takes the other's name from then \
-on, and keeps its own rule and its own past tickets. Every message, the last request too, uses the names as \
+on, and keeps its own rule and its own past tickets. Every message, {request} too, uses the names as \
 they stand at that moment.
 - Every change to a rule is announced, in the first ticket that shows it. After a new version, or a return \
 to an earlier one, only that {noun}'s tickets from that one on count. After a patch, its tickets from that \
 one on all show the patched part, in the way that the notice says, and its earlier tickets still show \
 the rest.
-- Some tickets are done wrongly, and each of those is withdrawn later, by its number. A withdrawn ticket \
+- Some tickets are done wrongly, and each of those is withdrawn {later}, by its number. A withdrawn ticket \
 shows nothing. All other tickets are right."""
 OPENING, CLOSING = CONVENTIONS[:41], CONVENTIONS[-28:]
 
@@ -39,11 +39,12 @@ REPLIES = ("Noted.", "Understood.", "I will keep that in mind.", "Got it.")
 _SILENT_CHANGES = re.compile(r" ?[^.\n]*latest showing\s+counts[^.\n]*\.")
 
 
-def with_conventions(prefix: str, noun: str) -> str:
+def with_conventions(prefix: str, noun: str, live: bool) -> str:
     """A domain's prefix, less its sentence on silent changes, which do not happen here."""
     body = _SILENT_CHANGES.sub("", prefix)
     end = body[len(body.rstrip()) :]
-    return f"{body.rstrip()}\n\n{CONVENTIONS.format(noun=noun)}{end}"
+    request, later = ("every request", "before the next request") if live else ("the last request", "later")
+    return f"{body.rstrip()}\n\n{CONVENTIONS.format(noun=noun, request=request, later=later)}{end}"
 
 
 def pattern(templates: Sequence[str], blank: str) -> re.Pattern[str]:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pytest
 
-from rulekeep.tasks.build.plot import draw_plot
+from rulekeep.tasks.build.plot import draw_plots
 from rulekeep.tasks.generate import resolve
 from rulekeep.tasks.library import CAPABILITIES
 from rulekeep.tasks.spec import Spec
@@ -44,7 +44,7 @@ def test_steps_that_always_agree_share_the_weight_of_one():
 
 def test_versions_give_answers_of_one_length_and_other_operators_do_not_hint_at_it():
     spec = resolve(Spec(domain="string", task="revision", edits=5, condition="zero-distance"))
-    plot, rng = draw_plot(STRING, CAPABILITIES[spec.task], spec, STRING.families, 7, 0), Random(0)
+    (plot,), rng = draw_plots(STRING, CAPABILITIES[spec.task], spec, STRING.families, 7, 0), Random(0)
     [own] = {shape_of(plot.world.catalogue, scene.version.rule) for scene in plot.evidence}
     others = {shape_of(plot.world.catalogue, plot.world.draw_rule(rng)) for _ in range(100)}
     assert others == {Shape(own.arity, growth) for growth in ("shrinks", "keeps", "grows")}
