@@ -53,6 +53,8 @@ class Activity:
     """Tools that the program offered and the model was not shown."""
     home: dict[str, str] = field(default_factory=dict)
     """Path -> text, at the end."""
+    earlier: int = 0
+    """How many prompts a live episode's earlier requests sent. Those may be bases, so read it `joined`."""
 
     @property
     def compactions(self) -> int:
@@ -74,9 +76,9 @@ class Activity:
 
 def joined(activities: Sequence[Activity]) -> Activity:
     """Those of a live episode's requests as one, in which the earlier launches only built its memory."""
-    whole = replace(activities[-1], launches=[], prompts=[])
+    whole = replace(activities[-1], launches=[], prompts=[], earlier=0)
     for activity in activities:
-        launches, prompts = len(whole.launches), len(whole.prompts)
+        launches, prompts = len(whole.launches), len(whole.prompts) - activity.earlier
         whole.launches = [*(replace(one, phase="job") for one in whole.launches), *activity.launches]
         whole.prompts += [
             replace(one, launch=one.launch + launches, base=None if one.base is None else one.base + prompts)

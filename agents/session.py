@@ -62,11 +62,13 @@ class Session:
         self._kept: dict[str, object] = {}
         self._closing = ExitStack()
         self._requests: list[str] = []
-        self.begin(problem)
+        self.begin(problem, problem.history)
 
-    def begin(self, problem: Problem) -> None:
+    def begin(self, problem: Problem, news: Sequence[Message]) -> None:
         """Turn to a request. The limits, the rollout and the offered tools are each request's own."""
         self.problem = problem
+        self.news = news
+        """The end of the history that follows the agent's own last turn: any feedback, and a stretch."""
         self._requests.append(problem.request.content.strip())
         self.max_turns = self._set_turns or problem.max_turns
         self.max_output = self._set_output or problem.max_output

@@ -192,10 +192,10 @@ class Environment:
                 with ending_on_fault(self.rollout):
                     scaffold.run(session)
                 self.over = True
-                if not self.end_request().go_on():
+                if not (following := self.end_request().go_on()):
                     return self
                 on_next()
-                session.begin(self.conversation())
+                session.begin(self.conversation(), following[:-1])
 
     def call(self, name: str, arguments: str) -> ToolResult:
         """Run one call, from any thread, for a loop whose replies we do not see. A fault sets the ending."""
@@ -239,6 +239,7 @@ class Environment:
         self.rollout.feedback = said.content if said else None
         self._earlier.append(self.work[self.number])
         self._begin(self.number + 1)
+        self.rollout.delivery = self._earlier[-1].rollout.delivery
         return [*filter(None, [said]), *self._problem.messages[1:]]
 
     def end(self, ending: Ending = "finished", error: str | None = None) -> Self:

@@ -55,6 +55,12 @@ class Turns:
         self._given: set[Hashable] = set()
         self._unanswered: set[Hashable] = set()
 
+    def next_request(self) -> Activity:
+        """Each request of a live episode has a record of its own."""
+        done = self.activity
+        self.activity = Activity(done.version, done.conversation, earlier=done.earlier + len(done.prompts))
+        return self.activity
+
     def take(self, prompt: Prompt) -> Reply:
         """Hidden reasoning stays on this side: the program's protocol may not be its provider's."""
         tokens, compacts = self.window.count(prompt), self._compacts(prompt)
@@ -124,8 +130,11 @@ class Turns:
     def _blame(self, error: Exception, overflow: Overflow, sent: Sequence[Message], tokens: int) -> Exception:
         """Only a first real prompt can be too long through no doing of the agent's.
 
-        A greeting, or a request for a title, is not that prompt.
+        A greeting, or a request for a title, is not that prompt. Nor is an agent that never compacts to blame
+        when a live conversation comes to the end of the window.
         """
+        if self._attempt.live and self._compaction is None and error is overflow:
+            return overflow
         cut_all_along = error is overflow and overflow.usage is not None and bool(self._given)
         continued = any(identity(one) in self._given for one in sent if one.role == "assistant")
         if cut_all_along or (not continued and tokens > _SIDE_CALL * self._longest):
@@ -147,7 +156,8 @@ class Turns:
         saved.messages = [*map(to_chat, prompt.messages[saved.shared :])]
         if saved.base is None or self._recent[saved.base].tools != prompt.tools:
             saved.tools = [*map(tool_to_chat, prompt.tools)]
-        self._recent = dict([*self._recent.items(), (len(self.activity.prompts), prompt)][-_BASES:])
+        number = self.activity.earlier + len(self.activity.prompts)
+        self._recent = dict([*self._recent.items(), (number, prompt)][-_BASES:])
         self.activity.prompts.append(saved)
         self.activity.left_out = sorted({*self.activity.left_out, *prompt.left_out})
 

@@ -69,5 +69,6 @@ class Command(Record):
         if not isinstance(host := session.sandbox, ProgramHost) or session.problem.tree is None:
             raise InputError("The command scaffold runs a program in a container. Add --sandbox docker.")
         session.rollout.delivery, deliver = DELIVERIES[self.history]
-        with Program(self, session, host) as program:
+        # A container that the agent has broken is replaced, and then the program starts afresh.
+        with session.keep(f"program in {id(host)}", lambda: Program(self, session, host)) as program:
             deliver(program)

@@ -10,6 +10,7 @@ from rulekeep.agents.presets.shell_tools import SHELL_TOOLS
 from rulekeep.agents.relay.turns import WindowFound
 from rulekeep.agents.scaffolds.program import Program
 from rulekeep.sandbox.paths import HOME
+from rulekeep.tasks.feedback import is_feedback
 from rulekeep.tasks.messages import Message, to_chat, transcript
 
 IN_FILE = f"Our conversation so far, with all the work that you did in it, is in {HOME}/history.txt.\n\n"
@@ -36,8 +37,9 @@ _LEAST_STEP = 1 / 16
 
 
 def in_one_file(program: Program) -> None:
-    problem = program.session.problem
-    program.request(_files(problem.history, IN_FILE + problem.request.content))
+    problem, news = program.session.problem, program.session.news
+    told = "".join(f"{message.content}\n\n" for message in news[:1] if is_feedback(message))
+    program.request(_files(problem.history, told + IN_FILE + problem.request.content))
 
 
 def job_by_job(program: Program) -> None:
@@ -45,7 +47,9 @@ def job_by_job(program: Program) -> None:
     limit = settings.keep_bytes
     memory = NOTES if limit is None else ONLY_NOTES.format(limit=max(0, limit - len("notes.md")))
     size = min(settings.launch_tokens, (session.window or settings.launch_tokens * 8) // 8)
-    waiting, shown = _Jobs(session.problem.history, session.count if size else len), 0
+    # Its own work on a request is one more job, since it may have no conversation to remember that by.
+    shown = program.asked or 0
+    waiting = _Jobs(session.problem.history[shown:], session.count if size else len)
     while waiting:
         part, _ = waiting.take(size)
         shown += len(part)
@@ -69,8 +73,10 @@ def _seed_in_stretches(program: Program) -> None:
     """
     settings, session, turns = program.settings, program.session, program.relay.turns
     program.activity.conversation = settings.conversation
-    history = SHELL_TOOLS[settings.conversation].own(session.problem.history)
-    waiting, shown = _Jobs(history, session.count), 0
+    history = session.problem.history
+    unseen = history if program.asked is None else session.news
+    waiting = _Jobs(SHELL_TOOLS[settings.conversation].own(unseen), session.count)
+    shown = len(history) - len(unseen)
     fixed = (settings.overhead or 0) + session.count(session.problem.prefix.content)
     while waiting:
         ratio = turns.window.ratio or UNSEEN_RATIO

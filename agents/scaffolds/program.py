@@ -26,13 +26,20 @@ class Program:
     def __init__(self, settings: "Command", session: Session, host: ProgramHost) -> None:
         self.settings, self.session, self._host = settings, session, host
         self.relay = Relay(session, settings.compaction, settings.embedder)
-        self.activity = session.rollout.activity = self.relay.turns.activity
+        self.activity = self.relay.turns.activity
+        self.asked: int | None = None
+        """How many messages of the history came before the last request that it was put."""
         self.resumes = False
         """Whether the next launch has a conversation to go on with."""
         self._emptied = False
 
     def __enter__(self) -> Self:
-        self.activity.version = version_of(self.settings, self._host)
+        """Around the work on each request."""
+        for launch in self.activity.launches[-1:]:
+            self._trim(launch)
+        self.activity = self.session.rollout.activity = self.relay.turns.next_request()
+        self.activity.version = self.activity.version or version_of(self.settings, self._host)
+        self._emptied = False
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -50,7 +57,7 @@ class Program:
     def start_again(self) -> None:
         """Leave the agent nothing of its launches so far."""
         self._host.trim_home(_OURS, 0)
-        self.resumes = False
+        self.resumes, self.asked = False, None
 
     def before_request(self, shown: int, files: Mapping[str, str]) -> None:
         """A launch that builds memory. `shown` is how many of the history's messages it has had by now."""
@@ -64,15 +71,23 @@ class Program:
             self._launch(side, launch, files)
         rollout.error = rollout.error or side.rollout.error
         self.resumes = limit is None
-        if limit is not None:
-            launch.removed = self._host.trim_home(_OURS, limit)
+        self._trim(launch)
 
     def request(self, files: Mapping[str, str]) -> None:
         problem = self.session.problem
         if self._emptied and problem.tree is not None:
             self._host.load(problem.tree)
         files = {**files, "request.txt": problem.request.content}
-        self._launch(self.session, Launch("request", len(problem.history)), files)
+        self.asked = len(problem.history)
+        try:
+            self._launch(self.session, Launch("request", self.asked), files)
+        finally:
+            self.resumes = self.settings.keep_bytes is None
+
+    def _trim(self, launch: Launch) -> None:
+        """Hold what lasts after a launch to `keep_bytes`."""
+        if (limit := self.settings.keep_bytes) is not None:
+            launch.removed = self._host.trim_home(_OURS, limit)
 
     def _launch(self, session: Session, launch: Launch, files: Mapping[str, str]) -> None:
         for name, text in {"system.txt": session.problem.prefix.content, **files}.items():

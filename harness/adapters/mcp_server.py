@@ -31,7 +31,7 @@ READ_PROMPT = ToolSpec(
 )
 FINISH = ToolSpec(
     "finish",
-    "End the episode, once the work is done. If the request asks for an answer, give your whole reply.",
+    "End the request, once the work is done. If the request asks for an answer, give your whole reply.",
     {"type": "object", "properties": {"answer": {"type": "string"}}},
 )
 _TASK = f"You are the assistant in a conversation. Carry out its last request, and then call {FINISH.name}."
@@ -84,6 +84,7 @@ class _Handlers:
         if (begun := await run_sync(self._find, self._number(context))) is None:
             raise MCPError(types.INVALID_REQUEST, "This episode is over.")
         begun.environment.rollout.delivery = "one prompt"
+        begun.unread = range(0)
         content = types.TextContent(text=f"{_TASK}\n\n{begun.prompt}")
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
 
@@ -105,14 +106,25 @@ class _Handlers:
             return OVER
         if name == READ_PROMPT.name:
             return _page(begun, arguments.get("page", 1))
+        if begun.unread:  # Such as a second `finish`, which would give up a request unseen.
+            return ToolResult(f"Error: that request is over. {_read_on(begun)}", is_error=True)
         if name != FINISH.name:
             return begun.call(name, json.dumps(arguments, ensure_ascii=False))
         answer = arguments.get("answer") or ""
         if not isinstance(answer, str) or not (answer or begun.environment.episode.problem.tools):
             return ToolResult("Error: give your reply as text, in the argument `answer`.", is_error=True)
-        self._pool.finish(number, answer)
+        self._pool.answer(number, answer)
+        if begun.unread:
+            return ToolResult(f"Recorded. {_read_on(begun)}")
         # The verdict is kept back: other episodes of the suite may share this one's answer.
         return ToolResult("Recorded. Stop here.")
+
+
+def _read_on(begun: OpenAttempt) -> str:
+    return (
+        f"The conversation goes on. Read it with {READ_PROMPT.name}, from page {begun.unread[0]} to page "
+        f"{begun.unread[-1]}. Carry out its last request, and then call {FINISH.name} again."
+    )
 
 
 def _page(begun: OpenAttempt, page: object) -> ToolResult:
@@ -120,6 +132,8 @@ def _page(begun: OpenAttempt, page: object) -> ToolResult:
     if type(page) is not int or not 1 <= page <= last:
         return ToolResult(f"Error: page must be a number from 1 to {last}.", is_error=True)
     begun.environment.rollout.delivery = "pages"
+    if page == last:
+        begun.unread = range(0)
     return ToolResult(f"[Page {page} of {last}]\n{begun.pages[page - 1]}")
 
 

@@ -3,9 +3,8 @@
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from rulekeep.adapters.record import blocks_of, joined_run, judged, prepared
 from rulekeep.agents.history import pages
@@ -37,19 +36,34 @@ class OpenAttempt:
     environment: Environment
     began: float = field(default_factory=time.monotonic)
     heard: float = field(default_factory=time.monotonic)
+    pages: list[str] = field(init=False)
+    """All that the client has been told. Its own turns are not among them."""
+    unread: range = range(0)
+    """In a live episode, the pages that lead to the present request, until the client has read the last."""
+
+    def __post_init__(self) -> None:
+        self.pages = _pages(self.environment.episode.problem.messages)
 
     def call(self, name: str, arguments: str) -> ToolResult:
         if self.environment.turns >= CALLS_PER_TURN * self.environment.max_turns:
             self.environment.stop("turn_limit")
         return self.environment.call(name, arguments)
 
-    @cached_property
+    @property
     def prompt(self) -> str:
-        return transcript(self.environment.episode.problem.messages)
+        return transcript(self.environment.conversation().messages)
 
-    @cached_property
-    def pages(self) -> list[str]:
-        return list(pages(self.prompt, PAGE_BYTES, lambda text: len(json.dumps(text))))
+    def go_on(self) -> bool:
+        """End the request. Returns whether another follows."""
+        if following := self.environment.end_request().go_on():
+            start = len(self.pages) + 1
+            self.pages += _pages(following)
+            self.unread = range(start, len(self.pages) + 1)
+        return bool(following)
+
+
+def _pages(messages: Sequence[Message]) -> list[str]:
+    return list(pages(transcript(messages), PAGE_BYTES, lambda text: len(json.dumps(text))))
 
 
 class EpisodePool:
@@ -95,12 +109,18 @@ class EpisodePool:
                 begun.heard = time.monotonic()
             return begun
 
-    def finish(self, number: int, answer: str, ending: Ending = "finished", note: str | None = None) -> None:
+    def answer(self, number: int, answer: str) -> None:
+        """The client is done with a request, and the episode ends if that was its last."""
         with self._lock:
-            if (begun := self._open.pop(number, None)) is None:
-                return
+            if begun := self._open.get(number):
+                begun.environment.rollout.messages += [Message("assistant", answer)] * bool(answer)
+                if not begun.go_on():
+                    self._finish(number, "finished", None)
+
+    def _finish(self, number: int, ending: Ending, note: str | None) -> None:
+        with self._lock:
+            begun = self._open.pop(number)
             ended = begun.environment.end(ending, note)
-            ended.rollout.messages += [Message("assistant", answer)] * bool(answer)
             result = judged(self.run.manifest, self.waiting[number], ended)
             seconds = round(time.monotonic() - begun.began, 3)
             self._writer.add(result.model_copy(update={"seconds": seconds}), ended.work)
@@ -112,4 +132,4 @@ class EpisodePool:
         with self._lock:
             for number, begun in list(self._open.items()):
                 if time.monotonic() - begun.heard >= silent_for:
-                    self.finish(number, "", ending, note)
+                    self._finish(number, ending, note)

@@ -12,9 +12,17 @@ from rulekeep.environment import Environment, StepResult
 from rulekeep.sandbox.errors import InputError, SandboxError
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.messages import from_chat, transcript
 
 Chat = list[dict[str, Any]]
 _TYPES = {"string": str, "integer": int}
+FINISH = ToolSpec(
+    "finish",
+    "End the request, and get the next. If it asks for an answer, give your whole reply.",
+    {"type": "object", "properties": {"answer": {"type": "string"}}, "required": []},
+)
+"""For live episodes. In TRL a reply without a call ends the rollout, so the user can speak only as a tool."""
+_CALL_FINISH = f"\n\nWhen you are done with a request, call {FINISH.name}. More requests will follow."
 
 
 def grpo_arguments(
@@ -66,7 +74,7 @@ class _Attempt:
             self._environment.close()
         self._environment = self._opened(self._episodes[episode])
         self._environment.reset()
-        self._last = StepResult([])
+        self._last, self._earned = StepResult([]), 0.0
         self._fault: SandboxError | None = None
 
     def _step(self, **message: Any) -> StepResult:
@@ -74,20 +82,30 @@ class _Attempt:
         if not (self._last.done or self._fault):
             try:
                 self._last = self._environment.step({"role": "assistant", **message})
+                self._earned += self._last.reward
             except SandboxError as fault:
                 self._fault = fault
         return self._last
 
     def _call(self, name: str, arguments: Mapping[str, Any]) -> str:
+        if name == FINISH.name:
+            step = self._step(content=str(arguments.get("answer") or ""))
+            return "That was the last request." if step.done else transcript(map(from_chat, step.messages))
         step = self._step(tool_calls=[{"function": {"name": name, "arguments": arguments}}])
-        return "Error: this episode is over." if step.done or self._fault else step.messages[0]["content"]
+        if step.done or self._fault:
+            return "Error: this episode is over."
+        # A call that breaks the sandbox ends its request, and what follows is the next.
+        return transcript(map(from_chat, step.messages)) if step.verdict else step.messages[0]["content"]
 
     def _finish(self, last: Mapping[str, Any]) -> float:
-        step = self._step(content=last.get("content"))
+        """The mean reward of the requests. Those that the model never came to earn nothing."""
+        assert self._environment
+        self._step(content=last.get("content"))
+        self._environment.close()
         # Raised in a tool, it would be shown to the model as its own mistake, and end as a reward of 0.
         if self._fault:
             raise self._fault
-        return step.reward
+        return self._earned / len(self._environment.episode.requests)
 
 
 def _method(tool: ToolSpec) -> Callable[..., str]:
@@ -111,6 +129,8 @@ def _prompt(episode: Episode) -> Chat:
     messages = sendable(episode.problem.messages)
     for call in (call for message in messages for call in message.get("tool_calls", ())):
         call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+    if len(episode.requests) > 1:
+        messages[0]["content"] += _CALL_FINISH
     return messages
 
 
@@ -118,10 +138,14 @@ def _shared_tools(episodes: Sequence[Episode]) -> tuple[ToolSpec, ...]:
     if not episodes:
         raise InputError("There are no episodes to train on.")
     for episode in episodes:
-        if episode.problem.form == "completion" or len(episode.requests) > 1:
-            raise InputError(f"TRL plays one request in a chat, and the episode {episode.id} is not that.")
-        if episode.problem.tools != episodes[0].problem.tools:
+        if episode.problem.form == "completion":
+            raise InputError(f"TRL plays a chat, and the episode {episode.id} scores fixed options.")
+        if _tools(episode) != _tools(episodes[0]):
             raise InputError(
                 f"The episodes {episodes[0].id} and {episode.id} have different tools. Train on one kind."
             )
-    return episodes[0].problem.tools
+    return _tools(episodes[0])
+
+
+def _tools(episode: Episode) -> tuple[ToolSpec, ...]:
+    return (*episode.problem.tools, FINISH) if len(episode.requests) > 1 else episode.problem.tools

@@ -45,6 +45,11 @@ class Trials(NamedTuple):
         return self.passed / self.scored
 
 
+def unit(rows: Iterable[Row]) -> str:
+    """What to call the things that these rows score."""
+    return "request" if any("request" in row.dials for row in rows) else "episode"
+
+
 def by_episode(rows: Iterable[Row], measure: Measure) -> dict[str, Trials]:
     episodes: dict[str, Trials] = {}
     for row in rows:

@@ -31,7 +31,7 @@ def prompt_steps(result: Result, activity: Activity) -> list[Step]:
     """One line for each prompt, under its launch."""
     left_at = result.evidence.left_at if result.evidence else None
     lines: dict[int, list[Step]] = defaultdict(list)
-    for number, prompt in enumerate(activity.prompts, 1):
+    for number, prompt in enumerate(activity.prompts, activity.earlier + 1):
         if number == left_at:
             lines[prompt.launch].append(Step("gap", "the evidence leaves the view here"))
         lines[prompt.launch].append(Step("prompt", f"{number}: {_about(prompt)}"))

@@ -63,16 +63,26 @@ function choicesView({ choices }) {
   return choices.length ? part("Options", element("div", { class: "scroll" }, table)) : [];
 }
 
-function caseView(record, found) {
+/** A link to each request of a live episode, in the colour of its status. */
+function requestsView(record, siblings) {
+  const link = ({ record: other, address }) =>
+    element("a", { href: address, class: `status ${other.status}`, title: other.status, "aria-current": other.request === record.request }, String(other.request));
+  return record.request ? [element("nav", { class: "requests", "aria-label": "Requests" }, siblings.map(link))] : [];
+}
+
+function caseView(record, found, siblings) {
   const quote = (title, text) => (text === null ? [] : part(title, element("pre", { class: "quote" }, text)));
   const facts = [
-    `${record.model} + ${record.scaffold}`, record.trial && `trial ${record.trial}`, `${record.domain} ${record.task}`,
+    `${record.model} + ${record.scaffold}`, record.trial && `trial ${record.trial}`,
+    record.request && `request ${record.request} of ${record.requests}`, `${record.domain} ${record.task}`,
     `${record.condition} condition`, found?.usage, found?.agent,
     record.served && record.served !== record.model && `served by ${record.served}`,
   ];
   const command = ["rulekeep", "show", document.body.dataset.folder, record.episode, "--model", record.model,
-    "--scaffold", record.scaffold, "--trial", String(record.trial), "--full"].map(shellWord).join(" ");
+    "--scaffold", record.scaffold, "--trial", String(record.trial),
+    ...(record.request ? ["--request", String(record.request)] : []), "--full"].map(shellWord).join(" ");
   const head = [
+    ...requestsView(record, siblings),
     element("p", {}, statusBadge(record), " ", found?.verdict ?? record.error ?? spoken(record.failure ?? "")),
     element("p", { class: "note" }, facts.filter(Boolean).join(" · ")),
   ];
@@ -80,9 +90,10 @@ function caseView(record, found) {
   if (found?.lost) return [...head, element("p", { class: "caveat" }, "The run's folder holds no transcript of this attempt.")];
   if (!found) return [...head, element("p", { class: "caveat" }, "This transcript was left out to keep the page small."), ...uncut];
   return [
-    ...head, ...rulesView(found, record.tokens), ...quote("Request", found.request),
+    ...head, ...rulesView(found, found.tokens), ...quote("Request", found.request),
     ...quote("Right answer", found.answer), ...choicesView(found), ...treesView(found),
-    ...stepsView("What the agent did", found.steps), ...stepsView("How it built its memory", found.memory),
+    ...stepsView("What the agent did", found.steps), ...quote("What it was told next", found.feedback),
+    ...stepsView("How it built its memory", found.memory),
     ...stepsView("The prompts that it sent", found.prompts), ...stepsView("Its output, and its home at the end", found.traces),
     ...uncut,
   ];

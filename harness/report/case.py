@@ -53,6 +53,9 @@ class Case:
     steps: list[Step] = field(default_factory=list)
     verdict: str = ""
     usage: str = ""
+    tokens: int = 0
+    """How much of the script came before the request."""
+    feedback: str | None = None
     agent: str = ""
     prompts: list[Step] = field(default_factory=list)
     traces: list[Step] = field(default_factory=list)
@@ -63,6 +66,7 @@ class Case:
         return replace(
             self,
             request=clip(self.request, 4 * characters),
+            feedback=self.feedback and clip(self.feedback, 4 * characters),
             memory=clip_steps(self.memory, characters, steps // 4, None),
             steps=clip_steps(self.steps, characters, steps, self.batch),
             prompts=clip_steps(self.prompts, characters, steps, None),
@@ -83,8 +87,14 @@ def episode_case(key: Key, unit: str, request: str, start: Listing | None, outco
 
 
 def result_case(run: Run, result: Result) -> Case:
-    key, rollout = run.key(result.episode), run.rollout(result)
-    start, request = run.start(result.episode), run.request(result.episode)
+    """For a live episode, `result` is that of one request."""
+    rollout, tokens = run.rollout(result), result.tokens
+    if result.request:
+        asked = run.requests(result.episode)[result.number]
+        key, request, tokens = asked.key, asked.problem.request.content, asked.problem.tokens
+        start = None if asked.problem.tree is None else asked.problem.tree.listing()
+    else:
+        key, start, request = run.key(result.episode), run.start(result.episode), run.request(result.episode)
     unit = run.manifest.labels.showings.get(result.task, "")
     return replace(
         episode_case(key, unit, request, start, run.outcome(result)),
@@ -93,6 +103,8 @@ def result_case(run: Run, result: Result) -> Case:
         steps=steps_of(rollout.messages),
         verdict=_verdict(result, rollout),
         usage=_usage(result),
+        tokens=tokens,
+        feedback=rollout.feedback,
         agent=describe_agent(result, rollout.activity),
         prompts=prompt_steps(result, rollout.activity) if rollout.activity else [],
         traces=trace_steps(rollout.activity) if rollout.activity else [],

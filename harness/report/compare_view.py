@@ -27,7 +27,7 @@ UNPAIRED = (
     "Where there are no pairs, the two had different episodes of the same cells, and are compared as "
     "independent samples, with Newcombe's interval."
 )
-_DRAWS = "Episodes that share their hidden rules count as one draw in the intervals and the test."
+_DRAWS = "{}s that share their hidden rules count as one draw in the intervals and the test."
 
 
 def comparison_section(comparison: Comparison) -> Section:
@@ -45,13 +45,15 @@ def difference_table(title: str, differences: Sequence[Difference]) -> Table:
 
 
 def _footnote(differences: Sequence[Difference]) -> str:
-    notes = [_DRAWS] * any(d.draws < d.episodes for d in differences)
+    notes = [_DRAWS.format(d.unit.capitalize()) for d in differences if d.draws < d.episodes][:1]
     notes += [UNPAIRED] * any(not d.paired for d in differences)
     notes += [_BOTH] * any(
         d.leaning or not (d.clear or d.estimate.low <= 0 <= d.estimate.high) for d in differences
     )
     if unpaired := max((d.unpaired for d in differences), default=0):
-        notes.append(f"Left out, as only one of two arms was scored: up to {counted(unpaired, 'episode')}.")
+        notes.append(
+            f"Left out, as only one of two arms was scored: up to {counted(unpaired, differences[0].unit)}."
+        )
     return " ".join(notes)
 
 

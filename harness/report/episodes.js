@@ -1,9 +1,9 @@
 // The list of results: filters, pages, export, and the dialog that shows one.
 
 const PAGE = 20;
-const FILTERS = ["status", "model", "scaffold", "domain", "task", "condition", "length", "depth", "edits", "complexity", "family", "variant", "failure"];
-const COLUMNS = ["model", "scaffold", "condition", "variant", "length", "depth", "edits", "family", "trial", "failure"];
-const NUMBERS = new Set(["length", "depth", "edits", "trial"]);
+const FILTERS = ["status", "model", "scaffold", "domain", "task", "condition", "length", "depth", "edits", "complexity", "family", "variant", "feedback", "request", "failure"];
+const COLUMNS = ["model", "scaffold", "condition", "variant", "length", "depth", "edits", "family", "trial", "request", "failure"];
+const NUMBERS = new Set(["length", "depth", "edits", "trial", "request"]);
 
 const rows = await unpack(document.getElementById("records"));
 const fields = rows.pop();
@@ -46,8 +46,16 @@ const searched = [...new Set(["episode", "pair", "error", "failure_detail", "end
 const wordsOf = (row) => spoken(searched.map(([name, read]) => display(name, read(row))).join(" ")).toLowerCase();
 
 /** A link names the attempt itself, since its place in the list changes when a run is resumed. */
-const slot = ["episode", "model", "scaffold", "trial"].map((name) => [name, reader(name)]);
-const address = (number) => `#${new URLSearchParams(slot.map(([name, read]) => [name, read(rows[number])]))}`;
+const slot = ["episode", "model", "scaffold", "trial", "request"].map((name) => [name, reader(name)]);
+const address = (number) =>
+  `#${new URLSearchParams(slot.map(([name, read]) => [name, read(rows[number])]).filter(([, value]) => value !== null))}`;
+
+/** The requests of one attempt are neighbours among the rows. */
+function siblingsOf(number) {
+  const { request, requests } = recordAt(number);
+  const numbers = Array.from({ length: request ? requests : 0 }, (_, place) => number - request + 1 + place);
+  return numbers.map((other) => ({ record: recordAt(other), address: address(other) }));
+}
 
 /** A button that is truly disabled would drop the keyboard's focus. */
 function offer(button, action) {
@@ -89,7 +97,7 @@ async function followAddress() {
   if (!asked.has("episode")) return dialog.close();
   const number = rows.findIndex((row) => slot.every(([name, read]) => !asked.has(name) || asked.get(name) === String(read(row))));
   const absent = element("p", { class: "caveat" }, "This report holds no such attempt. The link may be from another run, or from a later report of this one.");
-  const view = number < 0 ? [absent] : caseView(recordAt(number), await findCase(number));
+  const view = number < 0 ? [absent] : caseView(recordAt(number), await findCase(number), siblingsOf(number));
   if (location.hash !== hash) return;
   current = number;
   const place = matching.indexOf(number);

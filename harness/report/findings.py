@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rulekeep.report import standing
-from rulekeep.report.accuracy import Tally, accuracy, drop
+from rulekeep.report.accuracy import Tally, accuracy, drop, unit
 from rulekeep.report.activity import delivery_notes
 from rulekeep.report.compare import Comparison
 from rulekeep.report.labels import BOUNDS_NOTE, UNEVEN_NOTE, describe, main_part
@@ -23,7 +23,7 @@ def headline(comparison: Comparison) -> str:
         return f"The {len(scored)} arms share no scored episode" if scored else "Nothing was scored"
     ((name, tally),) = scored.items()
     if tally.complete and tally.accuracy:
-        return f"{name} passes {percent(tally.accuracy.value)} of {counted(tally.scored, 'attempt')}"
+        return f"{name} passes {percent(tally.accuracy.value)} of {counted(tally.scored, 'request' if tally.scores.live else 'attempt')}"
     return f"{name} passes {tally.statuses['passed']:,}, with {tally.scored:,} of {tally.planned:,} scored"
 
 
@@ -31,13 +31,13 @@ def _scored(comparison: Comparison) -> dict[str, Tally]:
     return {name: tally for name, part in comparison.arms.items() if (tally := Tally(part)).accuracy}
 
 
-def findings(scores: Scores, comparison: Comparison, latent: Sequence[str]) -> list[str]:
+def findings(scores: Scores, comparison: Comparison, particular: Sequence[str]) -> list[str]:
     main = scores.where(**scores.main_protocol)
     return [
         *_alone(comparison),
         *standing.readings(comparison),
         *list(_length_effects(main))[:_MOST],
-        *latent[:_MOST],
+        *particular[:_MOST],
         *_commonest_failure(scores),
         *_control(main),
     ]
@@ -62,7 +62,7 @@ def _length_effects(scores: Scores) -> Iterator[str]:
                 sentence = (
                     f"From {start} to {describe(['length'], [length], part)} tokens, {arm.name} loses "
                     f"{100 * fall.value:.1f} points (95% interval {100 * fall.low:.1f} to "
-                    f"{100 * fall.high:.1f}; {counted(found[1], 'paired episode')})."
+                    f"{100 * fall.high:.1f}; {counted(found[1], f'paired {unit(part.rows)}')})."
                 )
                 effects[sentence] = fall.value
     yield from sorted(effects, key=effects.__getitem__, reverse=True)

@@ -15,6 +15,7 @@ BOUNDS_NOTE = "Bounds are the accuracy if all of these had failed, and if all ha
 UNEVEN_NOTE = "The arms ran different cells, so their accuracies do not compare. Paired differences do."
 
 _FIRST = ("task", "length", "domain", "variant", "depth", "edits", "complexity", "hops", "order", "family")
+_OWN_CURVES = ("request", "since_revision", "since_correction")
 _SHORTENED = 0.95
 _DRAWS_A_VALUE = 5
 
@@ -57,6 +58,7 @@ def telling_dials(scores: Scores) -> list[str]:
         return len(draws) >= _DRAWS_A_VALUE * len(scores.values(name))
 
     names = [n for n in scores.varying() if n in _FIRST or n in scores.planned_dials or sampled(n)]
+    names = [name for name in names if name not in _OWN_CURVES]
     return sorted(names, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
 
 
@@ -77,6 +79,8 @@ def describe(
             words.append(short_count(value) + (f" (true {short_count(actual)})" if actual < value else ""))
         elif name == "condition" and value == "full":
             words.append("full condition")
+        elif name == "feedback" and value:
+            words.append("no feedback" if value == "none" else f"{one_line(str(value))} feedback")
         elif isinstance(value, str):
             words.append(one_line(value))
         elif value is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from rulekeep.limit.outcome import Outcome
 from rulekeep.report.charts import Chart, Point, Section, Series, Table
 from rulekeep.report.scores import Arm
-from rulekeep.report.stats import score_interval
+from rulekeep.report.stats import wilson
 from rulekeep.report.words import dollars, one_line, percent, short_count, span
 from rulekeep.store.manifest import Search
 
@@ -125,9 +125,9 @@ def _chart(one: Outcome, name: str, arm: Arm) -> Chart:
     assert one.fit
     search, values = one.search, [value for value in one.values if value]
 
-    def point(value: float, passed: int, scored: int) -> Point:
-        found = score_interval([1] * passed + [0] * (scored - passed), [1] * scored)
-        text = f"{number(value)}: {passed} of {scored} passed ({span(found.low, found.high, 0)}%)"
+    def point(value: float, passed: float, scored: int) -> Point:
+        found = wilson(passed / scored, scored)
+        text = f"{number(value)}: {round(passed, 1):g} of {scored} passed ({span(found.low, found.high, 0)}%)"
         return Point(value, found.value, text, found.low, found.high)
 
     smooth = [float(value) for value in np.geomspace(values[0], values[-1], 60)]

@@ -21,8 +21,11 @@ def _position(wanted: str) -> int | None:
 
 
 def find_results(run: Run, episode: str, wanted: Mapping[str, object]) -> list[Result]:
-    """The results with these values of their fields, and that `episode` picks among them. Never empty."""
-    results = everything = run.results()
+    """The results with these values of their fields, and that `episode` picks among them. Never empty.
+
+    Each request of a live episode is one.
+    """
+    results = everything = [result for row in run.results() for result in row.by_request()]
     if not results:
         raise InputError(f"{run.path} has no results yet.")
     for name, value in wanted.items():
@@ -30,6 +33,8 @@ def find_results(run: Run, episode: str, wanted: Mapping[str, object]) -> list[R
         if not (fitting := {word for word in present if word.casefold() == str(value).casefold()}):
             if name == "status" and str(value).lower() in get_args(Status):
                 raise InputError(f"No result in {run.path} has the status {str(value).lower()}.")
+            if name == "request":
+                raise InputError(f"No episode in {run.path} is live and has a request {value}.")
             raise unknown(name, str(value), present)
         results = [result for result in results if str(getattr(result, name)) in fitting]
     if (position := _position(episode)) is not None:

@@ -15,6 +15,7 @@ from rulekeep.report.labels import PROGRAM_NOTE, describe, describe_skipped, kep
 from rulekeep.report.latent_section import latent_findings, latent_groups, latent_section
 from rulekeep.report.layout import frame, write_page
 from rulekeep.report.length_section import length_section
+from rulekeep.report.live_section import live_findings, live_section, retention
 from rulekeep.report.payload import build_payload
 from rulekeep.report.right_answers import right_answer_section
 from rulekeep.report.scores import Arm, Scores, Source, opened, read_scores
@@ -45,9 +46,11 @@ def _content(run: Run, scores: Scores, redactor: Redactor) -> dict[str, Any]:
     main, scope = main_part(scores)
     comparison = compare_arms({arm.name: part for arm, part in main.by("arm").items()}, main_dials(scores))
     apart, latent = kept_apart(scores), latent_groups(run, scores)
+    kept = retention(scores)
     errors = Counter(row.error for row in scores.rows if row.error)
     shown = [
         length_section(scores),
+        live_section(scores, kept),
         latent_section(latent),
         comparison_section(comparison),
         sections.difficulty_section(scores, run.manifest.labels.axes),
@@ -71,7 +74,7 @@ def _content(run: Run, scores: Scores, redactor: Redactor) -> dict[str, Any]:
         "scope": scope,
         "whole": Tally(scores),
         "headline": headline(comparison),
-        "findings": findings(scores, comparison, latent_findings(latent)),
+        "findings": findings(scores, comparison, [*live_findings(kept), *latent_findings(latent)]),
         "caveats": list(caveats(scores)),
         "tallies": {
             describe(apart, values, part): {arm: Tally(own) for arm, own in part.by("arm").items()}

@@ -7,7 +7,7 @@ from itertools import combinations
 from math import ceil
 from statistics import fmean
 
-from rulekeep.report.accuracy import Measure, Trials, by_draw, by_episode, strict
+from rulekeep.report.accuracy import Measure, Trials, by_draw, by_episode, strict, unit
 from rulekeep.report.scores import Row
 from rulekeep.report.stats import (
     ALPHA,
@@ -50,6 +50,8 @@ class Difference:
     """About how many times the samples would measure the difference to within `margin`."""
     paired: bool = True
     """False if the two share no episode. Then `episodes` counts those of both, and there are no wins."""
+    unit: str = "episode"
+    """`request`, if what it counts as episodes are the requests of live ones."""
 
     @property
     def ties(self) -> int:
@@ -80,7 +82,7 @@ class Difference:
     def __str__(self) -> str:
         where = f" ({self.part})" if self.part else ""
         value, low, high = self.estimate
-        sample = counted(self.episodes, "paired episode" if self.paired else "unpaired episode")
+        sample = counted(self.episodes, f"{'paired' if self.paired else 'unpaired'} {self.unit}")
         sample += f" in {counted(self.draws, 'independent draw')}" * (self.draws < self.episodes)
         p = "p < 0.001" if self.adjusted_p < 0.001 else f"p = {self.adjusted_p:.3f}"
         if self.clear:
@@ -134,6 +136,7 @@ def difference(
         adjusted_p=p,
         margin=margin,
         growth=growth_needed(means, sizes, margin),
+        unit=unit(row for row, _, _ in rates),
     )
 
 
@@ -165,6 +168,7 @@ def unpaired(
         margin=margin,
         growth=ceil(((estimate.high - estimate.low) / 2 / margin) ** 2),
         paired=False,
+        unit=unit(row for rows in sides[0].values() for row in rows),
     )
 
 

@@ -58,7 +58,7 @@ def difficulty_section(scores: Scores, axes: Mapping[str, str]) -> Section:
     distances = [
         _distance_chart(title, part)
         for title, part in panels(scores, by_task=True).items()
-        if not part.latent
+        if not part.latent and not part.live
     ]
     others = [name for name in telling_dials(scores) if name not in ("length", *axes)]
     dots = [_by_value("dots", spoken(n), scores, n) for n in others if len(scores.values(n)) <= _MOST_VALUES]
@@ -113,7 +113,9 @@ def failures_section(scores: Scores) -> Section:
         for arm in scores.arms
         for suffix in ("", *(f", {task}" for task in scores.values("task")))
     }
-    charts = [_stack("failure kinds", failures, "failed attempts", arms)]
+    charts = [
+        _stack("failure kinds", failures, "failed requests" if scores.live else "failed attempts", arms)
+    ]
     for group, chosen in choices_by_group(scores).items():
         charts.append(_stack(f"option chosen, {group} set", chosen, "attempts", arms))
     rows = [
@@ -149,7 +151,9 @@ def cost_section(scores: Scores) -> Section:
             return [accuracy_point(x, words(x), arm)] if (x := amount(Tally(arm))) else []
 
         series = arm_series(scores, plot) if len(scores.arms) > 1 else []
-        return Chart("lines", title, series, f"{unit} an attempt", scale="log")
+        return Chart(
+            "lines", title, series, f"{unit} {'a request' if scores.live else 'an attempt'}", scale="log"
+        )
 
     charts = [
         chart("tokens", "tokens in and out,", lambda t: t.tokens_each, lambda x: f"{short_count(x)} tokens"),

@@ -105,6 +105,6 @@ def _thrift(comparison: Comparison) -> Iterator[str]:
     if costs[low] and costs[high] >= _WORTH_SAYING * costs[low]:
         least, most = (dollars(costs[name]) if priced else short_count(costs[name]) for name in (low, high))
         yield (
-            f"Of the leaders, {low} {'costs least' if priced else 'uses the fewest tokens'}: {least} an "
-            f"attempt, against {most} for {high}."
+            f"Of the leaders, {low} {'costs least' if priced else 'uses the fewest tokens'}: {least} "
+            f"{'a request' if tallies[low].scores.live else 'an attempt'}, against {most} for {high}."
         )

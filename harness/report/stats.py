@@ -33,6 +33,16 @@ def score_interval(values: Sequence[float], weights: Sequence[float], floor: flo
     return Estimate(mean, max(floor, mean - below), min(1.0, mean + above))
 
 
+def wilson(share: float, draws: int) -> Estimate:
+    """Wilson's interval. It is on the safe side for draws that lie between 0 and 1."""
+    variance = share * (1 - share)
+    return Estimate(
+        share,
+        max(0, share - _reach(share, variance, draws)),
+        min(1, share + _reach(1 - share, variance, draws)),
+    )
+
+
 def independent_difference(first: Estimate, second: Estimate) -> tuple[Estimate, float]:
     """Newcombe's interval, made from the two score intervals, and the p-value that agrees with it."""
     value = first.value - second.value

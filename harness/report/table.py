@@ -51,7 +51,7 @@ def print_summary(run: Run, console: Console, by: str | Sequence[str] = ()) -> N
         say(console, f"\n{ADAPTIVE_NOTE}\n", "dim")
     whole = Tally(scores)
     title = f"{run.manifest.name or run.path.resolve().name}, seed {run.manifest.seed}"
-    say(console, f"{title}: {whole.scored:,} of {whole.planned:,} scored", "bold")
+    say(console, f"{title}: {whole.scored:,} of {whole.planned:,}{' requests' * scores.live} scored", "bold")
     if not scores.arms:
         return
     controls = [name for name in kept_apart(scores) if name not in by]
@@ -75,6 +75,8 @@ def print_summary(run: Run, console: Console, by: str | Sequence[str] = ()) -> N
         say(console, f"Also varied: {', '.join(left)}. To split by one:", "dim")
         command = f"  rulekeep report {shlex.quote(str(run.path))} --by {left[0]}"
         console.print(plain(command, "dim"), soft_wrap=True)
+    if scores.live:
+        _print_retention(console, scores)
     _print_latent(console, run, scores)
     _print_failures(console, main, note)
     _print_skipped(console, run)
@@ -139,6 +141,15 @@ def _print_errors(console: Console, scores: Scores) -> None:
     errors = Counter(row.error for row in scores.rows if row.status == "error" and row.error)
     for error, count in errors.most_common(1):
         say(console, f"Commonest error ({count:,}): {clip(one_line(error), 300)}")
+
+
+def _print_retention(console: Console, scores: Scores) -> None:
+    """Only a live run pays for importing the fit."""
+    from rulekeep.report.live_section import retention, retention_table
+
+    if (table := retention_table(retention(scores))).rows:
+        print_table(console, table.heads, table.rows, range(table.words))
+        say(console, table.note, "dim")
 
 
 def _print_latent(console: Console, run: Run, scores: Scores) -> None:

@@ -18,7 +18,7 @@ from rulekeep.sandbox.tree import Listing
 from rulekeep.store.manifest import RUN_FORMAT, AttemptId, Manifest
 from rulekeep.store.packing import Files, episode_path, requests_in, rollout_path, unpack, unpack_rollout
 from rulekeep.store.result import Result
-from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.episode import Episode, ScoredRequest
 from rulekeep.tasks.key import Key
 from rulekeep.tasks.lines import from_line
 
@@ -31,6 +31,8 @@ _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, E
 
 
 class Run:
+    _last_read: Episode | None = None
+
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path = path
         self.manifest = manifest
@@ -54,6 +56,10 @@ class Run:
     def results(self) -> list[Result]:
         """The rows that count: the last for each episode, model, scaffold and trial."""
         return list({row.slot: row for row in self.rows()}.values())
+
+    def row(self, result: Result) -> Result:
+        """The row of which this is one request."""
+        return [row for row in self.rows() if row.slot == result.slot][-1] if result.request else result
 
     def done(self) -> set[AttemptId]:
         """The attempts that need no new attempt: all with a result, unless the last was an error."""
@@ -87,6 +93,12 @@ class Run:
             if not history and (head := self.json(episode_path(episode)))["start_tree"] is None:
                 return from_line(head)
             return unpack([episode], self.read)[0]
+
+    def requests(self, episode: str) -> Sequence[ScoredRequest]:
+        """Those of a live episode are asked for in a row, so the last episode is kept."""
+        if self._last_read is None or self._last_read.id != episode:
+            self._last_read = self.episode(episode, history=False)
+        return self._last_read.requests
 
     def files(self, episodes: Sequence[str]) -> Files:
         """The stored form of these episodes, as `pack` made it."""

@@ -1,19 +1,22 @@
 """Messages in Harbor's Agent Trajectory Interchange Format."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeAlias
 
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.messages import Message, ToolCall, tool_to_chat
 
+Part: TypeAlias = tuple[Sequence[Message], Sequence[Message]]
+"""The messages that were given for a request, and the agent's own."""
 
-def trajectory(
-    given: Sequence[Message], own: Sequence[Message], tools: Sequence[ToolSpec], **agent: str
-) -> dict[str, Any]:
-    """The `given` messages are marked as copied context, which ATIF keeps out of training data."""
-    steps = [*(step | {"is_copied_context": True} for step in _steps(given)), *_steps(own)]
+
+def trajectory(parts: Iterable[Part], tools: Sequence[ToolSpec], **agent: str) -> dict[str, Any]:
+    """The given messages are marked as copied context, which ATIF keeps out of training data."""
+    steps = []
+    for given, own in parts:
+        steps += [*(step | {"is_copied_context": True} for step in _steps(given)), *_steps(own)]
     about = {"name": "rulekeep", "version": version("rulekeep"), **agent}
     return {
         "schema_version": "ATIF-v1.7",

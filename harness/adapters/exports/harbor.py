@@ -107,7 +107,7 @@ def _files(episode: Episode, image: str, graded: bool, seeded: bool) -> Iterator
     prefix, request = problem.prefix.content, problem.request.content
     yield "instruction.md", _INSTRUCTION.format(prefix=prefix, how=how, request=request)
     if seeded:
-        yield "trajectory.json", json.dumps(trajectory(problem.messages[:-1], (), problem.tools))
+        yield "trajectory.json", json.dumps(trajectory([(problem.messages[:-1], ())], problem.tools))
     yield "task.toml", _SETTINGS + _metadata(episode)
     yield "environment/Dockerfile", _AGENT_IMAGE.format(image=image)
     yield "environment/workspace.tar", _archive(tree)

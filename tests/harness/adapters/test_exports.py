@@ -74,7 +74,7 @@ def test_atif_holds_every_attempt_with_the_history_as_copied_context(run, tmp_pa
 
 def test_atif_keeps_arguments_that_are_not_json():
     message = rulekeep.Message("assistant", tool_calls=(rulekeep.ToolCall("1", "move_file", "{oops"),))
-    (call,) = trajectory((), [message], ())["steps"][0]["tool_calls"]
+    (call,) = trajectory([((), [message])], ())["steps"][0]["tool_calls"]
     assert (call["arguments"], call["extra"]) == ({}, {"malformed_arguments": "{oops"})
 
 
