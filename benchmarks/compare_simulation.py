@@ -1,9 +1,9 @@
 """False alarms and interval coverage of `rulekeep compare`, on arms with a known difference.
 
-python benchmarks/compare_simulation.py [--repeats 1000]
+python benchmarks/compare_simulation.py [--repeats 1000] [--live]
 
 With one trial, only the numbers of wins and losses matter, so every outcome is weighed by its exact
-chance. Repeated trials, shared histories and several arms are sampled.
+chance. Repeated trials, shared histories, several arms and the requests of live episodes are sampled.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import product
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from rulekeep.report.stats import ALPHA
 MOST_FALSE_ALARMS = 0.06
 LEAST_COVERAGE = 0.93
 SIZES = (20, 200)
+LIVE_SIZES, REQUESTS = (10, 30, 100), 10
 GAPS = (0, 0.05, 0.1, 0.3)
 LOSS_RATES = (0, 0.01, 0.03, 0.1, 0.2, 0.3)
 """The share of episodes that only the worse arm passes. At 0 the difference is one-sided."""
@@ -129,6 +131,51 @@ def family_alarms(arms: int, size: int, repeats: int) -> float:
     return alarms / repeats
 
 
+def forgetting(rng, size):
+    """Each arm loses an episode's rule at a request of its own, and fails from there on."""
+    return np.arange(REQUESTS) < rng.integers(0, REQUESTS + 1, (size, 1))
+
+
+def all_or_nothing(rng, size):
+    """An arm that has inferred the rule passes every request, and one that has not passes none."""
+    return np.repeat(rng.random((size, 1)) < 0.6, REQUESTS, axis=1)
+
+
+def moody(rng, size):
+    """Each attempt has a skill of its own."""
+    return rng.random((size, REQUESTS)) < rng.beta(1, 1, (size, 1))
+
+
+def steady(rng, size):
+    """Requests are independent. Against any of the others, it is equal only on average."""
+    return rng.random((size, REQUESTS)) < 0.5
+
+
+LIVE_ARMS = ((forgetting,) * 2, (all_or_nothing,) * 2, (moody,) * 2, (steady,) * 2, (forgetting, steady))
+
+
+def live_alarms(arms, size: int, repeats: int) -> tuple[float, float]:
+    """How often equal arms are called different, and how often they would be if each request were a draw."""
+    rng, alarms = np.random.default_rng([LIVE_ARMS.index(arms), size]), np.zeros(2)
+    for _ in range(repeats):
+        passes = [arm(rng, size).astype(int) for arm in arms]
+        shapes = ((size, REQUESTS), (size * REQUESTS, 1))
+        alarms += [compared(*(own.reshape(shape).tolist() for own in passes), 1).clear for shape in shapes]
+    return tuple(alarms / repeats)
+
+
+def live(repeats: int) -> float:
+    print(f"Equal arms on {REQUESTS} requests an episode: % false alarms, by episode / if by request.")
+    most = 0
+    for size, arms in product(LIVE_SIZES, LIVE_ARMS):
+        clustered, naive = live_alarms(arms, size, repeats)
+        names = " and ".join(dict.fromkeys(arm.__name__ for arm in arms))
+        print(f"{names:36}{size:9} {100 * clustered:6.1f} /{100 * naive:6.1f}", flush=True)
+        most = max(most, clustered)
+    print(f"Most false alarms on live episodes: {most:.1%} (target {MOST_FALSE_ALARMS:.0%})")
+    return most
+
+
 def show(title: str, size: int, found: list[Rates]) -> list[Rates]:
     cells = (f"{100 * r.alarms:6.1f} /{100 * r.coverage:6.1f}" for r in found)
     print(f"{title:36}{size:9}", *cells, flush=True)
@@ -138,7 +185,11 @@ def show(title: str, size: int, found: list[Rates]) -> list[Rates]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=1000)
-    repeats = parser.parse_args().repeats
+    parser.add_argument("--live", action="store_true", help="Only the live episodes.")
+    repeats, only_live = attrgetter("repeats", "live")(parser.parse_args())
+    on_live = live(repeats)
+    if only_live:
+        return int(on_live > MOST_FALSE_ALARMS)
     print("Each cell: % called different / % covered. With no difference, such a call is a false alarm.")
     print(f"{'':36}{'episodes':>9}", *(f"{gap:>14}" for gap in GAPS))
     single = [
@@ -155,7 +206,7 @@ def main() -> int:
     ]
     families = [family_alarms(4, size, repeats) for size in SIZES]
     print(f"Four equal arms at {SIZES} episodes: any false alarm in", ", ".join(f"{f:.1%}" for f in families))
-    alarms = max(*families, *(found[0].alarms for found in single + repeated))
+    alarms = max(on_live, *families, *(found[0].alarms for found in single + repeated))
     coverage = min(r.coverage for found in single + repeated for r in found)
     print(f"Most false alarms by p alone: {max(found[0].rejections for found in single + repeated):.1%}")
     print(f"Most false alarms: {alarms:.1%} (target {MOST_FALSE_ALARMS:.0%})")

@@ -23,7 +23,8 @@ def headline(comparison: Comparison) -> str:
         return f"The {len(scored)} arms share no scored episode" if scored else "Nothing was scored"
     ((name, tally),) = scored.items()
     if tally.complete and tally.accuracy:
-        return f"{name} passes {percent(tally.accuracy.value)} of {counted(tally.scored, 'request' if tally.scores.live else 'attempt')}"
+        scored_in_all = counted(tally.scored, "request" if tally.scores.live else "attempt")
+        return f"{name} passes {percent(tally.accuracy.value)} of {scored_in_all}"
     return f"{name} passes {tally.statuses['passed']:,}, with {tally.scored:,} of {tally.planned:,} scored"
 
 

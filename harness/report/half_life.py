@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, ndtr, stdtrit
 
 from rulekeep.report.stats import ALPHA, Estimate, sign_flip_test
 
@@ -60,6 +59,8 @@ def decay(draws: Collection[Draw]) -> Decay:
 
 def _fit(counts: NDArray[np.float32], edges: NDArray[np.float64]) -> Estimate:
     """In logarithms. `counts` has a row for each draw: its failures in each bin, and then its passes."""
+    from scipy.special import expit, ndtr, stdtrit  # Slow to import, and few runs need it.
+
     halves = np.concatenate([edges, edges[-1] + np.log(_BEYOND)])
     half, steepness, start = (
         axis.ravel() for axis in np.meshgrid(halves, _STEEPNESS, _STARTS, indexing="ij")

@@ -15,10 +15,15 @@ from rulekeep.report.stats import Estimate
 from rulekeep.report.words import counted, percent, short_count, span, with_interval
 
 NOTE = (
-    "The half-life is the distance from the evidence, in tokens, at which accuracy has fallen to half of what "
-    "it is close by. Stale answers are a share of the requests whose rule had been revised. Intervals take "
-    "each episode as one draw."
+    "The half-life is the distance from the evidence, in tokens, at which accuracy has fallen to half of "
+    "what it is close by. Stale answers are a share of the requests whose rule had been revised. Intervals "
+    "take each episode as one draw."
 )
+_AXES = {
+    "request": "number of the request",
+    "since_revision": "requests since the revision",
+    "since_correction": "requests since the correction",
+}
 _SINGLY = 6
 """Larger counts of requests are pooled, since few episodes reach each."""
 
@@ -110,8 +115,8 @@ def live_findings(found: Sequence[Retention]) -> Iterator[str]:
     for half, fit, one in sorted(fits, key=lambda entry: entry[0])[:1]:
         if fit.finding == "found":
             yield (
-                f"{one.arm.name} loses half its accuracy{on(one)} at {short_count(half.value)} tokens from the "
-                f"evidence (95% interval {_between(half, fit)})."
+                f"{one.arm.name} loses half its accuracy{on(one)} at {short_count(half.value)} tokens from "
+                f"the evidence (95% interval {_between(half, fit)})."
             )
     shares = [(one.stale, one) for one in found if one.stale and one.stale.value]
     for share, one in sorted(shares, key=lambda entry: entry[0])[-1:]:
@@ -119,25 +124,17 @@ def live_findings(found: Sequence[Retention]) -> Iterator[str]:
 
 
 def live_section(scores: Scores, found: Sequence[Retention]) -> Section:
-    rows = [
-        drawn(
-            [
-                _by_distance(kind, part),
-                _by_count(f"{kind}: through the conversation", part, "request", "number of the request"),
-                _by_count(f"{kind}: after a revision", part, "since_revision", "requests since the revision"),
-                _by_count(
-                    f"{kind}: stale answers", part, "since_revision", "requests since the revision", _stale
-                ),
-                _by_count(
-                    f"{kind}: after a correction", part, "since_correction", "requests since the correction"
-                ),
-            ]
-        )
-        for kind, part in live_panels(scores).items()
-    ]
+    def charts(kind: str, part: Scores) -> Iterator[Chart]:
+        yield _by_distance(kind, part)
+        yield _by_count(f"{kind}: through the conversation", part, "request")
+        yield _by_count(f"{kind}: after a revision", part, "since_revision")
+        yield _by_count(f"{kind}: stale answers", part, "since_revision", _stale)
+        yield _by_count(f"{kind}: after a correction", part, "since_correction")
+
+    rows = [drawn(charts(kind, part)) for kind, part in live_panels(scores).items()]
     lead = (
-        "Each request of a live episode is scored by itself. Distance is in tokens of the script, without the "
-        "agent's own turns. Only a failure is corrected, so that curve is of the rules that an arm found hard."
+        "Each request of a live episode is scored by itself. Distance is in tokens of the script, without "
+        "the agent's own turns. Only a failure is corrected, so that curve is of the rules an arm found hard."
     )
     return Section("live", "When a rule is lost", lead, rows, [retention_table(found)])
 
@@ -155,7 +152,7 @@ def _by_distance(kind: str, scores: Scores) -> Chart:
     )
 
 
-def _by_count(title: str, scores: Scores, dial: str, x_title: str, measure: Measure = verdict) -> Chart:
+def _by_count(title: str, scores: Scores, dial: str, measure: Measure = verdict) -> Chart:
     values = scores.values(dial)
     width = max(1, len(values) // (2 * _SINGLY))
 
@@ -172,7 +169,7 @@ def _by_count(title: str, scores: Scores, dial: str, x_title: str, measure: Meas
 
     ticks = [(tick, str(tick)) for tick in range(min(values), max(values) + 1, width)] if values else []
     y_title = "accuracy, %" if measure is verdict else "answers by a stale rule, %"
-    return Chart("lines", title, arm_series(scores, plot), x_title, y_title, ticks=ticks)
+    return Chart("lines", title, arm_series(scores, plot), _AXES[dial], y_title, ticks=ticks)
 
 
 def _grouped(

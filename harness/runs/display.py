@@ -59,9 +59,12 @@ def print_plan(plan: Plan, console: Console, dry_run: bool) -> None:
     size = f"{counted(len({block.cell for block in plan.blocks}), 'cell')}, {counted(len(arms), 'arm')}"
     tokens = sum(estimate.prompt_tokens for estimate in estimates.values())
     _say(console, f"Seed {selection.seed}. {size}.")
-    _say(
-        console, f"To run: {counted(plan.left.total(), 'episode')}, with {tokens:,} tokens in their prompts."
-    )
+    work = counted(plan.left.total(), "episode")
+    if (
+        requests := sum(n * plan.workloads[arm].requests for arm, n in plan.left.items())
+    ) > plan.left.total():
+        work += f" of {requests:,} requests in all"
+    _say(console, f"To run: {work}, with {tokens:,} tokens in their prompts.")
     paid = any(model.preset.hosted for model in selection.suite.models)
     if plan.left and (paid or dry_run):
         unknown = plan.unpredictable()
