@@ -81,7 +81,9 @@ def rates(outcomes: Iterable[tuple[Difference, float]], gap: float) -> Rates:
 @cache
 def row(history: int, query: int = 0, passed: bool = True) -> Row:
     name, status = f"{history}-{query}", "passed" if passed else "failed"
-    return Row(name, name, ("", history), {}, status, None, 0, None, "finished", None, (), 0, None, None)
+    return Row(
+        name, None, name, ("", history), {}, status, None, 0, None, "finished", None, (), 0, None, None
+    )
 
 
 @cache

@@ -113,7 +113,7 @@ class _Handlers:
         answer = arguments.get("answer") or ""
         if not isinstance(answer, str) or not (answer or begun.environment.episode.problem.tools):
             return ToolResult("Error: give your reply as text, in the argument `answer`.", is_error=True)
-        self._pool.answer(number, answer)
+        self._pool.finish(number, answer)
         if begun.unread:
             return ToolResult(f"Recorded. {_read_on(begun)}")
         # The verdict is kept back: other episodes of the suite may share this one's answer.

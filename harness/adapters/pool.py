@@ -109,15 +109,15 @@ class EpisodePool:
                 begun.heard = time.monotonic()
             return begun
 
-    def answer(self, number: int, answer: str) -> None:
+    def finish(self, number: int, answer: str) -> None:
         """The client is done with a request, and the episode ends if that was its last."""
         with self._lock:
             if begun := self._open.get(number):
                 begun.environment.rollout.messages += [Message("assistant", answer)] * bool(answer)
                 if not begun.go_on():
-                    self._finish(number, "finished", None)
+                    self._record(number, "finished", None)
 
-    def _finish(self, number: int, ending: Ending, note: str | None) -> None:
+    def _record(self, number: int, ending: Ending, note: str | None) -> None:
         with self._lock:
             begun = self._open.pop(number)
             ended = begun.environment.end(ending, note)
@@ -132,4 +132,4 @@ class EpisodePool:
         with self._lock:
             for number, begun in list(self._open.items()):
                 if time.monotonic() - begun.heard >= silent_for:
-                    self._finish(number, ending, note)
+                    self._record(number, ending, note)
