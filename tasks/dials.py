@@ -198,6 +198,7 @@ DIALS = (
     Dial("length", "Prompt tokens, such as 8k,32k,1M.", 32_000, maximum=MAX_LENGTH, paired=False),
     Dial("tokenizer", "tekken, hf:REPO or tiktoken:NAME.", "tekken", kind=str, several=False, **_PROMPT),
     Dial("haystack", "Your .txt files, in place of generated prose.", kind=str, several=False, paired=False),
+    Dial("trajectories", "For fs: agents' logs, as distractors.", kind=str, several=False, paired=False),
     Dial("needles", "Your needle set, in the NoLiMa format.", kind=str, several=False),
 )
 """In the order in which a grid's cells vary, the slowest first. A capability may bring more."""

@@ -58,6 +58,8 @@ def resolve(spec: Spec, library: Library | None = None) -> Spec:
     """`spec` checked, with defaults filled in and idle dials dropped, so that equal cells are equal."""
     library = library or builtin_library()
     domain = library.domain(spec.domain)
+    if spec.trajectories and (domain.name != "fs" or spec.distractors.get("trajectories") == 0):
+        spec = spec.model_copy(update={"trajectories": None})
     if not isinstance(domain, RuleDomain):
         refuse_split(spec, f"The {domain.name} domain")
         if is_live(spec):
@@ -102,11 +104,16 @@ def _for_capability(spec: Spec, library: Library) -> Spec:
 
 def _layout_dials(spec: Spec, domain: RuleDomain[Any, Any], form: Form) -> dict[str, Any]:
     if spec.condition == "zero-distance":
-        return {"length": None, "distractors": {}, "position": None, "haystack": None}
+        return {"length": None, "distractors": {}, "position": None, "haystack": None, "trajectories": None}
     if spec.length is None:
         raise InputError(f"The {spec.condition} condition needs a length. Give one, such as --length 32k.")
     offered = domain.distractors(form)
     asked: dict[Distractor, float] = spec.distractors or default_shares(spec, offered)
+    if spec.trajectories:
+        offered = {**offered, "trajectories": 0}
+        asked = {"trajectories": sum(asked.values()), **asked}
+    elif asked.get("trajectories") and domain.name == "fs":
+        raise InputError("--distractors trajectories needs logs. Give them with --trajectories PATH.")
     for kind, share in asked.items():
         if kind not in offered and share:
             raise InputError(f"The {form} form of {domain.name} has no {kind}, only: {', '.join(offered)}.")

@@ -19,7 +19,8 @@ def pair_id(spec: Spec, seed: int, index: int, query: int = 0) -> str:
 
 def history_id(spec: Spec, seed: int, index: int) -> str:
     # A hash, so that an id handed to an outside agent does not give it the seed.
-    return f"{spec.domain}-{spec.task}-{label_hash('history', spec.fingerprint(), seed, index)[:12]}"
+    name = f"{spec.domain}-{spec.task}-{label_hash('history', spec.fingerprint(), seed, index)[:12]}"
+    return f"{name}-logs-{spec.trajectories.sha256[:12]}" if spec.trajectories else name
 
 
 def episode_id(spec: Spec, seed: int, index: int, query: int = 0) -> str:

@@ -23,7 +23,9 @@ MAX_REQUESTS = 100
 DialValue: TypeAlias = str | int | float | bool | None
 Condition: TypeAlias = Literal["full", "zero-example", "zero-distance"]
 RevisionKind: TypeAlias = Literal["mixed", "announced", "silent", "patch", "revert"]
-Distractor: TypeAlias = Literal["chores", "lookalikes", "prose"]
+Distractor: TypeAlias = Literal["chores", "lookalikes", "prose", "trajectories"]
+SOURCES = ("haystack", "needles", "trajectories")
+"""The settings that name a user's files."""
 
 
 class Source(Record):
@@ -63,6 +65,8 @@ class Spec(Record):
     haystack: Source | None = None
     """None means generated prose."""
     needles: Source | None = None
+    trajectories: Source | None = Field(default=None, exclude_if=not_)
+    """Agents' logs, for the distractors of that name."""
     options: dict[str, JsonValue] = {}
     """Dials that belong to one domain, which checks them."""
     dials: dict[str, DialValue] = Field(default={}, exclude_if=not_)
@@ -72,6 +76,6 @@ class Spec(Record):
 
     def fingerprint(self, *fields: str) -> str:
         """A hash of the given fields, or of all. Defaults are left out, so a new dial changes no id."""
-        paths = {"haystack": {"path"}, "needles": {"path"}}
+        paths = {name: {"path"} for name in SOURCES}
         values = self.model_dump(mode="json", include={*fields} or None, exclude=paths, exclude_defaults=True)
         return sha256(json.dumps([GENERATOR_VERSION, values], sort_keys=True).encode()).hexdigest()

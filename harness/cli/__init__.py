@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
@@ -17,6 +18,7 @@ COMMANDS = {
     "run": "Run models and scaffolds on a suite or a grid, or resume a run.",
     "find-limit": "Search a dial, such as length, for where a model's accuracy falls away.",
     "generate": "Write episodes to a JSON Lines file.",
+    "import": "Make episodes from a git repository, or from agents' logs.",
     "replay": "Execute stored histories on a backend, and check every result.",
     "show": "Print an episode or a rollout, with its tree diff.",
     "list": "List the suites, tasks, domains, rule families, models and scaffolds.",
@@ -86,7 +88,7 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
     application.callback()(_root)
     for name, summary in COMMANDS.items():
         command = (
-            import_module(f"{__name__}.{name.replace('-', '_')}").command
+            import_module(f"{__name__}.{name.replace('-', '_')}{'_' * iskeyword(name)}").command
             if name in arguments[:1]
             else lambda: None
         )

@@ -49,7 +49,7 @@ def arm_flags(
     sandbox: Annotated[Text, flag("BACKEND", "virtual (the default) or docker.")] = None,
     image: Annotated[Text, flag("NAME", "The containers' image. It needs python3.")] = None,
     agent_command: Annotated[Text, flag("TEXT", "The program that --scaffold command runs.")] = None,
-    episodes: Annotated[Text, flag("RUN", "Use the stored episodes of that run, in place of a grid.")] = None,
+    episodes: Annotated[Text, flag("PATH", "In place of a grid, those of a FILE.jsonl or a run.")] = None,
 ) -> Settings:
     """Models and agents."""
     settings = given(locals())

@@ -12,8 +12,9 @@ from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.counts import parse_count
 from rulekeep.tasks.dials import Dial, Mix, one_of
 from rulekeep.tasks.library import Library
+from rulekeep.tasks.problem import Form
 from rulekeep.tasks.record import Record
-from rulekeep.tasks.spec import Source, Spec
+from rulekeep.tasks.spec import SOURCES, Source, Spec
 
 MAX_SAMPLES = 1_000_000
 MAX_CELLS = 10_000
@@ -22,7 +23,7 @@ Grid: TypeAlias = dict[str, Any]
 """Dial -> its values, with `samples`, and a domain's own `options`. Every combination is a cell."""
 Count: TypeAlias = Annotated[int, BeforeValidator(parse_count), Field(ge=1)]
 
-_FORMS = {"files": "files", "shell": "shell", "none": "text"}
+FORMS: dict[str, Form] = {"files": "files", "shell": "shell", "none": "text"}
 
 
 def listed(value: object) -> object:
@@ -69,7 +70,7 @@ def _option_lists(value: object) -> object:
 
 
 def specs(grid: Grid, library: Library, source: Callable[[str, str], Source]) -> Iterator[Spec]:
-    """The cells as asked, before a domain resolves them. `source` hashes a haystack or needle set."""
+    """The cells as asked, before a domain resolves them. `source` hashes a user's files."""
     if grid.get("mode") == ["logprob"] and set(grid.get("tools", ())) - {"none"}:
         raise InputError("--mode logprob scores fixed options, and uses no tools. Leave out --tools.")
     blocks = [
@@ -112,8 +113,8 @@ def _spec(cell: Mapping[Dial | str, Any], source: Callable[[str, str], Source]) 
         elif (value := dial.default if value in (None, "") else value) is not None:
             own = dial.name in Spec.model_fields or dial.name in ("family", "mode", "tools")
             (fields if own else fields[dial.table])[dial.name] = value
-    family, mode, form = fields.pop("family", None), fields.pop("mode"), _FORMS.get(fields.pop("tools", ""))
-    fields |= {name: source(name, fields[name]) for name in ("haystack", "needles") if name in fields}
+    family, mode, form = fields.pop("family", None), fields.pop("mode"), FORMS.get(fields.pop("tools", ""))
+    fields |= {name: source(name, fields[name]) for name in SOURCES if name in fields}
     families = () if family is None else tuple(name.strip() for name in family.split("+"))
     return Spec.model_validate(
         fields | {"families": families, "form": form if mode == "chat" else "completion"}

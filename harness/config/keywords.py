@@ -48,6 +48,7 @@ class GridKeywords(TypedDict, total=False):
     tokenizer: str | None
     haystack: PathLike | None
     needles: PathLike | None
+    trajectories: PathLike | None
     options: Mapping[str, Any] | None
     dials: Mapping[str, Any] | None
     """Any dials by name. A plug-in's can be keywords too, but no type checker knows of those."""

@@ -18,7 +18,7 @@ from rulekeep.sandbox.container.settings import ContainerSettings
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.dials import one_of
 from rulekeep.tasks.record import Record
-from rulekeep.tasks.spec import MAX_QUERIES
+from rulekeep.tasks.spec import MAX_QUERIES, SOURCES
 from rulekeep.tasks.text.textfile import read_text
 
 DEFAULT_SAMPLES = 10
@@ -62,7 +62,7 @@ class Suite(Record):
     queries: Annotated[Count, Field(le=MAX_QUERIES)] = 1
     trials: Annotated[Count, Field(le=MAX_TRIALS)] = 1
     episodes: str | None = None
-    """A run folder whose stored episodes take the place of the grid."""
+    """A run, or a file from `import` or `generate`, whose episodes take the place of the grid."""
 
     models: list[ModelSettings] = [ModelSettings.model_validate("builtin/solver")]
     scaffolds: list[ScaffoldSettings] = [ScaffoldSettings(name="full")]
@@ -148,9 +148,7 @@ def anchored(table: Table, folder: Path) -> Table:
     def absolute(path: str | os.PathLike[str]) -> str:
         return os.path.abspath(folder / os.path.expanduser(path))
 
-    paths: Table = {
-        key: absolute(table[key]) for key in ("haystack", "needles", "episodes") if table.get(key)
-    }
+    paths: Table = {key: absolute(table[key]) for key in (*SOURCES, "episodes") if table.get(key)}
     if "plugins" in table:
         paths["plugins"] = [absolute(path) for path in table["plugins"]]
     return table | paths

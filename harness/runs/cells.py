@@ -13,6 +13,7 @@ from rulekeep.tasks.build.builder import no_collection
 from rulekeep.tasks.errors import SearchFailed
 from rulekeep.tasks.generate import Library, check_queries, minimum_length, resolve
 from rulekeep.tasks.ids import PAIRED_FIELDS
+from rulekeep.tasks.imported.excerpts import logs_source, open_excerpts
 from rulekeep.tasks.library import task_dials
 from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.tasks.spec import Source, Spec
@@ -67,6 +68,8 @@ def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec], library: Librar
         for name in sorted(given)
         if ignored and all(name in names for names in ignored)
     ]
+    if "trajectories" in given and not any(spec.trajectories for spec in cells.values()):
+        notes.append("--trajectories has no effect, since it applies only to fs cells with distractors.")
     lost = {
         "task": any(task not in tasks for grid in grids for task in grid.get("task", ())),
         "theme": not any(spec.theme for spec in cells.values()),
@@ -77,6 +80,12 @@ def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec], library: Librar
     return notes + [
         f"--{dial} has no effect in the {where} domain." for dial in lost if dial in given and lost[dial]
     ]
+
+
+def log_remarks(cells: Mapping[str, Spec]) -> list[str]:
+    """What was left out of the logs that serve as distractors."""
+    sources = dict.fromkeys(spec.trajectories for spec in cells.values() if spec.trajectories)
+    return [remark for source in sources for remark in open_excerpts(source).remarks]
 
 
 def unpaired_cells(cells: Mapping[str, Spec], library: Library) -> tuple[str, ...]:
@@ -169,4 +178,4 @@ def _source(dial: str, path: str) -> Source:
     from rulekeep.tasks.latent.needlefile import needles_source
     from rulekeep.tasks.text.haystack import haystack_source
 
-    return haystack_source(path) if dial == "haystack" else needles_source(path)
+    return {"haystack": haystack_source, "needles": needles_source, "trajectories": logs_source}[dial](path)

@@ -16,7 +16,7 @@ from rulekeep.store.result import Result
 from rulekeep.tasks.dials import Dial
 from rulekeep.tasks.generate import Library, build
 from rulekeep.tasks.ids import PAIRED_FIELDS, episode_id
-from rulekeep.tasks.spec import GENERATOR_VERSION, Spec
+from rulekeep.tasks.spec import GENERATOR_VERSION, SOURCES, Spec
 
 Change: TypeAlias = tuple[str, object, object]
 """A field, what it was, and what it would become."""
@@ -65,7 +65,9 @@ def refuse_other_contents(run: Run, selection: Selection, blocks: Sequence[Block
     calls = [(spec, seed, row.index, row.query) for spec, row in zip(specs, rows, strict=True)]
     with Builders(selection.registry, 1) as builders:
         source = selection.source
-        digests = (source.run.digest(row.episode) for row in rows) if source else builders.map(_digest, calls)
+        digests = (
+            (source.store.digest(row.episode) for row in rows) if source else builders.map(_digest, calls)
+        )
         for row, now in zip(rows, digests, strict=True):
             if now != (run.digest(row.episode) or now):
                 raise InputError(
@@ -76,11 +78,9 @@ def refuse_other_contents(run: Run, selection: Selection, blocks: Sequence[Block
 
 
 def _relocated(spec: Spec, selection: Selection) -> Spec:
-    """With its haystack and needles where they are now."""
-    sources = [
-        (dial, getattr(cell, dial)) for cell in selection.cells.values() for dial in ("haystack", "needles")
-    ]
-    hashes = {source.sha256 for source in (spec.haystack, spec.needles) if source}
+    """With its haystack, needles and logs where they are now."""
+    sources = [(dial, getattr(cell, dial)) for cell in selection.cells.values() for dial in SOURCES]
+    hashes = {source.sha256 for dial in SOURCES if (source := getattr(spec, dial))}
     return spec.model_copy(update={dial: now for dial, now in sources if now and now.sha256 in hashes})
 
 
@@ -176,7 +176,7 @@ def _sources(old: Manifest, new: Manifest) -> Iterator[Change]:
     for spec in new.cells.values():
         for name, version in spec.catalogue.items():
             yield f"the version of the family {name}", versions.get(name, version), version
-    for dial in ("haystack", "needles"):
+    for dial in SOURCES:
         was, now = (_hashes(manifest, dial) for manifest in (old, new))
         for domain in was.keys() & now.keys():
             for added in now[domain] - was[domain]:
@@ -186,7 +186,7 @@ def _sources(old: Manifest, new: Manifest) -> Iterator[Change]:
 def _hashes(manifest: Manifest, dial: str) -> dict[str, set[str | None]]:
     hashes: dict[str, set[str | None]] = {}
     for spec in manifest.cells.values():
-        if spec.length or dial == "needles":  # At zero distance there is no haystack.
+        if spec.length or dial == "needles":  # At zero distance there are no distractors.
             source = getattr(spec, dial)
             hashes.setdefault(spec.domain, set()).add(source and f"sha256:{source.sha256[:12]}")
     return hashes

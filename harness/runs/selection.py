@@ -11,12 +11,21 @@ from rulekeep.config.overrides import override
 from rulekeep.config.suite import Suite, read_suite
 from rulekeep.plugins import Plugin, Registry, load_registry
 from rulekeep.runs.builders import Builders
-from rulekeep.runs.cells import describe, idle_dials, impossible, resolve_cells, too_short, unpaired_cells
+from rulekeep.runs.cells import (
+    describe,
+    idle_dials,
+    impossible,
+    log_remarks,
+    resolve_cells,
+    too_short,
+    unpaired_cells,
+)
 from rulekeep.runs.repeat import refuse_redacted, suite_to_repeat
 from rulekeep.sandbox.errors import InputError
+from rulekeep.store.episode_index import EpisodeIndex
 from rulekeep.store.manifest import Block, Manifest, Skipped, labels_in
 from rulekeep.store.packing import Files
-from rulekeep.store.reader import is_bundle, open_run
+from rulekeep.store.reader import Run, is_bundle, open_run
 from rulekeep.tasks.errors import TooShort
 from rulekeep.tasks.spec import Spec
 
@@ -27,14 +36,19 @@ _SEED_BITS = 63
 
 
 class StoredEpisodes:
-    """The episodes of an earlier run, as the source of a new one. No generator is involved."""
+    """The episodes of an earlier run or of a file, as the source of a new run. No generator is involved."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.run = open_run(path)
-        self.seed = self.run.manifest.seed
-        self.fitted = self.run.manifest.fitted
+        self.store: Run | EpisodeIndex
+        self.fitted: Mapping[str, int] = {}
+        if not (os.path.isdir(path) or is_bundle(path)):
+            self.store = file = EpisodeIndex(path)
+            self.seed, self._cells, self._ids = file.seed, file.cells, file.ids
+            return
+        self.store = run = open_run(path)
+        self.seed, self._cells, self.fitted = run.manifest.seed, run.manifest.cells, run.manifest.fitted
         # Ids come from the results, since another version of the generator would name episodes otherwise.
-        rows = (row for row in self.run.rows() if not self.run.withholds(row))
+        rows = (row for row in run.rows() if not run.withholds(row))
         self._ids = {(row.cell, row.index, row.query): row.episode for row in rows}
 
     def cells(self, suite: Suite) -> tuple[dict[str, Spec], dict[str, int]]:
@@ -43,32 +57,33 @@ class StoredEpisodes:
         dials |= {"fit"} if suite.fit else set()
         dials |= {"seed"} if suite.seed not in (None, self.seed) else set()
         if dials:
-            raise InputError(f"The episodes in {self.run.path} are fixed. Leave out --{min(dials)}.")
+            raise InputError(f"The episodes in {self.store.path} are fixed. Leave out --{min(dials)}.")
         limit = suite.grid[0].get("samples") or len(self._ids)
-        samples = dict.fromkeys(self.run.manifest.cells, 0)
+        samples = dict.fromkeys(self._cells, 0)
         for cell in samples:
             while samples[cell] < limit and all(
                 (cell, samples[cell], query) in self._ids for query in range(suite.queries)
             ):
                 samples[cell] += 1
         if not any(samples.values()):
-            raise InputError(f"{self.run.path} has no results for samples with {suite.queries} queries each.")
-        return {cell: spec for cell, spec in self.run.manifest.cells.items() if samples[cell]}, samples
+            held = "results for samples" if isinstance(self.store, Run) else "first sample (index 0)"
+            raise InputError(f"{self.store.path} has no {held} with {suite.queries} queries each.")
+        return {cell: spec for cell, spec in self._cells.items() if samples[cell]}, samples
 
     def notes(self, used: int) -> tuple[str, ...]:
         if used == len(self._ids):
             return ()
         return (
             f"Using {used:,} of {len(self._ids):,} stored episodes. Each cell ends at --samples, "
-            "or at the first sample that lacks a result for one of the --queries.",
+            "or at the first sample that lacks one of the --queries.",
         )
 
     def shape(self, cell: str) -> Shape:
-        return shape_of(self.run.episode(self._ids[cell, 0, 0]))
+        return shape_of(self.store.episode(self._ids[cell, 0, 0]))
 
     def read(self, cell: str, sample: int, queries: Sequence[int]) -> tuple[list[str], Files]:
         ids = [self._ids[cell, sample, query] for query in queries]
-        return ids, self.run.files(ids)
+        return ids, self.store.files(ids)
 
 
 @dataclass(frozen=True)
@@ -179,7 +194,7 @@ def select(suite: SuiteLike, settings: Mapping[str, Any], seed: int | None = Non
     cells, samples = resolve_cells(suite, registry)
     seed = next(one for one in (suite.seed, seed, secrets.randbits(_SEED_BITS)) if one is not None)
     notes = (*idle_dials(suite.grid, cells, registry.library), *_idle_families(suite, registry, cells))
-    notes += unpaired_cells(cells, registry.library)
+    notes += (*unpaired_cells(cells, registry.library), *log_remarks(cells))
     return Selection(suite, registry, seed, cells, samples, {}, notes=notes)
 
 

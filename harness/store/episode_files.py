@@ -31,8 +31,11 @@ class Replayed(NamedTuple):
 
 
 def lines_of(library: Library, spec: Spec, seed: int, index: int, queries: int) -> list[bytes]:
-    episodes = build(spec, seed, index, library, queries)
-    return [json.dumps(to_line(episode), separators=(",", ":")).encode() + b"\n" for episode in episodes]
+    return [*map(line_of, build(spec, seed, index, library, queries))]
+
+
+def line_of(episode: Episode) -> bytes:
+    return json.dumps(to_line(episode), separators=(",", ":")).encode() + b"\n"
 
 
 def write_lines(path: Path, lines: Iterable[bytes]) -> int:

@@ -20,7 +20,7 @@ from rulekeep.store.reader import MANIFEST, RESULTS, Run, open_run
 from rulekeep.store.redaction import REDACTED, Redactor
 from rulekeep.store.result import Result
 from rulekeep.store.writer import replacing
-from rulekeep.tasks.spec import Source
+from rulekeep.tasks.spec import SOURCES, Source
 
 _NEEDLE_FIELDS = ("needle", "only")
 """The dial and the option that name needles. An id such as `vegan-fish` gives one away."""
@@ -135,7 +135,7 @@ def _public_episode(name: str, content: bytes) -> bytes:
 
 
 def _shorten_paths(spec: dict[str, Any]) -> None:
-    for source in filter(None, (spec["haystack"], spec["needles"])):
+    for source in filter(None, map(spec.get, SOURCES)):
         source["path"] = os.path.basename(source["path"])
 
 

@@ -10,27 +10,18 @@ from rulekeep.agents.models.keys import in_file
 from rulekeep.agents.models.presets import PROVIDERS
 from rulekeep.agents.secret_names import SECRET_NAME, SECRET_WORDS
 from rulekeep.store.manifest import Manifest
+from rulekeep.tasks.text.api_keys import KEY_SHAPES
 
 REDACTED = "[redacted]"
 
-_KEY_SHAPES = [
-    # A key starts a word, or follows an escape. That is tested after its prefix, which is far faster to find.
-    re.compile(rf"{start}(?:(?<![\w-]{start})|(?<=\\[nt]{start})|(?<=\\u\w{{4}}{start})){rest}".encode())
-    for start, rest in (
-        ("sk-", r"[\w-]{20,}"),
-        ("hf_", r"\w{30,}"),
-        ("gh[pos]_", r"\w{30,}"),
-        ("AIza", r"[\w-]{35}"),
-        ("AKIA", "[A-Z0-9]{16}"),
-    )
-]
+_KEY_SHAPES = [re.compile(shape.encode()) for shape in KEY_SHAPES]
 _IN_SETTINGS = re.compile(
     rf"""(?P<kept>{SECRET_WORDS}["']?\s*[=:]\s*(?:bearer\s+)?|--[\w-]*{SECRET_WORDS}\s+|bearer\s+)"""
     r"""(?:"[^"]*"|'[^']*'|[^\s"']+)|\w+://[^\s"']+""",
     re.IGNORECASE,
 )
 _ADDRESSES = ("base_url", "api_key_env")
-_PATHS = ("path", "haystack", "needles", "episodes", "plugins")
+_PATHS = ("path", "haystack", "needles", "trajectories", "episodes", "plugins")
 _SHORTEST_KEY = 8
 _SHORTEST_SECRET = 16
 """For other variables than a model's key: a shorter value may be an everyday word."""

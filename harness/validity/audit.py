@@ -6,11 +6,12 @@ from statistics import fmean
 from typing import NamedTuple, Unpack
 
 from rulekeep.api import choose, for_each_history
-from rulekeep.config.keywords import GridKeywords
-from rulekeep.runs.selection import Selection, SuiteLike
+from rulekeep.config.keywords import GridKeywords, PathLike
+from rulekeep.runs.builders import Builders
+from rulekeep.runs.selection import Selection, SuiteLike, select
 from rulekeep.tasks.latent.rouge import Rouge
 from rulekeep.tasks.spec import Spec
-from rulekeep.validity.examine import History, examine_history
+from rulekeep.validity.examine import History, examine_history, examine_stored
 from rulekeep.validity.findings import Breach
 from rulekeep.validity.learners import Learned, Learners
 from rulekeep.validity.rates import Rate
@@ -101,18 +102,38 @@ class Audit:
 def audit(
     suite: SuiteLike = None,
     *,
+    episodes: PathLike | None = None,
     progress: Callable[[int, int], None] | None = None,
     **settings: Unpack[GridKeywords],
 ) -> Audit:
-    """Audit the episodes that `generate` would give. `progress` is told the histories done, and in all."""
-    selection = choose(suite, settings)
+    """Audit the episodes that `generate` would give, or the `episodes` of a file or a run.
+
+    `progress` is told the histories done, and in all.
+    """
+    workers = settings.get("workers")
+    if episodes:
+        selection = select(suite, {**settings, "episodes": episodes, "workers": None})
+        histories = _stored_histories(selection, workers)
+    else:
+        selection = choose(suite, settings)
+        histories = for_each_history(selection, examine_history, workers)
     result, total = Audit(selection), sum(selection.samples[cell] for cell in selection.cells)
-    for done, history in enumerate(for_each_history(selection, examine_history, settings.get("workers")), 1):
+    for done, history in enumerate(histories, 1):
         result.add(history)
         if progress:
             progress(done, total)
     result.conclude()
     return result
+
+
+def _stored_histories(selection: Selection, workers: int | None) -> Iterator[History]:
+    source, queries = selection.source, range(selection.suite.queries)
+    assert source
+    calls = (
+        source.read(cell, at, queries) for cell in selection.cells for at in range(selection.samples[cell])
+    )
+    with Builders(selection.registry, workers) as builders:
+        yield from builders.map(examine_stored, calls)
 
 
 def _group(spec: Spec) -> Group:

@@ -1,9 +1,11 @@
 """Every check of one history. This is the unit of work that the audit spreads over its processes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rulekeep.environment import Environment
 from rulekeep.sandbox.replay import ReplayMismatch
+from rulekeep.sandbox.toolspecs import FILE_TOOLS
+from rulekeep.store.packing import Files, unpack
 from rulekeep.tasks.capabilities.capability import FreeCapability
 from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
@@ -87,6 +89,20 @@ def examine_history(library: Library, spec: Spec, seed: int, index: int, queries
     return History(recipe, results, episodes[0].pair, fingerprint(episodes) if sampled else None)
 
 
+def examine_stored(library: Library, ids: list[str], files: Files) -> History:
+    """Episodes that were read, and so have no second build to be compared with."""
+    episodes = unpack(ids, files.__getitem__)
+    results = [examine(episode, library) for episode in episodes]
+    for episode, result in zip(episodes, results, strict=True):
+        if episode.problem.form == "shell":  # Its commands need a container. The file tools can answer it.
+            problem = replace(episode.problem, form="files", tools=FILE_TOOLS)
+            play(replace(episode, problem=problem, first_tree=None), library, result)
+        elif episode.problem.form != "completion":
+            play(episode, library, result)
+    first = episodes[0]
+    return History(Recipe(first.spec, first.seed, first.index, len(episodes)), results, first.pair)
+
+
 def _stand_ins(recipe: Recipe, library: Library) -> list[Episode]:
     form = _STAND_INS[str(recipe.spec.form)]
     try:
@@ -132,7 +148,9 @@ def play(episode: Episode, library: Library, result: Examined) -> None:
         return  # The judge refuses such an episode.
     free = _free_capability(episode, library)
     for baseline in (
-        named_baselines(episode, free.baselines) if free else baselines(episode, read_case(episode, library))
+        named_baselines(episode, free.baselines_for(episode))
+        if free
+        else baselines(episode, read_case(episode, library))
     ):
         verdict = attempt(episode, baseline.model, library)
         result.passed[baseline] = verdict.status == "passed"

@@ -32,6 +32,7 @@ from rulekeep.tasks.episode import Episode, ScoredRequest
 from rulekeep.tasks.errors import SearchFailed, TooShort
 from rulekeep.tasks.goals import Option
 from rulekeep.tasks.ids import episode_id, history_id, pair_id
+from rulekeep.tasks.imported.excerpts import log_makers
 from rulekeep.tasks.key import Evidence
 from rulekeep.tasks.live import is_live, without_feedback
 from rulekeep.tasks.live_wording import numbered, with_requests
@@ -210,7 +211,7 @@ class Builder(Generic[R, U]):
         haystack = open_haystack(self.spec.haystack)
         return Filler(
             self.spec.distractors,
-            {"lookalikes": lookalike, "chores": lambda: writer.chore(rng)},
+            {"lookalikes": lookalike, "chores": lambda: writer.chore(rng), **log_makers(self.spec, rng)},
             lambda text: writer.prose(text, rng),
             lambda characters: haystack.passage(rng, characters),
             self._measure,

@@ -80,6 +80,10 @@ class FreeCapability(Capability, ABC):
     baselines: Sequence[str] = ("noop",)
     """The built-in models that the audit expects to fail."""
 
+    def baselines_for(self, episode: Episode) -> Sequence[str]:
+        """Those that this episode is made to defeat. It must go by the make-up, and never by an outcome."""
+        return self.baselines
+
     @abstractmethod
     def builder(self, spec: Spec, seed: int, index: int) -> HistoryBuilder:
         """`spec` is resolved."""

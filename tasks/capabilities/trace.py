@@ -6,6 +6,9 @@ from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.capabilities.capability import FreeCapability, HistoryBuilder
 from rulekeep.tasks.dials import Dial
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.imported.audit import check_imported
+from rulekeep.tasks.imported.dials import is_imported
+from rulekeep.tasks.imported.questions import MOST_MISLEADING
 from rulekeep.tasks.spec import Distractor, Spec
 from rulekeep.tasks.trace.audit import check_trace
 from rulekeep.tasks.trace.builder import TraceBuilder, most_queries
@@ -25,7 +28,7 @@ class Trace(FreeCapability):
     def resolve(self, spec: Spec) -> Spec:
         if spec.domain != "fs" or spec.form == "completion":
             raise InputError("--task trace follows files, so it needs --domain fs and --mode chat.")
-        if spec.condition != "full" and not STEPS.of(spec):
+        if (spec.condition != "full" or spec.trajectories) and not STEPS.of(spec):
             spec = STEPS.set(spec, USUAL_STEPS)
         if spec.distractors.get("lookalikes"):
             raise InputError("A trace has no rules, and so no lookalikes. Use --distractors chores,prose.")
@@ -51,4 +54,11 @@ class Trace(FreeCapability):
         return None if STEPS.of(spec) else "without --steps, each length has a trajectory of its own"
 
     def checks(self, episode: Episode) -> Iterable[tuple[str, str | None]]:
-        return check_trace(episode)
+        return check_imported(episode) if is_imported(episode.spec) else check_trace(episode)
+
+    def baselines_for(self, episode: Episode) -> Sequence[str]:
+        """A real history may move its files too seldom for a shortcut to leave anything out."""
+        if not is_imported(episode.spec):
+            return self.baselines
+        needs = {"noop": 0, "workspace": 0, "one-search": 1, "likeness": 1, "few-searches": MOST_MISLEADING}
+        return [name for name, least in needs.items() if int(episode.dials["misleading"] or 0) >= least]

@@ -11,6 +11,7 @@ from rulekeep.tasks.domain import Block
 from rulekeep.tasks.fs.chores import Chores
 from rulekeep.tasks.fs.slips import record_job
 from rulekeep.tasks.fs.themes import Theme
+from rulekeep.tasks.imported.excerpts import log_makers
 from rulekeep.tasks.messages import Message, render, transcript
 from rulekeep.tasks.spec import Spec
 from rulekeep.tasks.text.haystack import open_haystack
@@ -95,5 +96,6 @@ class Layout:
             noted = [Message("assistant", "Noted.")] if self.tools else []
             return Block([Message("user", f"An aside: {text}".rstrip()), *noted])
 
-        shares = self._spec.distractors
-        return Filler(shares, {"chores": chore}, prose, lambda n: haystack.passage(rng, n), self.measure, rng)
+        shares, makers = self._spec.distractors, log_makers(self._spec, rng)
+        makers["chores"] = chore
+        return Filler(shares, makers, prose, lambda n: haystack.passage(rng, n), self.measure, rng)

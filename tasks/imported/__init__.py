@@ -1,0 +1,1 @@
+"""Episodes and distractors from real history: git repositories, and the logs of agents."""
