@@ -28,8 +28,10 @@ from .tasks.capabilities.revision import Revision
 from .tasks.dials import Dial
 from .tasks.domain import RuleDomain, World
 from .tasks.episode import Episode, ScoredRequest
+from .tasks.fs.effects import NUMBER
 from .tasks.fs.family import FileFamily
 from .tasks.fs.files import File, Group
+from .tasks.fs.selectors import FileCondition
 from .tasks.fs.themes import Theme
 from .tasks.goals import AnswerGoal, Goal, NeedleGoal, OptionsGoal, TreeGoal
 from .tasks.ids import episode_id, history_id, pair_id
@@ -48,8 +50,9 @@ from .tasks.text.tokens import get_tokenizer
 from .validity.audit import audit
 
 __all__ = [
-    "NUMERIC", "SET", "STRING", "AnswerGoal", "Capability", "Certificate", "Composition", "Dial",
-    "Environment", "Episode", "FatalModelError", "File", "FileFamily", "FreeDomain", "Goal", "Group",
+    "NUMBER", "NUMERIC", "SET", "STRING", "AnswerGoal", "Capability", "Certificate", "Composition", "Dial",
+    "Environment", "Episode", "FatalModelError", "File", "FileCondition", "FileFamily", "FreeDomain",
+    "Goal", "Group",
     "InputError", "Key", "Message", "Model", "ModelError", "ModelSettings", "NeedleGoal", "Observation",
     "OperatorFamily", "OptionsGoal", "Overflow", "Plugin", "Problem", "Reply", "Request", "Result",
     "Retention", "Revision", "Rollout", "RuleDomain", "Run", "SandboxError", "Scaffold", "ScoredRequest",

@@ -1,4 +1,4 @@
-"""Plug-ins: rule families, domains, capabilities, scaffolds and models from outside rulekeep."""
+"""Plug-ins: rule families, conditions, themes, domains, capabilities, scaffolds and models of the user's."""
 
 import logging
 import os
@@ -22,6 +22,7 @@ from rulekeep.config.validation import validated
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.capabilities.capability import Capability
 from rulekeep.tasks.dials import DIALS
+from rulekeep.tasks.fs.themes import Theme
 from rulekeep.tasks.library import Domain, builtin_library
 from rulekeep.tasks.rules import Family
 from rulekeep.tasks.spec import Spec
@@ -45,11 +46,13 @@ class Plugin:
     """What a plug-in adds. A file or a package holds one at its top level, under any name."""
 
     families: Sequence[Family] = ()
+    """With any `FileCondition`, which `--family` names too."""
     domains: Sequence[Domain] = ()
     scaffolds: Mapping[str, ScaffoldFactory] = field(default_factory=dict)
     models: Mapping[str, ModelFactory] = field(default_factory=dict)
     """Each is then `--model plugin/NAME`."""
     capabilities: Sequence[Capability] = ()
+    themes: Sequence[Theme] = ()
 
 
 class _File(NamedTuple):
@@ -107,6 +110,8 @@ class Registry:
             for capability in plugin.capabilities:
                 _check_capability(capability)
             self.library = self.library.extended(plugin.domains, plugin.families, plugin.capabilities)
+            if plugin.themes:
+                self.library = self.library.with_themes(plugin.themes)
             for family in plugin.families:
                 self.library.domain(family.domain)
             _extend(self.scaffolds, plugin.scaffolds, "scaffolds")
@@ -115,8 +120,8 @@ class Registry:
             raise InputError(f"The plug-in {origin}: {error}") from None
         except (AttributeError, TypeError) as error:
             raise InputError(
-                f"The plug-in {origin} is malformed: {error}. `families`, `domains` and `capabilities` are "
-                "lists of instances, and `scaffolds` and `models` map a name to a class."
+                f"The plug-in {origin} is malformed: {error}. `families`, `domains`, `capabilities` and "
+                "`themes` are lists of instances, and `scaffolds` and `models` map a name to a class."
             ) from error
 
 

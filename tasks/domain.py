@@ -83,6 +83,18 @@ class Writer(Protocol[U]):
     def question(self, names: Sequence[str], query: Sequence[U], rng: Random) -> Question[U]: ...
 
 
+@runtime_checkable
+class Stateful(Protocol):
+    """A writer whose procedures keep a state from job to job, such as a counter."""
+
+    def resumed(self, pasts: Sequence[Sequence[Sequence[Example[Any]]]]) -> Self:
+        """A writer for a question, given for each stage the examples of each job that its procedure did."""
+
+
+def resumed(writer: Writer[U], pasts: Sequence[Sequence[Sequence[Example[U]]]]) -> Writer[U]:
+    return writer.resumed(pasts) if isinstance(writer, Stateful) else writer
+
+
 class World(Protocol[R, U]):
     """One episode's vocabulary and ranges. It keeps no state: all chance comes from the `rng` passed in."""
 

@@ -1,7 +1,7 @@
 """The domains, rule families and capabilities that episodes are built from: ours, and any plug-ins."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Protocol, TypeAlias
 
@@ -14,6 +14,7 @@ from rulekeep.tasks.capabilities.trace import Trace
 from rulekeep.tasks.dials import DEPTH, DIALS, EDITS, Dial
 from rulekeep.tasks.domain import RuleDomain
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.fs.themes import Theme
 from rulekeep.tasks.rules import Family
 from rulekeep.tasks.spec import DialValue, Spec
 
@@ -73,6 +74,13 @@ class Library:
                     raise InputError(f"There are two dials named {dial.name!r}. Rename one.")
         return Library(all_domains, all_families, all_capabilities)
 
+    def with_themes(self, themes: Iterable[Theme]) -> "Library":
+        from rulekeep.tasks.fs.domain import FileDomain
+
+        files = self.domain(FileDomain.name)
+        assert isinstance(files, FileDomain)
+        return replace(self, domains={**self.domains, files.name: FileDomain([*files.own_themes, *themes])})
+
     def capability(self, name: str) -> Capability:
         if name not in self.capabilities:
             raise unknown("task", name, self.capabilities)
@@ -112,9 +120,11 @@ def task_dials(spec: Spec) -> dict[str, DialValue]:
 def builtin_library() -> Library:
     from rulekeep.tasks.fs.domain import FileDomain
     from rulekeep.tasks.fs.moves import Meaning
+    from rulekeep.tasks.fs.office import collision, dispatch, manifest, sequence
     from rulekeep.tasks.latent.domain import LatentDomain
     from rulekeep.tasks.symbolic.numeric import NUMERIC
     from rulekeep.tasks.symbolic.sets import SET
     from rulekeep.tasks.symbolic.strings import STRING
 
-    return Library({}, {}).extended([FileDomain(), NUMERIC, STRING, SET, LatentDomain()], [Meaning()])
+    named = [Meaning(), sequence.Sequence(), collision.Collision(), dispatch.Dispatch(), manifest.Manifest()]
+    return Library({}, {}).extended([FileDomain(), NUMERIC, STRING, SET, LatentDomain()], named)

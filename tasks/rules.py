@@ -5,7 +5,7 @@ as a number, or a file with its versions. `R` is a rule over units. Both are has
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 U = TypeVar("U")
@@ -57,6 +57,8 @@ class Showing(Generic[U]):
     notice: Notice = "none"
     part: str = ""
     """For a patch, the words that say which clause has changed."""
+    earlier: Sequence[Sequence[Example[U]]] = field(default=(), compare=False)
+    """For a writer whose procedures keep a state: the examples of each showing of this one before."""
 
 
 class Catalogue(Protocol[R, U]):

@@ -36,22 +36,22 @@ class FileGuesses(Guesses[FileRule, Group]):
         weights = self._prior()
         for rule in others:
             weights[rule.action] += 0.25
-        odds = _selectors(tuple(query), self.catalogue.complexity)
+        odds = self._odds(query)
         # Most of a batch is made of files that the action could change.
         most = len(query) // 2
         bets = ((a, w, odds) for a, w in _heaviest(weights) if _changed(a, query).bit_count() > most)
-        return _best_bet(query, islice(bets, _ACTIONS_WEIGHED))
+        return _best_bet(query, stage, islice(bets, _ACTIONS_WEIGHED))
 
     def beyond_patch(self, query: Sequence[Group], stage: int, patch: Showing[Group]) -> Sequence[Group]:
         shown = next(self.catalogue.fitting(patch.examples), None)
         if shown is None:
             return self.commonest(query, stage, ())
         if patch.part == ACTION_PATCH:
-            return _best_bet(query, [(shown.action, 1, _selectors(tuple(query), self.catalogue.complexity))])
+            return _best_bet(query, stage, [(shown.action, 1, self._odds(query))])
         known = _bits(shown.selector.picks(_lead(group)) for group in query)
-        odds = _joined({known: 1}, _selectors(tuple(query), max(1, self.catalogue.complexity - 1)))
+        odds = _joined({known: 1}, self._odds(query, fewer=1))
         odds.pop(known, None)
-        return _best_bet(query, [(shown.action, 1, odds)])
+        return _best_bet(query, stage, [(shown.action, 1, odds)])
 
     def nearest(self, query: Sequence[Group], stage: int, showing: Showing[Group]) -> Sequence[Group]:
         """It is granted the action. Only whether a file is picked is copied, from the likest example."""
@@ -62,7 +62,10 @@ class FileGuesses(Guesses[FileRule, Group]):
         # An example that the action would leave as it is cannot say whether it was picked.
         telling = [e for e in showing.examples if act(e.before) != e.before] or showing.examples
         likest = [max(telling, key=lambda e: _likeness(_lead(e.before), _lead(group))) for group in query]
-        return [act(group) if e.after != e.before else group for group, e in zip(query, likest, strict=True)]
+        return [
+            act(group, stage) if e.after != e.before else group
+            for group, e in zip(query, likest, strict=True)
+        ]
 
     def from_workspace(self, query: Sequence[Group], stage: int, paths: Sequence[str]) -> Sequence[Group]:
         """Earlier work would have left files lying where the rule puts them, or folders ready for it."""
@@ -74,7 +77,7 @@ class FileGuesses(Guesses[FileRule, Group]):
         if not about and not folders:
             return self.commonest(query, stage, ())
         clauses = [(clause, _meeting(clause, groups)) for clause, _ in _clauses(groups)]
-        odds, asked = _selectors(tuple(query), self.catalogue.complexity), (1 << len(query)) - 1
+        odds, asked = self._odds(query), (1 << len(query)) - 1
         bets: list[tuple[Action, float, Odds]] = []
         for action, weight in self._prior().items():
             changed = _changed(action, groups)
@@ -87,7 +90,12 @@ class FileGuesses(Guesses[FileRule, Group]):
             for _, picked in clauses:
                 if (left := picked & ~asked) and not left & changed:
                     bets.append((action, weight / at_rest ** left.bit_count() / 50, {picked & asked: 1}))
-        return _best_bet(query, sorted(bets, key=lambda bet: -bet[1])[:_ACTIONS_WEIGHED])
+        return _best_bet(query, stage, sorted(bets, key=lambda bet: -bet[1])[:_ACTIONS_WEIGHED])
+
+    def _odds(self, query: Sequence[Group], fewer: int = 0) -> Odds:
+        catalogue = self.catalogue
+        own = tuple(clause for each in catalogue.conditions for clause in each.clauses(catalogue.theme))
+        return _selectors(tuple(query), max(1, catalogue.complexity - fewer), own)
 
     def _prior(self) -> dict[Action, float]:
         """Families are equally common, so an action is as likely as its family is small."""
@@ -96,11 +104,16 @@ class FileGuesses(Guesses[FileRule, Group]):
 
 
 @lru_cache(maxsize=16)
-def _selectors(query: tuple[Group, ...], clauses: int) -> Odds:
+def _selectors(query: tuple[Group, ...], clauses: int, own: tuple[Clause, ...]) -> Odds:
+    """`own` are the user's conditions. If there are any, every rule has one."""
     single: dict[int, float] = defaultdict(float)
+    first: dict[int, float] = defaultdict(float)
+    for clause in own:
+        first[_meeting(clause, query)] += 1
+        first[_meeting(clause.opposite(), query)] += _EXCEPTION
     for clause, weight in _clauses(query):
         single[_meeting(clause, query)] += weight
-    odds: Odds = single
+    odds: Odds = first or single
     for _ in range(clauses - 1):
         odds = _joined(odds, single)
     return odds
@@ -131,7 +144,9 @@ def _joined(one: Odds, other: Odds) -> dict[int, float]:
     return odds
 
 
-def _best_bet(query: Sequence[Group], bets: Iterable[tuple[Action, float, Odds]]) -> Sequence[Group]:
+def _best_bet(
+    query: Sequence[Group], stage: int, bets: Iterable[tuple[Action, float, Odds]]
+) -> Sequence[Group]:
     """The likeliest outcome that a query could have: it changes several groups, and spares several."""
     several = min(2, len(query) // 4)
     votes: dict[tuple[Action, int], float] = defaultdict(float)
@@ -150,7 +165,7 @@ def _best_bet(query: Sequence[Group], bets: Iterable[tuple[Action, float, Odds]]
         return query
     action, picked = max(votes, key=votes.__getitem__)
     act = FileRule(EVERYTHING, action).apply
-    return [act(group) if picked >> place & 1 else group for place, group in enumerate(query)]
+    return [act(group, stage) if picked >> place & 1 else group for place, group in enumerate(query)]
 
 
 def _heaviest(weights: Mapping[T, float]) -> list[tuple[T, float]]:
@@ -162,7 +177,8 @@ def _bits(truths: Iterable[object]) -> int:
 
 
 def _lead(group: Group) -> File:
-    return next((file for file in group if file.extension != SIDECAR), group[0] if group else File("", ""))
+    lead = next((file for file in group if file.extension != SIDECAR), group[0] if group else File("", ""))
+    return lead._replace(neighbours=tuple(file for file in group if file != lead)) if group[1:] else lead
 
 
 def _meeting(clause: Clause, groups: Sequence[Group]) -> int:
@@ -170,7 +186,7 @@ def _meeting(clause: Clause, groups: Sequence[Group]) -> int:
 
 
 def _changed(action: Action, groups: Sequence[Group]) -> int:
-    return _bits(any(action.paths(file, group) != (file.path,) for file in group) for group in groups)
+    return _bits(map(action.changes, groups))
 
 
 def _destinations(action: Action, query: Sequence[Group]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """An episode as the checker sees it: all but the last comparison rests on the public problem alone."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -9,19 +8,19 @@ from rulekeep.sandbox.tree import content_hash, files_under, under
 from rulekeep.tasks.domain import Reading, RuleDomain
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.fs.catalogue import FileCatalogue
-from rulekeep.tasks.fs.files import File, Group, into_groups
+from rulekeep.tasks.fs.files import File, Group, into_groups, read_head
+from rulekeep.tasks.fs.read_jobs import FileReading
 from rulekeep.tasks.goals import TreeGoal
 from rulekeep.tasks.problem import ANSWER_MARKER
 from rulekeep.tasks.rules import Family, Showing
 from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.validity.associations import clients_meant
+from rulekeep.validity.effects import highest_numbers, spelt_out
 from rulekeep.validity.file_search import FileSearch
 from rulekeep.validity.followed import Followed
 from rulekeep.validity.operator_search import OperatorSearch
 from rulekeep.validity.search import ReferenceSearch
-
-_STATUS = re.compile(rb"Status: (\S+)")
 
 
 class Case:
@@ -35,6 +34,7 @@ class Case:
         )
         catalogue = self.reading.catalogue
         self.search: ReferenceSearch[Any, Any] = ReferenceSearch(catalogue)
+        self._logs = catalogue.logs if isinstance(catalogue, FileCatalogue) else {}
         if isinstance(catalogue, FileCatalogue):
             self.search = FileSearch(catalogue, complexity)
         elif isinstance(catalogue, OperatorCatalogue):
@@ -60,8 +60,14 @@ class Case:
             reply = self.reading.respond(lambda query: outcome).content
             return reply.rpartition(ANSWER_MARKER)[2].strip() == wanted.answer
         assert tree is not None
-        files = [file for group in outcome for file in group]
-        inside = {file.path: content_hash(tree[f"{wanted.scope}/{file.origin}"] or b"") for file in files}
+        reading, arrived = self.reading, dict(tree.items())
+        counted = isinstance(reading, FileReading) and reading.catalogue.counts
+        files, lines = spelt_out(outcome, highest_numbers(reading, self.names) if counted else ())
+        inside = {path: content_hash(arrived[f"{wanted.scope}/{origin}"] or b"") for path, origin in files}
+        for log in self._logs:
+            added = "".join(f"{line}\n" for line in lines.get(log, ())).encode()
+            if held := (arrived.get(f"{wanted.scope}/{log}") or b"") + added:
+                inside[log] = content_hash(held)
         start, goal = (
             {path: held for path, held in listing.items() if not under(path, wanted.scope)}
             for listing in (tree.listing(), wanted.tree)
@@ -83,7 +89,7 @@ class Case:
         assert tree is not None and batch
         files = []
         for path, content in tree.items():
-            if content is not None and under(path, batch):
-                inner, status = path.removeprefix(batch + "/"), _STATUS.match(content)
-                files.append(File(inner, inner, len(content), status[1].decode() if status else None))
+            inner = path.removeprefix(batch + "/")
+            if content is not None and under(path, batch) and inner not in self._logs:
+                files.append(File(inner, inner, len(content), *read_head(content.decode())))
         return into_groups(files) if batch in self.episode.problem.request.content else []

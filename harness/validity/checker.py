@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from rulekeep.tasks.fs.read_jobs import FileReading
 from rulekeep.tasks.rules import Showing
 from rulekeep.validity.associations import literal_cues, too_few_rivals
 from rulekeep.validity.case import Case
+from rulekeep.validity.effects import broken_promises
 from rulekeep.validity.findings import Check, Findings
 from rulekeep.validity.search import ReferenceSearch, Taught
 
@@ -127,6 +129,10 @@ def _ambiguities(case: Case, stages: Sequence[Stage], states: Sequence[Sequence[
                         f"{stage.rule.describe()!r} gives {spell(after)}, "
                         f"and {rival.describe()!r} gives {spell(other)}"
                     )
+    if isinstance(reading := case.reading, FileReading) and (
+        reading.catalogue.counts or reading.catalogue.logs
+    ):
+        yield from (fault for stage in stages for fault in broken_promises(reading, stage.name))
     if not case.is_goal(states[-1]):
         yield f"the examples lead to {'; '.join(map(spell, states[-1]))}, which is not the key's goal"
 

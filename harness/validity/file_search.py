@@ -8,7 +8,8 @@ from functools import cache
 from itertools import product
 from typing import TypeAlias
 
-from rulekeep.tasks.fs.catalogue import ACTION_PATCH, CLAUSE_PATCHES, MONTHS, SIZES, FileCatalogue
+from rulekeep.tasks.fs.catalogue import ACTION_PATCH, LOOKS, MONTHS, SIZES, FileCatalogue, clause_patch
+from rulekeep.tasks.fs.effects import Fate, lines_of
 from rulekeep.tasks.fs.family import Action, FileRule
 from rulekeep.tasks.fs.files import SIDECAR, File, Group
 from rulekeep.tasks.fs.meanings import MEANINGS
@@ -51,7 +52,7 @@ class FileSearch(ReferenceSearch[FileRule, Group]):
                 if fits(FileRule(EVERYTHING, action), patch.examples):
                     yield FileRule(rule.selector, action)
         for old in rule.selector.clauses:
-            if patch.part == CLAUSE_PATCHES[old.attribute]:
+            if patch.part == clause_patch(old):
                 for alone in self._rules(patch.examples, [rule.action], 1):
                     yield FileRule(rule.selector.replacing(old, *alone.selector.clauses), rule.action)
 
@@ -62,7 +63,7 @@ class FileSearch(ReferenceSearch[FileRule, Group]):
         shown = [file for example in examples for file in example.before]
         # Any condition at all treats these files as does one that is made from their own values.
         more = _facts([*shown, *self._asked]) if self._asked else _gap_ends(shown)
-        conditions = [c for c in dict.fromkeys([*self._conditions, *more]) if c.attribute not in unseen]
+        conditions = [c for c in dict.fromkeys([*self._conditions, *more]) if unseen.isdisjoint(_needs(c))]
         for action in _possible(actions, examples):
             acted, spared = _sides(action, examples)
             for found in _selectors(conditions, acted, spared, most):
@@ -84,11 +85,12 @@ class FileSearch(ReferenceSearch[FileRule, Group]):
             if sum(example.before != example.after for example in showing.examples) < 2:
                 yield f"to {rule.action.family.describe(rule.action.variant)} is shown fewer than twice"
         last = lessons[-1].rule
+        yield from _unshown_cases(lessons, units)
         seen = {
             shape
             for showing, rule in lessons
             for example in showing.examples
-            for shape, _ in _shapes([(f, _fate(f, example)) for f in example.before])
+            for shape, _ in _shapes([(f, _paths(f, example)) for f in example.before])
             # Whether a sidecar stays behind is up to the selector, which any showing may have taught.
             if rule.action == last.action or shape == _LEFT_BEHIND
         }
@@ -123,7 +125,8 @@ class FileSearch(ReferenceSearch[FileRule, Group]):
         return [file.name.lower() for file in unit]
 
     def spell(self, unit: Group) -> str:
-        return " + ".join(file.path for file in unit) or "nothing"
+        lines = "".join(f", with {line.text!r} in {line.log}" for line in sorted(lines_of(unit)))
+        return (" + ".join(file.path for file in unit) or "nothing") + lines
 
 
 def _conditions(catalogue: FileCatalogue) -> Iterator[Clause]:
@@ -135,11 +138,31 @@ def _conditions(catalogue: FileCatalogue) -> Iterator[Clause]:
     yield from (Clause("status", status) for status in theme.statuses)
     yield from (Clause("date", f"{month}-01") for month in MONTHS[1:])
     yield from (Clause("size", size) for size in SIZES[1:])
+    for condition in catalogue.conditions:
+        yield from (Clause(condition.name, variant, own=condition) for variant in condition.variants(theme))
     for family in catalogue.families:
         if family.picks_by == "meaning":
             yield from (Clause("meaning", kind, among=words) for kind, words in MEANINGS.items())
         if family.selector:
             yield from (clause._replace(negated=False) for clause in family.selector.clauses)
+
+
+def _needs(clause: Clause) -> Sequence[str]:
+    """What a job must have looked up, for a reader to see this condition."""
+    return clause.own.looks if clause.own else [clause.attribute]
+
+
+def _unshown_cases(lessons: Sequence[Taught[FileRule, Group]], units: Sequence[Group]) -> Iterator[str]:
+    """The branches of the action that the query takes, and that are seen fewer than twice."""
+    last, seen = lessons[-1].rule, Counter[str]()
+    for number, (showing, rule) in enumerate(lessons):
+        new = {*rule.selector.clauses} - {*lessons[number - 1].rule.selector.clauses}
+        shown = FileRule(selector(True, new), rule.action) if number else rule
+        if rule.action == last.action:
+            seen.update(case for example in showing.examples for case in shown.cases(example.before))
+    for unit in units:
+        for case in sorted(case for case in last.cases(unit) if seen[case] < 2):
+            yield f"the case {case!r}, which the query needs for {unit[0].path}, is shown {seen[case]} times"
 
 
 def _facts(files: Sequence[File]) -> Iterator[Clause]:
@@ -176,10 +199,15 @@ def _shapes(fates: Sequence[tuple[File, tuple[str, ...]]]) -> Iterator[tuple[str
 
 def _unseen(examples: Sequence[Example[Group]]) -> set[str]:
     files = [file for example in examples for file in example.before]
-    return {look for look in ("size", "status") if any(getattr(file, look) is None for file in files)}
+    return {look for look in LOOKS if any(getattr(file, look) is None for file in files)}
 
 
-def _fate(file: File, example: Example[Group]) -> tuple[str, ...]:
+def _fate(file: File, example: Example[Group]) -> Fate:
+    lines = [(line.log, line.text) for line in lines_of(example.after) if line.origin == file.origin]
+    return (*_paths(file, example), *sorted(lines))
+
+
+def _paths(file: File, example: Example[Group]) -> tuple[str, ...]:
     return tuple(sorted(later.path for later in example.after if later.origin == file.origin))
 
 
@@ -189,7 +217,7 @@ def _possible(actions: Iterable[Action], examples: Sequence[Example[Group]]) -> 
     fates = [(file, example.before, _fate(file, example)) for example in examples for file in example.before]
     changed = [(file, group, fate) for file, group, fate in fates if fate != (file.path,)]
     for action in actions:
-        if unseen.isdisjoint(action.family.looks) and all(action.paths(f, g) == to for f, g, to in changed):
+        if unseen.isdisjoint(action.family.looks) and all(action.fate(f, g) == to for f, g, to in changed):
             yield action
 
 
@@ -198,9 +226,11 @@ def _sides(action: Action, examples: Sequence[Example[Group]]) -> tuple[Files, F
     acted, spared = set[File](), set[File]()
     for example in examples:
         for file in example.before:
-            if action.paths(file, example.before) != (file.path,):
+            if action.fate(file, example.before) != (file.path,):
                 stayed = _fate(file, example) == (file.path,)
-                (spared if stayed else acted).add(action.family.leader(file, example.before))
+                leader = action.family.leader(file, example.before)
+                others = tuple(other for other in example.before if other != leader)
+                (spared if stayed else acted).add(leader._replace(neighbours=others))
     return frozenset(acted), frozenset(spared)
 
 

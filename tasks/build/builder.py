@@ -27,7 +27,7 @@ from rulekeep.tasks.build.queries import Path
 from rulekeep.tasks.build.solutions import solution
 from rulekeep.tasks.build.timeline import Timeline
 from rulekeep.tasks.capabilities.capability import Capability
-from rulekeep.tasks.domain import Block, Question, RuleDomain, Writer
+from rulekeep.tasks.domain import Block, Question, RuleDomain, Writer, resumed
 from rulekeep.tasks.episode import Episode, ScoredRequest
 from rulekeep.tasks.errors import SearchFailed, TooShort
 from rulekeep.tasks.goals import Option
@@ -224,6 +224,7 @@ class Builder(Generic[R, U]):
         """One request, by default about its first query. No history has several of both."""
         plot = self.plots[number]
         units = [path.states[0] for path in paths or plot.first_query]
+        writer = resumed(writer, [stage.past for stage in plot.sampler.stages])
         question = writer.question(plot.cues.asked, units, stream(self.label, "question", number + query))
         if not self.live:
             return question

@@ -9,7 +9,7 @@ from typing import Generic, Literal, TypeAlias
 
 from rulekeep.tasks.domain import Lesson, Patch, World, draw_like
 from rulekeep.tasks.errors import SearchFailed
-from rulekeep.tasks.rules import Catalogue, Notice, R, Showing, U, after_patch
+from rulekeep.tasks.rules import Catalogue, Example, Notice, R, Showing, U, after_patch
 from rulekeep.tasks.spec import RevisionKind
 
 Change: TypeAlias = Literal["first", "announced", "silent", "patch", "revert"]
@@ -31,7 +31,14 @@ class Version(Generic[R, U]):
     previous: "Version[R, U] | None" = None
 
     def showing(self, name: str) -> Showing[U]:
-        return Showing(name, self.lesson.examples, _NOTICES.get(self.change, "none"), self.part)
+        return Showing(
+            name, self.lesson.examples, _NOTICES.get(self.change, "none"), self.part, self.past[:-1]
+        )
+
+    @property
+    def past(self) -> list[Sequence[Example[U]]]:
+        """The examples of every showing up to this one."""
+        return [version.lesson.examples for version in self.lineage()]
 
     @cached_property
     def fitting(self) -> list[R]:

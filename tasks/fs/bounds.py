@@ -1,16 +1,15 @@
 """What a step may do to a group and still be shown or asked: names stay short, and meanings clear."""
 
-import re
-
+from rulekeep.tasks.fs.effects import BLANK, blanks, subject_of
 from rulekeep.tasks.fs.family import FileRule
 from rulekeep.tasks.fs.files import File, Group
+from rulekeep.tasks.fs.script import is_plain
 
 LONGEST_NAME = 80
 DEEPEST = 4
 LARGEST_GROUP = 4
-_PART = r"[A-Za-z0-9_][A-Za-z0-9_.,@=~()\[\]-]*"
-_PATH = re.compile(rf"(?:{_PART}/)*{_PART}")
-"""Safe on every disk, never hidden, and free of the separators that the text form uses."""
+_MOST_BYTES = 240
+"""Of a name. A disk takes 255, and a slip adds a few."""
 
 
 def admits(rule: FileRule, before: Group, after: Group) -> bool:
@@ -22,7 +21,18 @@ def admits(rule: FileRule, before: Group, after: Group) -> bool:
     count = len(after) if len(before) == 1 else sum(_fate(rule, file, before) for file in before)
     if len({file.path.lower() for file in after}) < count:
         return False
-    return after == before or (count <= LARGEST_GROUP and all(map(_tidy, after)))
+    if after == before:
+        return True
+    if family.logs and not all(_traceable(rule, file, before) for file in before):
+        return False
+    # A number that went with a deleted file would leave a gap, which the group could no longer record.
+    return count <= LARGEST_GROUP and not any(map(untidy, after)) and blanks(before) <= blanks(after)
+
+
+def _traceable(rule: FileRule, file: File, group: Group) -> bool:
+    """Whether a reader can tell that the lines about this file are about it."""
+    lines = rule.action.lines(file, group) if rule.picks(file, group) else ()
+    return all(subject_of(line.text, group) == file for line in lines)
 
 
 def _fate(rule: FileRule, file: File, group: Group) -> int:
@@ -30,12 +40,16 @@ def _fate(rule: FileRule, file: File, group: Group) -> int:
     return len(rule.action.paths(file, group)) if rule.picks(file, group) else 1
 
 
-def _tidy(file: File) -> bool:
+def untidy(file: File) -> str | None:
+    """What is wrong with a path that a step has made."""
     # Nobody could tell whether a procedure adds a prefix, or a folder, that is there already.
     fields, folders = file.stem.lower().split("_"), file.folders
-    return (
-        len(set(fields)) == len(fields)
-        and len(set(folders)) == len(folders) <= DEEPEST
-        and len(file.name) <= LONGEST_NAME
-        and bool(_PATH.fullmatch(file.path))
-    )
+    if len(set(fields)) < len(fields) or len(set(folders)) < len(folders):
+        return "repeats a field or a folder"
+    if len(folders) > DEEPEST:
+        return f"lies more than {DEEPEST} folders deep"
+    if len(file.name) > LONGEST_NAME or len(file.name.encode()) > _MOST_BYTES:
+        return f"has a name of over {LONGEST_NAME} characters, or {_MOST_BYTES} bytes"
+    if not is_plain(BLANK.sub("0", file.path)):
+        return "is not a plain path inside the batch, of letters, digits, single spaces and _.,@=~()[]-"
+    return None

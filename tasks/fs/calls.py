@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator, Sequence
-from json.encoder import encode_basestring_ascii as _quote
+from json.encoder import encode_basestring as _quote
 from random import Random
 from typing import Any, NamedTuple
 
@@ -53,6 +53,10 @@ def copy(source: str, destination: str) -> Act:
 
 def delete(path: str) -> Act:
     return Act("delete_path", {"path": path}, outputs.DELETED)
+
+
+def write(path: str, text: str) -> Act:
+    return Act("write_file", {"path": path, "content": text}, outputs.written(len(text.encode())))
 
 
 def rearrange(batch: str, before: Sequence[File], after: Sequence[File]) -> Iterator[Act]:
@@ -171,8 +175,10 @@ def read_acts(messages: Sequence[Message]) -> Iterator[Act]:
                 yield Act("directory_tree", {"path": path}, output)
             case ["wc", "-c", "<", path]:
                 yield Act("get_file_info", {"path": path}, output)
-            case ["head", "-n", _, path]:
+            case ["head", "-n", _, path] | ["cat", path]:
                 yield Act("read_text_file", {"path": path}, output)
+            case ["printf", "%s", text, ">", path]:
+                yield write(path, text)
             case [*_, "mv", source, destination]:
                 yield move(source, destination)
             case [*_, "cp", source, destination]:

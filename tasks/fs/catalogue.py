@@ -8,21 +8,25 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
-from rulekeep.tasks.fs.files import SIDECAR, File, Group, destinations
+from rulekeep.tasks.fs.effects import Fate, fate_in
+from rulekeep.tasks.fs.family import Action, FileFamily, FileRule, as_seen
+from rulekeep.tasks.fs.files import SIDECAR, File, Group
 from rulekeep.tasks.fs.likeness import likeness, main_file
-from rulekeep.tasks.fs.selectors import EVERYTHING, Attribute, Clause, fitting_selectors, selector
+from rulekeep.tasks.fs.part import Part
+from rulekeep.tasks.fs.script import words_in
+from rulekeep.tasks.fs.selectors import EVERYTHING, Clause, FileCondition, fitting_selectors, selector
 from rulekeep.tasks.fs.themes import Theme
 from rulekeep.tasks.rules import Example, Showing
 
 MONTHS = tuple(f"{year}-{month:02}" for year in (2023, 2024) for month in range(1, 13))
+LOOKS = ("size", "status", "text")
 SIZES = tuple(range(100, 1000, 100))
 
 # A patch shows the changed clause alone, so that its examples say nothing about the rest of the rule.
 ACTION_PATCH = (
     "it picks the same files but handles them in a new way, shown here on every file, picked or not"
 )
-_TOPICS: dict[Attribute, str] = {
+_TOPICS = {
     "word": "a word in the name",
     "extension": "the extension",
     "folder": "the folder",
@@ -34,7 +38,11 @@ _TOPICS: dict[Attribute, str] = {
 _CLAUSE_PATCH = (
     "its condition on {} gives way to a new one, shown here by picking files with the new one alone"
 )
-CLAUSE_PATCHES = {attribute: _CLAUSE_PATCH.format(topic) for attribute, topic in _TOPICS.items()}
+
+
+def clause_patch(old: Clause) -> str:
+    """The words that announce a change to this clause."""
+    return _CLAUSE_PATCH.format(old.own.summary if old.own else _TOPICS[old.attribute])
 
 
 class Table:
@@ -47,30 +55,30 @@ class Table:
         self.full = (1 << len(self.rows)) - 1
         self._clauses = [*clauses, *_thresholds([file for file, _ in self.rows], sized)]
         self._masks: dict[object, dict[Clause, int]] = {}
-        self._effects: dict[Action, list[tuple[str, ...]]] = {}
+        self._effects: dict[Action, list[Fate]] = {}
 
     def bits(self, truths: Iterable[object]) -> int:
         return sum(1 << row for row, truth in enumerate(truths) if truth)
 
-    def effects(self, action: Action) -> list[tuple[str, ...]]:
+    def effects(self, action: Action) -> list[Fate]:
         if action not in self._effects:
-            self._effects[action] = [action.paths(file, group) for file, group in self.rows]
+            self._effects[action] = [action.fate(file, group) for file, group in self.rows]
         return self._effects[action]
 
-    def changes(self, outcomes: Sequence[tuple[str, ...]]) -> int:
+    def changes(self, outcomes: Sequence[Fate]) -> int:
         return self.bits(paths != (file.path,) for paths, (file, _) in zip(outcomes, self.rows, strict=True))
 
     def masks(self, family: FileFamily) -> dict[Clause, int]:
         key = type(family).leader
         if key not in self._masks:
-            self._masks[key] = self._tabulate([family.leader(file, group) for file, group in self.rows])
+            self._masks[key] = self._tabulate([as_seen(family, file, group) for file, group in self.rows])
         return self._masks[key]
 
-    def explaining(self, outcomes: list[tuple[str, ...]], rows: int, actions: list[Action]) -> list[Action]:
+    def explaining(self, outcomes: list[Fate], rows: int, actions: list[Action]) -> list[Action]:
         """The actions that give the outcome of each of `rows`."""
         for row, (file, group) in enumerate(self.rows):
             if rows >> row & 1:
-                actions = [action for action in actions if action.paths(file, group) == outcomes[row]]
+                actions = [action for action in actions if action.fate(file, group) == outcomes[row]]
         return actions
 
     def search(self, actions: Iterable[Action], changed: int, shown: int, most: int) -> Iterator[FileRule]:
@@ -95,7 +103,7 @@ class Table:
         for clause, opposite in self._clauses:
             if clause.attribute in at_least:
                 mask = at_least[clause.attribute](clause.value)
-            elif clause.attribute == "meaning":
+            elif clause.own or clause.attribute == "meaning":
                 mask = self.bits(map(clause.holds, files))
             else:
                 mask = having.get(clause[:2], 0)
@@ -128,11 +136,16 @@ class FileCatalogue:
     def __init__(
         self,
         theme: Theme,
-        families: Sequence[FileFamily],
+        parts: Sequence[Part],
         complexity: int,
         meanings: Mapping[str, tuple[str, ...]] = {},
     ) -> None:
+        families = [part for part in parts if isinstance(part, FileFamily)]
         self.theme, self.families, self.complexity = theme, families, complexity
+        self.conditions = [part for part in parts if isinstance(part, FileCondition)]
+        self.counts = any(family.counts for family in families)
+        self.logs = {log: heading for family in families for log, heading in family.logs.items()}
+        self.has_text = any("text" in part.looks for part in parts)
         self.actions = [Action(family, variant) for family in families for variant in family.variants(theme)]
         self._movers = [family for family in families if family.variants(theme) == theme.folders]
         declared = [c for family in families if family.selector for c in family.selector.clauses]
@@ -146,15 +159,21 @@ class FileCatalogue:
             *(Clause("size", size) for size in SIZES[1:]),
             *(Clause("meaning", category, among=members) for category, members in meanings.items()),
             *(clause._replace(negated=False) for clause in declared),
+            *(clause for condition in self.conditions for clause in condition.clauses(theme)),
         ]
         self._clauses = [(clause, clause.opposite()) for clause in dict.fromkeys(clauses)]
-        self._listed = {clause[:2] for clause in clauses}
+        # No two entries of a theme share a word, so each word of a phrase picks just what the phrase does.
+        self._listed = {clause[:2] for clause in clauses} | {("word", w) for w in words_in(" ".join(words))}
         self._copied = lru_cache(maxsize=256)(self._to_copy)
 
     def table(self, groups: Iterable[Group], looks: set[str]) -> Table:
         """A procedure rests on sizes or contents only if its job looked them up."""
-        unseen = {"size", "status"} - looks
-        clauses = [pair for pair in self._clauses if pair[0].attribute not in unseen]
+        unseen = {*LOOKS} - looks
+        clauses = [
+            (clause, opposite)
+            for clause, opposite in self._clauses
+            if clause.attribute not in unseen and (not clause.own or unseen.isdisjoint(clause.own.looks))
+        ]
         return Table(groups, clauses, sized="size" in looks)
 
     def covers(self, file: File) -> bool:
@@ -177,20 +196,20 @@ class FileCatalogue:
         changed = table.changes(outcomes)
         same = table.explaining(outcomes, changed, [rule.action] if rule.action in actions else [])
         for old in rule.selector.clauses:
-            if CLAUSE_PATCHES[old.attribute] == patch.part:
+            if clause_patch(old) == patch.part:
                 for alone in table.search(same, changed, table.full, 1):
                     yield FileRule(rule.selector.replacing(old, *alone.selector.clauses), rule.action)
 
-    def _read(self, examples: Sequence[Example[Group]]) -> tuple[Table, list[tuple[str, ...]], list[Action]]:
+    def _read(self, examples: Sequence[Example[Group]]) -> tuple[Table, list[Fate], list[Action]]:
         files = [file for example in examples for file in example.before]
-        looks = {look for look in ("size", "status") if all(getattr(f, look) is not None for f in files)}
-        outcomes = [destinations(file, example.after) for example in examples for file in example.before]
+        looks = {look for look in LOOKS if all(getattr(f, look) is not None for f in files)}
+        outcomes = [fate_in(file, example.after) for example in examples for file in example.before]
         table = self.table((example.before for example in examples), looks)
         return table, outcomes, self.visible(looks, outcomes)
 
-    def visible(self, looks: set[str], outcomes: Sequence[tuple[str, ...]]) -> list[Action]:
+    def visible(self, looks: set[str], outcomes: Sequence[Fate]) -> list[Action]:
         """The actions that a reader could see in `outcomes`. To that reader, any folder is a destination."""
-        places = {path.rpartition("/")[0] for paths in outcomes for path in paths}
+        places = {path.rpartition("/")[0] for fate in outcomes for path in fate if isinstance(path, str)}
         folders = places.union(*(place.split("/") for place in places)) - {"", *self.theme.folders}
         actions = [*self.actions, *(Action(mover, to) for mover in self._movers for to in sorted(folders))]
         return [action for action in actions if looks.issuperset(action.family.looks)]
@@ -202,7 +221,7 @@ class FileCatalogue:
             return unit
         file = main_file(unit)
         _, picked = max(telling, key=lambda entry: likeness(entry[0], file))
-        return FileRule(EVERYTHING, action).apply(unit) if picked else unit
+        return FileRule(EVERYTHING, action).apply(unit, stage) if picked else unit
 
     def _to_copy(self, examples: Sequence[Example[Group]]) -> tuple[Action | None, list[tuple[File, bool]]]:
         """The simplest rule's action, and the examples that it would change, with whether it did."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from rulekeep.sandbox import outputs
-from rulekeep.tasks.fs.calls import Act, copy, delete, move
+from rulekeep.tasks.fs.calls import Act, copy, delete, move, write
 from rulekeep.tasks.fs.catalogue import MONTHS
 from rulekeep.tasks.fs.journal import Journal, Operation
 from rulekeep.tasks.fs.themes import Theme
@@ -146,7 +146,7 @@ class Chores:
     def _write(self, here: str, name: str, rng: Random) -> Act:
         text = self._text(rng)
         self._journal.write(f"{here}/{name}", text.encode())
-        return Act("write_file", {"path": f"{here}/{name}", "content": text}, outputs.written(len(text)))
+        return write(f"{here}/{name}", text)
 
     def _note(self, rng: Random) -> Chore:
         here, name = rng.choice(list(self._shelves)), self._name(rng)
@@ -169,10 +169,9 @@ class Chores:
         here, names = self._some(rng, 5)
         texts = {f"{here}/{name}": self._shelves[here][name].content.decode() for name in names}
         if rng.random() < 0.5:
-            acts = [
-                Act("get_file_info", {"path": p}, outputs.file_info(len(text))) for p, text in texts.items()
-            ]
-            total = sum(map(len, texts.values()))
+            sizes = {path: len(text.encode()) for path, text in texts.items()}
+            acts = [Act("get_file_info", {"path": p}, outputs.file_info(size)) for p, size in sizes.items()]
+            total = sum(sizes.values())
             return Chore(f"How much room for {', '.join(names)} in {here}?", [acts], f"{total} bytes in all.")
         acts = [
             Act("read_text_file", {"path": p, "tail": 1}, text.partition("\n")[2])

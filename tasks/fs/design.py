@@ -6,7 +6,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
-from rulekeep.tasks.fs.family import FileRule
+from rulekeep.tasks.fs.family import FileRule, as_seen
 from rulekeep.tasks.fs.file_pool import FilePool, bare_file
 from rulekeep.tasks.fs.files import Group
 from rulekeep.tasks.fs.likeness import main_file
@@ -41,7 +41,7 @@ class FileDesign:
         return replace(self._pool, options=options).draw(rng)
 
     def traits(self, unit: Group) -> list[bool] | None:
-        if all(self._action.paths(file, unit) == (file.path,) for file in unit):
+        if not (self._action.changes(unit) or self._action.cases(unit)):
             return None
-        file = main_file(unit)
+        file = as_seen(self._action.family, main_file(unit), unit)
         return [clause.holds(file) != clause.negated for clause in self._clauses]

@@ -5,7 +5,7 @@ from math import inf
 
 from rulekeep.tasks.domain import Lesson
 from rulekeep.tasks.fs.catalogue import FileCatalogue
-from rulekeep.tasks.fs.family import FileRule
+from rulekeep.tasks.fs.family import FileRule, as_seen
 from rulekeep.tasks.fs.files import SIDECAR, VERSION, File, Group
 from rulekeep.tasks.fs.selectors import Clause
 from rulekeep.tasks.fs.themes import Theme
@@ -54,10 +54,11 @@ def for_patch(
 
 def shapes(rule: FileRule, group: Group, theme: Theme) -> frozenset[str]:
     """The shapes, among the files that change, on which a reader would want to have seen the action."""
-    fates = _fates(rule, group)
+    fates, found = _fates(rule, group), {*map(case_shape, rule.cases(group))}
     if all(paths == (file.path,) for file, paths in fates):
-        return frozenset()
-    found = {f"{len(group)} versions"} if rule.action.family.relatives == "versions" else set()
+        return frozenset(found)
+    if rule.action.family.relatives == "versions":
+        found.add(f"{len(group)} versions")
     for file, paths in fates:
         if file.extension == SIDECAR:
             found.add(_LEFT_BEHIND if paths == (file.path,) else "sidecar changes")
@@ -71,6 +72,10 @@ def shapes(rule: FileRule, group: Group, theme: Theme) -> frozenset[str]:
                 found.add("plain end" if VERSION.fullmatch(fields[-1]) else "suffix")
                 found.add("lower case" if stem.islower() else "upper case" if stem.isupper() else "mixed")
     return frozenset(found)
+
+
+def case_shape(case: str) -> str:
+    return f"case {case}"
 
 
 def measure(clause: Clause, file: File) -> int:
@@ -99,8 +104,8 @@ def _gap(clause: Clause, rule: FileRule, examples: Sequence[Example[Group]]) -> 
     below, above = [-inf], [inf]
     for group in (example.before for example in examples):
         for file in group:
-            leader = rule.action.family.leader(file, group)
-            acted_on = rule.action.paths(file, group) != (file.path,)
+            leader = as_seen(rule.action.family, file, group)
+            acted_on = rule.action.fate(file, group) != (file.path,)
             if acted_on and flipped.picks(leader) != rule.selector.picks(leader):
                 (below if clause.holds(leader) == clause.negated else above).append(measure(clause, leader))
     return max(below), min(above)

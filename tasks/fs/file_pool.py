@@ -1,12 +1,14 @@
 """One episode's pool: a few values for each part of a file, from which all its batches are drawn."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any, TypeAlias
 
 from rulekeep.tasks.fs.catalogue import MONTHS, SIZES
 from rulekeep.tasks.fs.files import SIDECAR, File, Group
+from rulekeep.tasks.fs.part import Part
+from rulekeep.tasks.fs.script import survives
 from rulekeep.tasks.fs.selectors import Attribute, Clause
 from rulekeep.tasks.fs.themes import Theme
 
@@ -14,13 +16,17 @@ Options: TypeAlias = Mapping[str, Sequence[Any]]
 """Slot -> the values that it is drawn from. A value listed twice is twice as likely."""
 
 _WORD_SLOTS = ("subject", "kind", "prefix", "suffix")
-_SLOTS: dict[Attribute, str] = {"date": "month", "size": "band", "meaning": "subject"}
+_SLOTS = {"date": "month", "size": "band", "meaning": "subject"}
 
 
 @dataclass(frozen=True)
 class FilePool:
     options: Options
     relatives: Sequence[str]
+    arrivals: Sequence[Callable[[Group, Random], Group]] = ()
+    """What families and conditions add to a group once it is drawn."""
+    text: str | None = None
+    """What a file says before they do."""
 
     def slot(self, clause: Clause) -> str:
         """The part of a file that a clause looks at."""
@@ -35,13 +41,13 @@ class FilePool:
             return [Clause("date", f"{month}-01") for month in values[2:-1]]
         if slot == "band":
             return [Clause("size", band) for band in values[1:]]
-        attribute: Any = "word" if slot in _WORD_SLOTS else slot
+        attribute = "word" if slot in _WORD_SLOTS else slot
         return [Clause(attribute, value) for value in values if "/" not in value]
 
     def where(self, clauses: Iterable[Clause]) -> "FilePool | None":
-        """The part of the pool that meets all of `clauses`, if there is any."""
+        """The part of the pool that meets all of `clauses`, if there is any. The user's own have no slot."""
         options = dict(self.options)
-        for clause in clauses:
+        for clause in (clause for clause in clauses if not clause.own):
             slot = self.slot(clause)
             options[slot] = [value for value in options[slot] if clause.holds(bare_file(slot, value))]
         return replace(self, options=options) if all(options.values()) else None
@@ -61,11 +67,16 @@ class FilePool:
         for version in versions:
             fields = [part["prefix"], part["subject"], part["kind"], date, f"v{version}", part["suffix"]]
             stem = "_".join(filter(None, fields))
-            stem = stem.upper() if style < 0.05 else stem.title() if style < 0.12 else stem
+            if style < 0.12 and survives(stem, styled := stem.upper() if style < 0.05 else stem.title()):
+                stem = styled
             for extension in extensions:
                 path = f"{part['folder']}/{stem}.{extension}".lstrip("/")
-                files.append(File(path, path, part["band"] + 10 + int(chance() * 81), part["status"]))
-        return tuple(sorted(files))
+                size = part["band"] + 10 + int(chance() * 81)
+                files.append(File(path, path, size, part["status"], self.text))
+        group = tuple(sorted(files))
+        for arrive in self.arrivals:
+            group = tuple(sorted(arrive(group, rng)))
+        return group
 
 
 def bare_file(slot: str, value: Any) -> File:
@@ -76,7 +87,12 @@ def bare_file(slot: str, value: Any) -> File:
 
 
 def draw_pool(
-    theme: Theme, width: int, relatives: Sequence[str], needed: Sequence[Clause], rng: Random
+    theme: Theme,
+    width: int,
+    relatives: Sequence[str],
+    needed: Sequence[Clause],
+    parts: Sequence[Part],
+    rng: Random,
 ) -> FilePool:
     """`width` values for each main slot, and whatever it takes to meet and to miss the `needed` clauses."""
 
@@ -90,6 +106,11 @@ def draw_pool(
         drawn = [word for word in some(words, 2) if word not in wanted("word")]
         return drawn + [""] * 5
 
+    def arrival(part: Part) -> Callable[[Group, Random], Group]:
+        return lambda group, rng: part.arrive(group, theme, rng)
+
+    text = "" if any("text" in part.looks for part in parts) else None
+    sizes = SIZES if text is None else SIZES[2:]
     folders = some(theme.folders, width, "folder")
     nested = ["/".join(rng.sample(folders, 2)) for _ in range(width)]
     around = [
@@ -106,6 +127,8 @@ def draw_pool(
         "folder": [""] * width + folders * 3 + nested,
         "status": some(theme.statuses, 3, "status"),
         "month": some(MONTHS, 8) + around,
-        "band": some(SIZES, 5) + [size + step for size in wanted("size") for step in (-100, 0)],
+        "band": some(sizes, 5) + [size + step for size in wanted("size") for step in (-100, 0)],
     }
-    return FilePool(options, relatives)
+    return FilePool(
+        options, relatives, [arrival(p) for p in parts if type(p).arrive is not Part.arrive], text
+    )

@@ -77,6 +77,8 @@ class Journal:
         """The job to which the next operation belongs. Whoever starts another raises it."""
         self.made: dict[int, bytes] = {}
         """The first content of each file that it has made, deleted or not."""
+        self.counters: dict[str, int] = {}
+        """The last number that each has given out."""
         self._files = 0
 
     def branch(self) -> "Journal":
@@ -84,6 +86,7 @@ class Journal:
         other = Journal()
         other.folders = {path: dict(files) for path, files in self.folders.items()}
         other.job, other._files = self.job, self._files
+        other.counters = dict(self.counters)
         return other
 
     def __len__(self) -> int:
@@ -104,6 +107,11 @@ class Journal:
         file = Filed(old.id, content) if old else self._new(content)
         self._put(path, file)
         return self._record(Operation("write", path), [Change(file.id, old and path, path)])
+
+    def count(self, counter: str) -> int:
+        """Gives out a counter's next number."""
+        self.counters[counter] = self.counters.get(counter, 0) + 1
+        return self.counters[counter]
 
     def do(self, operation: Operation) -> Entry:
         """Anything but a write. One that cannot be done raises `ValueError`, and changes nothing."""

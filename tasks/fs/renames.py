@@ -5,6 +5,7 @@ from itertools import product
 
 from rulekeep.tasks.fs.family import FileFamily
 from rulekeep.tasks.fs.files import DATE, SIDECAR, VERSION, File, Group
+from rulekeep.tasks.fs.script import survives
 from rulekeep.tasks.fs.themes import Theme
 
 
@@ -54,6 +55,12 @@ class ChangeCase(FileFamily):
 
     def apply(self, case: str, file: File, group: Group) -> str:
         return file.renamed("_".join(map(self._WAYS[case], file.fields)))
+
+    def clear(self, case: str, file: File, group: Group) -> bool:
+        # Would the second word of a field take a capital too?
+        return survives(file.path, self.apply(case, file, group)) and not (
+            case == "title" and " " in file.stem
+        )
 
     def describe(self, case: str) -> str:
         return f"put the name, but not the extension, in {case} case"

@@ -1,17 +1,20 @@
 """Selectors say which files a rule picks. The search lists every one that fits some examples."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations_with_replacement, product
 from operator import and_
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from rulekeep.tasks.fs.files import File
+from rulekeep.tasks.fs.part import Part
+from rulekeep.tasks.fs.themes import Theme
 
 Attribute: TypeAlias = Literal["word", "extension", "folder", "date", "size", "status", "meaning"]
 
-_PHRASES: dict[Attribute, tuple[str, str]] = {
+_PHRASES: dict[str, tuple[str, str]] = {
     "word": ("have {!r} in the name", "do not have {!r} in the name"),
     "extension": ("end in .{}", "do not end in .{}"),
     "folder": ("lie under {}/", "do not lie under {}/"),
@@ -20,18 +23,45 @@ _PHRASES: dict[Attribute, tuple[str, str]] = {
     "status": ("have the status {!r}", "do not have the status {!r}"),
     "meaning": ("are named after some {}", "are not named after any {}"),
 }
+BUILT_IN = tuple(_PHRASES)
+
+
+class FileCondition(Part, ABC):
+    """A kind of condition of the user's own. Once `--family` names it, each rule picks files by one.
+
+    Its `summary` completes "A condition may also look at ...".
+    """
+
+    def variants(self, theme: Theme) -> Iterable[str | int]:
+        """The values of its parameter, such as the words to look for. They are all text, or all numbers."""
+        return [""]
+
+    @abstractmethod
+    def holds(self, variant: Any, file: File) -> bool:
+        """It must be pure, and answer for any file. It may read the file's `neighbours`."""
+
+    @abstractmethod
+    def describe(self, variant: Any) -> str:
+        """Completes both "files that ..." and "files that do not ...", as in `mention a refund`."""
+
+    def clauses(self, theme: Theme) -> "list[Clause]":
+        return [Clause(self.name, variant, own=self) for variant in self.variants(theme)]
 
 
 class Clause(NamedTuple):
-    attribute: Attribute
+    attribute: str
+    """An `Attribute`, or the name of `own`."""
     value: str | int
     """For a date or a size, the least that passes."""
     negated: bool = False
     among: tuple[str, ...] = ()
     """For a meaning, the words that have it."""
+    own: FileCondition | None = None
 
     def holds(self, file: File) -> bool:
-        attribute, value, negated, among = self
+        attribute, value, negated, among, own = self
+        if own:
+            return bool(own.holds(value, file)) != negated
         if attribute == "word":
             return (value in file.words) != negated
         if attribute == "extension":
@@ -47,9 +77,11 @@ class Clause(NamedTuple):
         return file.words.isdisjoint(among) == negated
 
     def opposite(self) -> "Clause":
-        return Clause(self.attribute, self.value, not self.negated, self.among)
+        return Clause(self.attribute, self.value, not self.negated, self.among, self.own)
 
     def describe(self) -> str:
+        if self.own:
+            return "do not " * self.negated + self.own.describe(self.value)
         return _PHRASES[self.attribute][self.negated].format(self.value)
 
 

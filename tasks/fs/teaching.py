@@ -4,7 +4,7 @@ A pool holds files for every way in which the rule's clauses can come out. From 
 examples that any reader needs, and then, one at a time, whichever refutes the most rival rules.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice, product
@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 
 from rulekeep.tasks.domain import Lesson
 from rulekeep.tasks.fs.bounds import admits
-from rulekeep.tasks.fs.catalogue import FileCatalogue
-from rulekeep.tasks.fs.fairness import fairness, measure, shapes
-from rulekeep.tasks.fs.family import Action, FileRule
+from rulekeep.tasks.fs.catalogue import LOOKS, FileCatalogue
+from rulekeep.tasks.fs.effects import fate_in, lines_of, with_lines
+from rulekeep.tasks.fs.fairness import case_shape, fairness, measure, shapes
+from rulekeep.tasks.fs.family import Action, FileRule, as_seen
 from rulekeep.tasks.fs.file_pool import FilePool
-from rulekeep.tasks.fs.files import Group, destinations
+from rulekeep.tasks.fs.files import Group
+from rulekeep.tasks.fs.likeness import main_file
 from rulekeep.tasks.fs.selectors import Clause
 from rulekeep.tasks.rules import Example
 
@@ -35,6 +37,8 @@ class _Case(NamedTuple):
     picked: bool
     decides: Sequence[tuple[Clause, bool]]
     """The clauses on which the outcome turns, each with whether it holds."""
+    own: Sequence[Clause]
+    """The conditions of the user's own that its files meet. The pool cannot see to those."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,22 +50,27 @@ class _Candidate:
 
 
 def teach(
-    rule: FileRule, pool: FilePool, catalogue: FileCatalogue, most: int, rng: Random
+    rule: FileRule,
+    pool: FilePool,
+    catalogue: FileCatalogue,
+    most: int,
+    branches: Collection[str],
+    rng: Random,
 ) -> Lesson[FileRule, Group] | None:
-    """`most` is how many clauses a rival may have."""
+    """`most` is how many clauses a rival may have, and `branches` are the cases of the action."""
     if most - len(rule.selector.clauses) > 1:
         return None  # Two spare conditions could single out the days between any two examples.
     candidates: list[_Candidate] = []
     dates: set[str] = set()
-    count = _POOL[len(rule.selector.clauses)]
+    count = _POOL[len(rule.selector.clauses)] * (2 if branches else 1)
     for case in _cases(rule, pool):
         for before, after, telling in _draw(rule, case, count, count // 3, dates, rng):
             traits = shapes(rule, before, catalogue.theme)
             candidates.append(_Candidate(before, after, case.decides if telling else (), traits))
-    chosen = _essentials(rule, candidates)
+    chosen = _essentials(rule, candidates, branches)
     if chosen is None:
         return None
-    looks = _looks(rule, rng)
+    looks = _looks(rule, pool, rng)
     _refute_rivals(rule, candidates, chosen, catalogue, looks, most)
     examples = _examples([(candidates[number].before, candidates[number].after) for number in chosen], looks)
     return Lesson(examples, fairness(rule, examples, catalogue, most)) if examples else None
@@ -79,13 +88,14 @@ def sketch(rule: FileRule, pool: FilePool, rng: Random) -> Lesson[FileRule, Grou
     ]
     if sum(before != after for before, after in drawn) < 2:
         return None
-    examples = _examples(drawn, _looks(rule, rng))
+    examples = _examples(drawn, _looks(rule, pool, rng))
     return Lesson(examples, lambda unit: False) if examples else None
 
 
-def _looks(rule: FileRule, rng: Random) -> set[str]:
+def _looks(rule: FileRule, pool: FilePool, rng: Random) -> set[str]:
     """Now and then a job looks up more than it needs, so that a look-up is no proof of what matters."""
-    return rule.looks | {look for look in ("size", "status") if rng.random() < 0.06}
+    looks = rule.looks | {look for look in LOOKS[: 2 if pool.text is None else 3] if rng.random() < 0.06}
+    return looks | {"status"} if "text" in looks else looks  # The second line is read with the first.
 
 
 def _examples(steps: Sequence[tuple[Group, Group]], looks: set[str]) -> list[Example[Group]]:
@@ -100,10 +110,12 @@ def _cases(rule: FileRule, pool: FilePool) -> Iterator[_Case]:
     clauses = rule.selector.clauses
     for truths in product([1, 0], repeat=len(clauses)):
         masks = dict(zip(clauses, truths, strict=True))
-        if part := pool.where(clause if truth else clause.opposite() for clause, truth in masks.items()):
+        met = [clause if truth else clause.opposite() for clause, truth in masks.items()]
+        if part := pool.where(met):
             picked = rule.selector.mask(masks, 1)
             turning = [c for c in clauses if rule.selector.mask(masks | {c: 1 - masks[c]}, 1) != picked]
-            yield _Case(part, bool(picked), [(clause, bool(masks[clause])) for clause in turning])
+            decides = [(clause, bool(masks[clause])) for clause in turning]
+            yield _Case(part, bool(picked), decides, [clause for clause in met if clause.own])
 
 
 def _draw(
@@ -117,7 +129,9 @@ def _draw(
         if not telling:
             return
         group = case.pool.draw(rng)
-        tells = any(rule.action.paths(file, group) != (file.path,) for file in group)
+        if not all(c.holds(as_seen(rule.action.family, main_file(group), group)) for c in case.own):
+            continue
+        tells = rule.action.changes(group)
         if (tells or idle) and group[0].date not in dates:
             after = rule.apply(group)
             if (after != group) == (case.picked and tells) and admits(rule, group, after):
@@ -126,8 +140,10 @@ def _draw(
                 yield group, after, tells
 
 
-def _essentials(rule: FileRule, candidates: Sequence[_Candidate]) -> list[int] | None:
-    """Each clause deciding each way, twice or more, and the action on each shape of file."""
+def _essentials(
+    rule: FileRule, candidates: Sequence[_Candidate], branches: Collection[str]
+) -> list[int] | None:
+    """Each clause deciding each way and each branch taken, twice or more, and the action on each shape."""
     chosen: list[int] = []
     seen: set[str] = set()
 
@@ -147,6 +163,10 @@ def _essentials(rule: FileRule, candidates: Sequence[_Candidate]) -> list[int] |
             nearest = min if truth != clause.negated else max
             take([nearest(deciding, key=lambda number: measure(clause, candidates[number].before[0]))], 1)
         if not take(deciding, 5 if clause.attribute == "meaning" else 3 if len(clauses) == 1 else 2):
+            return None
+    rare = {trait for each in candidates for trait in each.traits if trait.startswith(case_shape(""))}
+    for trait in sorted({*map(case_shape, branches), *rare}):
+        if not take([number for number, each in enumerate(candidates) if trait in each.traits], 2):
             return None
     changed = [number for number, each in enumerate(candidates) if each.after != each.before]
     for trait in sorted({trait for each in candidates for trait in each.traits}):
@@ -171,7 +191,7 @@ def _refute_rivals(
 ) -> None:
     """Adds to `chosen` until every rule that fits it agrees with `rule` on all the candidates."""
     table = catalogue.table((each.before for each in candidates), looks)
-    outcomes = [destinations(file, each.after) for each in candidates for file in each.before]
+    outcomes = [fate_in(file, each.after) for each in candidates for file in each.before]
     changed, rows, row = table.changes(outcomes), [], 0
     for each in candidates:
         rows.append(((1 << len(each.before)) - 1) << row)
@@ -202,5 +222,5 @@ def _refute_rivals(
 
 
 def _masked(group: Group, looks: set[str]) -> Group:
-    unseen: dict[str, Any] = dict.fromkeys({"size", "status"} - looks)
-    return tuple(file._replace(**unseen) for file in group)
+    unseen: dict[str, Any] = dict.fromkeys({*LOOKS} - looks)
+    return with_lines(tuple(file._replace(**unseen) for file in group), lines_of(group))

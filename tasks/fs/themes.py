@@ -94,3 +94,21 @@ _THEMES = (
     ),
 )
 THEMES = {each.name: each for each in _THEMES}
+"""Those from which an episode draws one."""
+
+# No two of the words in a name share a character, since a reader sees no spaces to say where a word ends.
+CHINESE = theme(
+    "chinese",
+    "a trading company in Shanghai",
+    "收件箱",
+    areas="财务部 人事部 供应商 规章",
+    subjects="华星 东方 长江 青松 金桥 海燕 红叶 天马 白云 泰山",
+    kinds="发票 合同 报价 订单 收据 预算 简历 通知",
+    extensions="pdf xlsx csv docx txt xml ofd",
+    folders="待办 审核 已付 暂存 归档 外发 备份 法务 前台",
+    prefixes="草稿 加急 扫描 补交",
+    suffixes="签字 终版 寄出 复核",
+    statuses="批准 驳回 待定 结清",
+)
+NAMED_THEMES = (*_THEMES, CHINESE)
+"""All that `--theme` can name without a plug-in."""

@@ -1,25 +1,26 @@
 """Writes a file-system episode as jobs done with tools."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from random import Random
+from typing import Self
 
 from rulekeep.sandbox import outputs
 from rulekeep.sandbox.protocol import Arrival, Collection
 from rulekeep.sandbox.toolspecs import FILE_TOOLS, SHELL_TOOLS
 from rulekeep.sandbox.tree import Tree, content_hash, digest
 from rulekeep.tasks.domain import Block, Question
-from rulekeep.tasks.fs.calls import Act, rearrange, turn
+from rulekeep.tasks.fs.calls import Act, rearrange, turn, write
 from rulekeep.tasks.fs.catalogue import FileCatalogue
 from rulekeep.tasks.fs.chores import Chores
-from rulekeep.tasks.fs.files import File, Group, all_files, content, destinations, status_line
+from rulekeep.tasks.fs.effects import Enacted, Past, enact, enact_showing, resume
+from rulekeep.tasks.fs.files import File, Group, all_files, content, destinations, head, log_heading
 from rulekeep.tasks.fs.slips import record_job
 from rulekeep.tasks.fs.wording import describe_procedures, mention
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.notices import announce
 from rulekeep.tasks.rules import Showing
 
-BATCH = re.compile(r"\b[a-z]+/lot-[b-z]{5}\b")
 _REQUESTS = (
     "A new batch is in {batch}. Run {procedures}.",
     "{batch} has just arrived. It needs {procedures}.",
@@ -51,14 +52,28 @@ _PAPERS = ("newsletter", "essay", "chapter", "article", "digest", "excerpt")
 _SHORT_PROSE = 400
 
 
-def look_ups(batch: str, files: Sequence[File], size: bool, status: bool) -> list[Act]:
+def look_ups(batch: str, files: Sequence[File], size: bool, lines: int) -> list[Act]:
+    """`lines` is how many to read of each file: one for its status, and two for its text as well."""
     placed = [(f"{batch}/{file.path}", file) for file in files]
     acts = []
     if size:
         acts += [Act("get_file_info", {"path": at}, outputs.file_info(f.size or 0)) for at, f in placed]
-    if status:
-        acts += [Act("read_text_file", {"path": at, "head": 1}, status_line(f.status)) for at, f in placed]
+    if lines:
+        acts += [
+            Act("read_text_file", {"path": at, "head": lines}, head(f.status, f.text)) for at, f in placed
+        ]
     return acts
+
+
+def _extended(logs: Mapping[str, str], done: Enacted) -> dict[str, str]:
+    """The logs that gain lines, each with all that it then holds."""
+    return {log: logs.get(log, "") + "".join(f"{n}\n" for n in lines) for log, lines in done.lines.items()}
+
+
+def changes(batch: str, before: Sequence[File], logs: Mapping[str, str], done: Enacted) -> list[Act]:
+    """The calls that do a job. `logs` are those that arrived, with what they hold."""
+    writes = [write(f"{batch}/{log}", text) for log, text in _extended(logs, done).items()]
+    return [*rearrange(batch, before, done.files), *writes]
 
 
 def _places(files: Sequence[File]) -> dict[str, str]:
@@ -76,6 +91,12 @@ class ToolWriter:
         self._chores = Chores.furnish(catalogue.theme, rng)
         self.tools = SHELL_TOOLS if shell else FILE_TOOLS
         self.first_tree = Tree(self._chores.entries())
+        self._journal = resume(())
+
+    def resumed(self, pasts: Sequence[Past]) -> Self:
+        writer = copy(self)
+        writer._journal = resume(pasts)
+        return writer
 
     def prefix(self) -> Message:
         return Message(
@@ -94,21 +115,37 @@ class ToolWriter:
     def _open_job(self, names: Sequence[str], files: Sequence[File], rng: Random) -> tuple[str, str, Arrival]:
         batch = self._folder("lot", rng)
         request = rng.choice(_REQUESTS).format(batch=batch, procedures=mention(names))
-        return batch, request, Arrival({f"{batch}/{file.path}": content(file, batch) for file in files})
+        logs = {f"{batch}/{log}": text.encode() for log, text in self._logs(batch).items()}
+        return (
+            batch,
+            request,
+            Arrival({f"{batch}/{file.path}": content(file, batch) for file in files} | logs),
+        )
+
+    def _logs(self, batch: str) -> dict[str, str]:
+        """Those that arrive with every batch, whatever is to be done with it."""
+        return {log: log_heading(heading, batch) for log, heading in self._catalogue.logs.items() if heading}
 
     def showing(self, showing: Showing[Group], rng: Random) -> Block:
         before = all_files(example.before for example in showing.examples)
-        after = all_files(example.after for example in showing.examples)
+        done = enact_showing(showing.examples, showing.earlier)
         batch, request, arrival = self._open_job([showing.name], before, rng)
-        top = {(file.path.partition("/")[0], "/" in file.path) for file in before}
+        logs, (_, _, size, status, text, _) = self._logs(batch), before[0]
+        paths = [*(file.path for file in before), *logs]
+        top = {(path.partition("/")[0], "/" in path) for path in paths}
         turns = [
             [Act("list_directory", {"path": batch}, outputs.entries(top))] if rng.random() < _GLANCES else [],
-            [Act("directory_tree", {"path": batch}, outputs.tree(file.path for file in before))],
-            look_ups(batch, before, before[0].size is not None, before[0].status is not None),
-            list(rearrange(batch, before, after)),
+            [Act("directory_tree", {"path": batch}, outputs.tree(paths))],
+            look_ups(batch, before, size is not None, (status is not None) + (text is not None)),
+            [
+                Act("read_text_file", {"path": f"{batch}/{log}"}, logs[log])
+                for log in done.lines
+                if log in logs
+            ],
+            changes(batch, before, logs, done),
         ]
         request += announce(showing.notice, showing.part, rng)
-        left = [f"{batch}/{file.path}" for file in before if destinations(file, after) == (file.path,)]
+        left = [f"{batch}/{file.path}" for file in before if destinations(file, done.files) == (file.path,)]
         messages = record_job(request, turns, rng.choice(_CLOSINGS), self._shell, rng, left)
         return Block(messages, [(0, arrival), (len(messages), Collection(batch))])
 
@@ -144,11 +181,19 @@ class ToolWriter:
         contents = {file.origin: content(file, batch) for file in files}
         hashes = {origin: content_hash(data) for origin, data in contents.items()}
 
+        def outcome(groups: Sequence[Group]) -> tuple[list[File], dict[str, bytes]]:
+            logs, done = self._logs(batch), enact(groups, self._journal.branch())
+            return done.files, {log: text.encode() for log, text in (logs | _extended(logs, done)).items()}
+
         def answer(groups: Sequence[Group]) -> str:
-            return digest({path: hashes[origin] for path, origin in _places(all_files(groups)).items()})
+            after, logs = outcome(groups)
+            listing = {path: hashes[origin] for path, origin in _places(after).items()}
+            return digest(listing | {log: content_hash(text) for log, text in logs.items()})
 
         def tree(groups: Sequence[Group]) -> Tree:
-            inside = {f"{batch}/{file.path}": contents[file.origin] for group in groups for file in group}
+            after, logs = outcome(groups)
+            held = {file.path: contents[file.origin] for file in after} | logs
+            inside = {f"{batch}/{path}": data for path, data in held.items()}
             return Tree({**self._chores.entries(), batch: None, **inside})
 
         block = Block([Message("user", request)], [(0, arrival)])

@@ -1,7 +1,7 @@
 """What every form of a file-system episode says about procedures, and how a program reads it back."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rulekeep.tasks.fs import meanings
 from rulekeep.tasks.fs.catalogue import FileCatalogue
@@ -37,12 +37,36 @@ def describe_procedures(catalogue: FileCatalogue, latent: bool) -> str:
         "(against any threshold), or the status in the first line. Letter case never matters to a "
         "condition. Size and status matter only where the showing of the condition looked them up.\n"
         f"It does one thing to the files that it picks. It may: {actions}."
+        f"{''.join(_further_rules(catalogue))}"
     )
 
 
-def read_prefix(prefix: str) -> tuple[Theme, int]:
+def _further_rules(catalogue: FileCatalogue) -> Iterator[str]:
+    """What the proof relies on, where a catalogue has more than paths to it."""
+    if catalogue.conditions:
+        subjects = "; or at ".join(condition.summary for condition in catalogue.conditions)
+        yield f"\nA condition may also look at {subjects}."
+    if catalogue.has_text:
+        yield "\nThe note in a file's second line matters only where the showing looked it up."
+    if catalogue.counts:
+        yield (
+            "\nEach procedure has a five-digit counter of its own, which goes on from the highest number "
+            "that it gave in an earlier job, even if the procedure has changed since. It numbers files in "
+            "the order of the dates in their names, earliest first, going up by one. Files of one date "
+            "share a number."
+        )
+    if catalogue.logs:
+        yield (
+            f"\nThe logs are {' and '.join(catalogue.logs)}, at the top of the batch. No procedure picks "
+            "them. A log is made when it gets its first line, and keeps what it already holds. A procedure "
+            "adds its lines at the end, in the order of the dates in the files' names, earliest first, and "
+            "alphabetically within a date. Every line ends with a line break."
+        )
+
+
+def read_prefix(prefix: str, known: Iterable[Theme]) -> tuple[Theme, int]:
     """The theme and the complexity that a prefix states. Without them, the widest reading."""
-    themes = [theme for theme in (*THEMES.values(), meanings.THEME) if f"of {theme.team}" in prefix]
+    themes = [theme for theme in (*known, meanings.THEME) if f"of {theme.team}." in prefix]
     complexity = next((count for count, words in _CONDITIONS.items() if words in prefix), max(_CONDITIONS))
     return themes[0] if themes else next(iter(THEMES.values())), complexity
 

@@ -9,7 +9,7 @@ from rulekeep.tasks.build.builder import no_collection
 from rulekeep.tasks.domain import Block
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.errors import TooShort
-from rulekeep.tasks.fs.themes import THEMES
+from rulekeep.tasks.fs.themes import NAMED_THEMES, THEMES
 from rulekeep.tasks.ids import episode_id, history_id, pair_id
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.seeds import label_hash, stream
@@ -52,7 +52,8 @@ class TraceBuilder:
         self.steps: int | None = STEPS.of(spec)
         self.history = history_id(spec, seed, index)
         self.label = pair_id(spec, seed, index) if self.steps else self.history
-        self.theme = THEMES[spec.theme or stream(self.label, "theme").choice(sorted(THEMES))]
+        name = spec.theme or stream(self.label, "theme").choice(sorted(THEMES))
+        self.theme = next(theme for theme in NAMED_THEMES if theme.name == name)
 
     def minimum_length(self) -> int:
         if not self.steps:
