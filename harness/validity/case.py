@@ -61,8 +61,10 @@ class Case:
             return reply.rpartition(ANSWER_MARKER)[2].strip() == wanted.answer
         assert tree is not None
         reading, arrived = self.reading, dict(tree.items())
-        counted = isinstance(reading, FileReading) and reading.catalogue.counts
-        files, lines = spelt_out(outcome, highest_numbers(reading, self.names) if counted else ())
+        highest = []
+        if isinstance(reading, FileReading) and reading.catalogue.counts:
+            highest = highest_numbers(reading, self.names)
+        files, lines = spelt_out(outcome, highest)
         inside = {path: content_hash(arrived[f"{wanted.scope}/{origin}"] or b"") for path, origin in files}
         for log in self._logs:
             added = "".join(f"{line}\n" for line in lines.get(log, ())).encode()

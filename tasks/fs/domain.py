@@ -116,7 +116,10 @@ def _check_settings(part: Part, spec: Spec) -> None:
     if part.counts and is_live(spec):
         raise InputError(f"The numbers of {part.name} would rest on the agent's own. Leave out --requests.")
     if part.counts and is_scattered(spec):
-        raise InputError(f"{part.name} is not for --evidence scattered")
+        raise InputError(
+            f"The counters of {part.name} go by a procedure's name, so names cannot be traded. "
+            "Leave out --evidence scattered."
+        )
 
 
 def _parts(families: Sequence[Family]) -> list[Part]:

@@ -67,7 +67,7 @@ def _hopeless(part: Part, theme: Theme) -> str | None:
     if not variants:
         return f"variants({theme.name}) gives no variants"
     _call(f"variants({theme.name}) must be hashable, but that", lambda: hash(variants))
-    samples, faults = [sample(part, theme, Random(number)) for number in range(_POOLS)], []
+    samples, faults = [_sample(part, theme, Random(number)) for number in range(_POOLS)], []
     for variant in variants[:: 1 + len(variants) // _VARIANTS_TRIED]:
         _call(f"describe({variant!r})", part.describe, variant)
         for groups in samples:
@@ -82,17 +82,19 @@ def _hopeless(part: Part, theme: Theme) -> str | None:
     return min(faults, key=lambda fault: "as it is" in fault)
 
 
-def sample(part: Part, theme: Theme, rng: Random) -> list[Group]:
+def _sample(part: Part, theme: Theme, rng: Random) -> list[Group]:
     """Groups of different dates, as they would arrive."""
+
+    def arrive(group: Group) -> Group:
+        return tuple(sorted(part.arrive(group, theme, Random(group[0].path))))
+
     selector = getattr(part, "selector", None)
     needed = selector.clauses if selector else ()
     pool = draw_pool(theme, 6, [part.relatives] if part.relatives else [], needed, [part], rng)
     plain, groups = replace(pool, arrivals=()), {}
     for group in (plain.draw(rng) for _ in range(_GROUPS)):
         call = f"arrive({group[0].path!r})"
-        arrived = _call(
-            call, lambda *given: tuple(sorted(part.arrive(*given, Random(given[0][0].path)))), group, theme
-        )
+        arrived = _call(call, arrive, group)
         if fault := _arrival_fault(part, group, arrived):
             raise _Fault(f"{call} gives {fault}")
         groups[group[0].date] = arrived

@@ -11,8 +11,8 @@ SHELVES = ("kept", "stored")
 class Collision(FileFamily):
     name = "collision"
     summary = (
-        "move them to kept/ or stored/, unless they lie in either already, and where the name is taken there "
-        "skip the file, or give it a suffix, or keep the one that was edited later there and delete the other"
+        "move them to kept/ or stored/ (a file that lies in either is not moved) and, where the name is "
+        "taken, skip the file, or give it a suffix, or keep under that name only the one that was edited later"
     )
     looks = ("text",)
 

@@ -52,7 +52,8 @@ def test_files_that_swap_places_go_through_a_spare_name():
 
 def test_recorded_arguments_are_ordinary_json():
     arguments = {"path": 'é "q"\\\n', "head": 1}
-    assert to_call(Act("read_text_file", arguments), False, "id").arguments == json.dumps(arguments)
+    recorded = to_call(Act("read_text_file", arguments), False, "id").arguments
+    assert recorded == json.dumps(arguments, ensure_ascii=False)
 
 
 @pytest.mark.parametrize("condition", ["full", "zero-distance"])
