@@ -12,7 +12,7 @@ class Collision(FileFamily):
     name = "collision"
     summary = (
         "move them to kept/ or stored/ (a file that lies in either is not moved) and, where the name is "
-        "taken, skip the file, or give it a suffix, or keep under that name only the one that was edited later"
+        "taken, skip the file, or give it a suffix, or keep under that name only the one edited later"
     )
     looks = ("text",)
 
