@@ -11,6 +11,7 @@ from typing import Protocol, runtime_checkable
 
 from rulekeep.agents.model import Reply, Request, Usage
 from rulekeep.agents.scaffolds.memory import NOTES, NOTHING, SUMMARISE, SUMMARY, TAKE_NOTES
+from rulekeep.tasks.live_wording import without_own_work
 from rulekeep.tasks.messages import Message, ToolCall, parse_transcript
 
 _TITLE = "state"
@@ -51,7 +52,8 @@ def from_memory(reader: Reader, request: Request) -> Reply | None:
     prefix, first, *rest = request.messages
 
     def remember(asked: re.Match[str]) -> str:
-        state = reader.remember(prefix, _state(asked), parse_transcript(asked["part"]))
+        part = without_own_work([prefix, *parse_transcript(asked["part"])], answering=False)[1:]
+        state = reader.remember(prefix, _state(asked), part)
         if not isinstance(reader, Shortens):
             return state
         return reader.shorten(prefix, state, 2 * int(asked["words"]) - _TITLE_TOKENS)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.capabilities.capability import FreeCapability, HistoryBuilder
-from rulekeep.tasks.dials import Dial
+from rulekeep.tasks.dials import FEEDBACK, REQUESTS, Dial
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.imported.audit import check_imported
 from rulekeep.tasks.imported.dials import is_imported
@@ -12,9 +12,9 @@ from rulekeep.tasks.imported.questions import MOST_MISLEADING
 from rulekeep.tasks.spec import Distractor, Spec
 from rulekeep.tasks.trace.audit import check_trace
 from rulekeep.tasks.trace.builder import TraceBuilder, most_queries
-from rulekeep.tasks.trace.dials import ASK, MOVES, STEPS, USUAL_STEPS
+from rulekeep.tasks.trace.dials import ASK, FIRST_STEPS, MOVES, STEPS, USUAL_STEPS, further_steps
 
-_FOR_RULES = ("complexity", "families", "position", "cue", "layout_dials")
+_FOR_RULES = ("complexity", "families", "position", "cue")
 
 
 class Trace(FreeCapability):
@@ -29,12 +29,16 @@ class Trace(FreeCapability):
         if spec.domain != "fs" or spec.form == "completion":
             raise InputError("--task trace follows files, so it needs --domain fs and --mode chat.")
         if (spec.condition != "full" or spec.trajectories) and not STEPS.of(spec):
-            spec = STEPS.set(spec, USUAL_STEPS)
+            spec = STEPS.set(spec, USUAL_STEPS + further_steps(spec))
+        if (steps := STEPS.of(spec)) and steps < (least := FIRST_STEPS + further_steps(spec)):
+            raise InputError(f"A trace with {REQUESTS.of(spec)} requests needs --steps {least:,} or more.")
         if spec.distractors.get("lookalikes"):
             raise InputError("A trace has no rules, and so no lookalikes. Use --distractors chores,prose.")
         usual: dict[Distractor, float] = {"prose": 1} if spec.form == "text" else {"chores": 1, "prose": 1}
         own = {
-            "dials": {dial.name: dial.of(spec) for dial in self.dials if dial.of(spec)},
+            "dials": {dial.name: dial.of(spec) for dial in self.dials if dial.of(spec)}
+            | {name: value for name, value in spec.dials.items() if name == REQUESTS.name},
+            "layout_dials": {name: kind for name, kind in spec.layout_dials.items() if name == FEEDBACK.name},
             # Without --steps, prose only pads the last few tokens.
             "distractors": (spec.distractors or usual) if STEPS.of(spec) else {"prose": 1},
         }

@@ -6,15 +6,20 @@ from itertools import accumulate
 
 from rulekeep.sandbox.tree import Tree
 from rulekeep.tasks.build.builder import MOST_OUTPUT
+from rulekeep.tasks.build.layout import Piece
+from rulekeep.tasks.build.solutions import solution
+from rulekeep.tasks.build.timeline import Timeline
+from rulekeep.tasks.domain import Block
 from rulekeep.tasks.episode import ScoredRequest
 from rulekeep.tasks.goals import AnswerGoal, Goal, TreeGoal
 from rulekeep.tasks.key import Certificate, Evidence, Key, WrongTurn
-from rulekeep.tasks.messages import Message, transcript
+from rulekeep.tasks.live import is_live
+from rulekeep.tasks.messages import render, transcript
 from rulekeep.tasks.problem import Problem
-from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.spec import DialValue, Spec
 from rulekeep.tasks.text.tokens import get_tokenizer
 from rulekeep.tasks.trace import wording
-from rulekeep.tasks.trace.history import TOOLS, History
+from rulekeep.tasks.trace.history import TOOLS, History, request_for
 from rulekeep.tasks.trace.questions import FILES_ASKED, Followed, Question, Survey
 from rulekeep.tasks.trace.trajectory import ROOT, Trajectory
 
@@ -30,42 +35,50 @@ class Certifier:
     ) -> None:
         """Without `state_tokens`, the bound is that of a drawn trajectory, whose folders are flat and few."""
         assert spec.form
-        self._form, self._survey, self._tree = spec.form, survey, history.tree
+        self._spec, self._form, self._survey, self._tree = spec, spec.form, survey, history.tree
         self._tokenizer = get_tokenizer(spec.tokenizer)
-        pieces = history.pieces
-        self._messages = tuple(message for piece in pieces for message in piece.block.messages)
+        self._pieces = pieces = history.pieces
         self._starts = [0, *accumulate(len(piece.block.messages) for piece in pieces)]
         self._offsets = [0, *accumulate(piece.tokens for piece in pieces)]
         self._places = {piece.evidence: at for at, piece in enumerate(pieces) if piece.evidence is not None}
-        self._events = tuple(
-            (start + place, event)
-            for start, piece in zip(self._starts, pieces, strict=False)
-            for place, event in piece.block.events
-        )
         self.first_tree = Tree(history.first_tree) if spec.form in TOOLS else None
         self._state_tokens = state_tokens or _state_tokens(trajectory, survey, self._tokenizer.count)
 
     def pose(self, question: Question) -> ScoredRequest:
         tools = TOOLS.get(self._form, ())
-        request = Message("user", wording.request(question.ask, bool(tools)))
+        number = sum(piece.asks for piece in self._pieces)
+        request = Block([request_for(question.ask, self._spec, number)])
+        size = self._tokenizer.count(transcript(request.messages))
+        timeline = Timeline([*self._pieces, Piece(request, size, asks=True)])
         problem = Problem(
             form=self._form,
-            messages=(*self._messages, request),
-            tokens=self._offsets[-1] + self._tokenizer.count(transcript([request])),
+            messages=timeline.messages(number),
+            tokens=timeline.tokens(number),
             tools=tools,
             tree=Tree(self._tree) if tools else None,
             max_turns=10 + 2 * max(FILES_ASKED) if tools else 1,
             max_output=min(4096 + 60 * self._survey.operations, MOST_OUTPUT),
         )
         if not self._tokenizer.additive:
-            problem = replace(problem, tokens=self._tokenizer.count(problem.text))
+            problem = replace(problem, tokens=self._tokenizer.count(render(timeline.scripted(number), tools)))
         key = Key(
             goal=self._goal(question, bool(tools)),
             certificate=self._certificate(question),
             evidence=tuple(self._evidence(question, file) for file in question.files),
             wrong_turns=tuple(turn for file in question.files for turn in self._wrong_turns(file)),
         )
-        return ScoredRequest(problem, key, self._events if tools else ())
+        posed = ScoredRequest(problem, key, timeline.events(number) if tools else ())
+        if not is_live(self._spec):
+            return posed
+        spans = [evidence.tokens for evidence in key.evidence if evidence.tokens]
+        dials: dict[str, DialValue] = {
+            "distance": timeline.distance(number, max(end for _, end in spans)) if spans else None,
+            "reach": timeline.distance(number, min(start for start, _ in spans)) if spans else None,
+            "procedure": question.ask.subject,
+            "ask": question.ask.kind,
+            "operations": self._survey.operations,
+        }
+        return replace(posed, correction=solution(problem.tree, key.goal), dials=dials)
 
     def _goal(self, question: Question, tools: bool) -> Goal:
         if not tools:

@@ -47,7 +47,7 @@ class Drawer:
         self._due = sorted(due, reverse=True)
 
     def trajectory(self) -> Trajectory:
-        return Trajectory(self.first_folders, self._jobs, self.journal.tree())
+        return Trajectory(self.first_folders, list(self._jobs), self.journal.tree())
 
     def job(self, progress: float, most: int) -> Job:
         """The next job, at this share of the whole. Unless one is due, it has at most `most` operations."""

@@ -8,8 +8,10 @@ from urllib.parse import unquote
 
 from rulekeep.tasks.fs.journal import Operation, effects
 from rulekeep.tasks.messages import Message, ToolCall, parse_transcript
-from rulekeep.tasks.trace.trajectory import ROOT, Ask
+from rulekeep.tasks.trace.trajectory import DESTINATIONS, ROOT, Ask
 from rulekeep.tasks.trace.wording import DELIVERED, NUMBERED, read_command, read_names, read_words
+
+_DELIVERED_TO = tuple(f"{folder}/" for folder in DESTINATIONS.values())
 
 
 class Delivery(NamedTuple):
@@ -34,7 +36,9 @@ def read_facts(messages: Sequence[Message]) -> Iterator[Fact]:
         elif message.role == "user":
             yield from _said(message.content)
         for call in message.tool_calls:
-            if call.id not in failed and ROOT in call.arguments and (operation := _called(call)):
+            operation = _called(call) if call.id not in failed and ROOT in call.arguments else None
+            # Work on a request is undone. In a part of a history it can come without that request.
+            if operation and not operation.target.startswith(_DELIVERED_TO):
                 yield operation
 
 
