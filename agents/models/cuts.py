@@ -62,6 +62,15 @@ class CutFinder:
             return
         raise cut(self._settings, request.tokens, usage, stated)
 
+    def confirms(self, request: Request, usage: Usage, count: Count) -> bool:
+        """Whether an earlier run's count was of the whole prompt. The host may have more context by now."""
+        try:
+            counted = count(_padded(request, _WORDS))
+        except Overflow:
+            return False
+        self._most = max(self._most, counted)
+        return _adds_the_words(usage.input, counted)
+
     def _likely_window(self, theirs: int) -> int:
         """The round number at which a server may have been told to cut, or 0."""
         settings = self._settings
@@ -106,10 +115,14 @@ def cut(settings: ModelSettings, ours: int, usage: Usage, stated: Window | None 
 
 def _counts_more(theirs: int, recount: Callable[[int], int]) -> bool:
     first = recount(_WORDS)
-    if first == theirs or _WORDS // 2 <= first - theirs <= 2 * _WORDS:
+    if first == theirs or _adds_the_words(theirs, first):
         return first > theirs
     # The host may have left out what it had cached. Two tests have the same part cached.
     return recount(3 * _WORDS) - first >= _WORDS
+
+
+def _adds_the_words(before: int, after: int) -> bool:
+    return _WORDS // 2 <= after - before <= 2 * _WORDS
 
 
 def _padded(request: Request, words: int) -> Request:
@@ -121,4 +134,4 @@ def _padded(request: Request, words: int) -> Request:
     # No cache can hold a text that starts at random.
     text = f"{uuid4().hex[:8]}{' the' * words}\n{messages[oldest].content}"
     messages[oldest] = messages[oldest]._replace(content=text)
-    return replace(request, messages=messages, reused=False)
+    return replace(request, messages=messages, tokens=request.tokens and request.tokens + words, reused=False)

@@ -5,6 +5,7 @@ import re
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from rulekeep.agents.model import ModelError, Overflow, Reply, Request, Usage
 from rulekeep.agents.models.anthropic_messages import MessagesWire
@@ -48,6 +49,9 @@ class HostedModel:
         self._warnings: set[str] = set()
 
     def reply(self, request: Request) -> Reply:
+        paid = supervisor().untested
+        if paid and self._cuts.confirms(request, paid.usage, partial(self._count, paid)):
+            return paid
         try:
             reply = self._with_room(request)
         except BadCall as bad:
@@ -93,25 +97,24 @@ class HostedModel:
         stated = self._window(max(request.tokens, usage.input))
         if stated and stated.cuts and usage.input + usage.output > stated.tokens:
             stated = self._window(stated.tokens, again=True)  # It may have been restarted with more.
-        try:
-            self._cuts.check(request, usage, stated, self._count)
-        except BaseException as error:
-            if not isinstance(error, Overflow):  # Which carries the usage itself.
-                supervisor().billed(usage)
-            raise
         if stated and stated.cuts and reply.stop != "length" and usage.input + usage.output > stated.tokens:
             raise Overflow(
                 f"{self._settings.label}: prompt and reply took {usage.input + usage.output:,} tokens, "
-                f"so the host dropped some to stay within {stated.tokens:,}. {stated.fix}, or use --fit.",
+                f"and the host cut the prompt, of about {request.tokens:,}. "
+                f"Its context holds {stated.tokens:,}. {stated.fix}, or use --fit.",
                 usage,
             )
+        self._cuts.check(request, usage, stated, partial(self._count, reply))
 
-    def _count(self, request: Request) -> int:
+    def _count(self, tested: Reply, request: Request) -> int:
         wire, connection = self._wire, self._connection
-        limit = wire.least_output + self._settings.thinking_budget
-        body = wire.encode(replace(request, max_output=limit), stream=True)
-        usage = connection.call(lambda: wire.decode(connection.post(wire.path, body, wire.assemble))).usage
-        supervisor().billed(usage)
+        request = replace(request, max_output=wire.least_output + self._settings.thinking_budget)
+        body = wire.encode(request, stream=True)
+
+        def send() -> Usage:
+            return connection.call(lambda: wire.decode(connection.post(wire.path, body, wire.assemble))).usage
+
+        usage = supervisor().test(tested, request, send)
         if not usage.input:
             raise ModelError(f"{self._settings.label} may have cut the prompt, and did not count it again.")
         return usage.input

@@ -40,7 +40,11 @@ class Ratio:
 
 
 class StoredReplies(Protocol):
+    untested: Reply | None
+
     def reply(self, model: str, request: Request, ask: Callable[[], Reply]) -> Reply: ...
+
+    def keep_untested(self, reply: Reply) -> None: ...
 
 
 @dataclass
@@ -70,7 +74,7 @@ class MeteredModel:
 
     def reply(self, request: Request) -> Reply:
         request = replace(request, reused=True) if self.reused else request
-        ours = request.tokens or len(render(request.messages, request.tools)) // _CHARACTERS_PER_TOKEN
+        ours = _size(request)
         output = 0 if self.settings.provider == "builtin" else self.settings.output_limit(request.max_output)
 
         def ask() -> Reply:
@@ -110,6 +114,13 @@ class MeteredModel:
         self.calls.append(_or_ours(usage_of(answer), ours))
         return answer
 
+    def _test(self, reply: Reply, request: Request, send: Callable[[], Usage]) -> Usage:
+        """A test for a cut may fail or be withheld like any call, so the reply is stored first."""
+        if self.checkpoint:
+            self.checkpoint.keep_untested(reply)
+        ours = max(_size(request), round(reply.usage.input / (self.ratio.seen or self.ratio.guess)))
+        return self._metered(send, lambda usage: usage, ours, request.max_output)
+
     def _metered(self, send: Callable[[], T], usage_of: Callable[[T], Usage], ours: int, output: int) -> T:
         """Make a call, and pay for each try at it."""
         if self.prepaid:
@@ -117,27 +128,34 @@ class MeteredModel:
         most = Usage(ours if self.settings.provider == "builtin" else self.ratio.bound(ours), output)
         before, prompt = self.calls[-1] if self.calls else Usage(), self.ratio.likely(ours)
         cached = min(prompt, before.input) if before.cache_read or before.cache_write else 0
-        likely = Usage(prompt, self.ratio.longest or output, cached, prompt - cached)
-        tries = Tries(self.gate, self.attempt, self.settings, most, likely, self.batch)
+        likely = Usage(prompt, min(self.ratio.longest or output, output), cached, prompt - cached)
+        tries = Tries(
+            self.gate, self.attempt, self.settings, most, likely, self.batch, before.input, self._test
+        )
+        tries.untested, self.host_failed = self.checkpoint.untested if self.checkpoint else None, False
         try:
             tries.sending()
             with supervised(tries):
                 answer = send()
-            tries.answered(_or_ours(usage_of(answer), ours), before.input)
+            tries.answered(_or_ours(usage_of(answer), ours))
             return answer
         except Postponed as stop:
             stop.worst = tries.call.worst
             tries.end(stop.worst)
             raise
         except Overflow as error:
-            tries.answered(error.usage or Usage(), before.input)
+            tries.answered(error.usage or Usage())
             raise
         except ModelError:
             tries.end()
             raise
         finally:
-            self.host_failed = tries.passing
+            self.host_failed |= tries.passing
             tries.end(tries.call.worst, tries.call.worst)  # After any other fault, nobody knows the cost.
+
+
+def _size(request: Request) -> int:
+    return request.tokens or len(render(request.messages, request.tools)) // _CHARACTERS_PER_TOKEN
 
 
 def _or_ours(usage: Usage, ours: int) -> Usage:

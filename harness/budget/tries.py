@@ -1,6 +1,9 @@
 """The tries at one call. Each asks the budget, and those that fail in an outage go on until it ends."""
 
-from rulekeep.agents.model import FatalModelError, ModelError, Usage
+from collections.abc import Callable
+from typing import TypeAlias
+
+from rulekeep.agents.model import FatalModelError, ModelError, Reply, Request, Usage
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.supervisor import Supervisor
 from rulekeep.budget.estimate import at_worst, spend
@@ -11,30 +14,47 @@ _OWN_FAULTS = 2
 """A call that fails this often while others are answered is at fault itself, and waits for no outage."""
 _LAST_TRIES = 3
 
+Test: TypeAlias = Callable[[Reply, Request, Callable[[], Usage]], Usage]
+"""Makes the call that `Supervisor.test` describes."""
+
 
 class Tries(Supervisor):
     def __init__(
-        self, gate: BudgetGate, attempt: int, settings: ModelSettings, most: Usage, likely: Usage, batch: bool
+        self,
+        gate: BudgetGate,
+        attempt: int,
+        settings: ModelSettings,
+        most: Usage,
+        likely: Usage,
+        batch: bool,
+        cached: int,
+        test: Test,
     ) -> None:
+        """`cached` is the length of the prompt before."""
         self._gate, self._attempt, self._settings, self._batch = gate, attempt, settings, batch
         self.call = ModelCall(settings.label, at_worst(settings, most.input, most.output, batch))
         self.passing = False
         """The last try failed, for a reason that may pass."""
-        self._likely = likely
-        self._open = self._billed = self._waited = False
+        self._likely, self._cached, self._test = likely, cached, test
+        self._open = self._billed = self._waited = self._settled = False
         self._answers = self._broken = self._own_faults = self._failures = 0
 
     def sending(self) -> None:
         if not self._open:
             answers = self._gate.enter(self._attempt, self.call)
             self._answers = self._answers if self._failures else answers
-        self._open, self._billed, self.passing = True, False, False
+        self._open, self._billed, self._settled, self.passing = True, False, False, False
 
     def answering(self) -> None:
         self._billed = True
 
-    def billed(self, usage: Usage) -> None:
-        self._gate.adjust(self.call.model, spend(self._settings, usage, self._batch))
+    def test(self, reply: Reply, request: Request, send: Callable[[], Usage]) -> Usage:
+        # This try leaves the gate first, or the test might wait for its place for ever.
+        if reply is self.untested:
+            self.end()
+            self._settled = True
+        self.answered(reply.usage)
+        return self._test(reply, request, send)
 
     def failed(self, cause: str, passing: bool, busy: bool) -> bool:
         self._failures += 1
@@ -63,11 +83,14 @@ class Tries(Supervisor):
             raise FatalModelError(said)
         return False
 
-    def answered(self, usage: Usage, cached: int) -> None:
+    def answered(self, usage: Usage) -> None:
         """A stream that broke off reported no usage, so it now counts as much as the try that did.
 
-        `cached` is the length of the prompt before. What this try read beyond that, the first one wrote.
+        What this try read from the cache beyond the prompt before, the first one wrote.
         """
+        if self._settled:
+            return
+        self._settled = True
         actual = spend(self._settings, usage, self._batch)
         if self._open:
             self.end(actual)
@@ -75,7 +98,7 @@ class Tries(Supervisor):
             self._gate.adjust(self.call.model, actual)
         self._gate.answered(self._attempt, self.call.model)
         if self._broken and any(usage):
-            written = max(0, usage.cache_read - cached)
+            written = max(0, usage.cache_read - self._cached)
             first = usage._replace(
                 cache_read=usage.cache_read - written, cache_write=usage.cache_write + written
             )

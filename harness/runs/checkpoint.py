@@ -39,6 +39,9 @@ class Checkpoint:
         self._unreached = entries[-1] if entries else None
         self.reused = self.added = 0
         """How many replies came from the file, and how many from a model."""
+        self.untested: Reply | None = None
+        """To the call that is being made: a reply that is paid for, if its prompt proves to be uncut."""
+        self._entry: Entry = {}
         self._asked: Counter[str] = Counter()
         self._hashed: list[Message] = []
         self._hash = sha256()
@@ -81,12 +84,15 @@ class Checkpoint:
         entry |= {"number": self.number} if self.number else {}
         stored = self._stored.get(key)
         answer = _read(stored) if stored and stored.get("tree") == tree else None
+        self.untested, self._entry = None, entry
         if answer is not None:
             self.reused += 1
             self._unreached = None if stored is self._unreached else self._unreached
         elif self._restored and self._last in self._next:
             raise Diverged
-        else:
+        if isinstance(answer, Reply) and stored and stored.get("untested"):
+            self.untested, answer = answer, None
+        if answer is None:
             self._next = {}
             try:
                 answer = ask()
@@ -99,6 +105,11 @@ class Checkpoint:
         if isinstance(answer, Overflow):
             raise answer
         return answer
+
+    def keep_untested(self, reply: Reply) -> None:
+        if reply is not self.untested:
+            self.untested, stored = reply, _REPLY.dump_python(reply, warnings=False)
+            self._files.add(self._attempt, self._entry | {"reply": stored, "untested": True})
 
     def _key(self, model: str, request: Request) -> str:
         """Most prompts extend the one before, so only the new messages are hashed."""

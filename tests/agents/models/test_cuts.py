@@ -87,8 +87,9 @@ def test_a_large_cut_is_found_at_any_size_unless_the_check_is_off(name):
 @pytest.mark.parametrize("window", [None, 4096])
 def test_an_honest_host_is_tested_once_and_the_test_is_billed(window):
     class Bill(Supervisor):
-        def billed(self, usage):
-            billed.append(usage)
+        def test(self, reply, request, send):
+            billed.append(send())
+            return billed[-1]
 
     billed, request = [], text_request(["the " * 3500], tokens=4000)
     with Server(window=window, states_window=False) as server, supervised(Bill()):
