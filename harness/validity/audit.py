@@ -9,7 +9,9 @@ from rulekeep.api import choose, for_each_history
 from rulekeep.config.keywords import GridKeywords, PathLike
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.selection import Selection, SuiteLike, select
+from rulekeep.tasks.dials import REQUESTS
 from rulekeep.tasks.latent.rouge import Rouge
+from rulekeep.tasks.live import is_live
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.examine import History, examine_history, examine_stored
 from rulekeep.validity.findings import Breach
@@ -31,8 +33,10 @@ class Audit:
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
         self.episodes = 0
+        self.requests = 0
+        """More than `episodes` if some are live."""
         self.checked = Counter[str]()
-        """How many episodes each check was made of."""
+        """How many requests each check was made of."""
         self.breaches: list[Breach] = []
         self.rates: dict[Group, dict[str, Rate]] = defaultdict(dict)
         """By group and built-in model. A shortcut has none where it is simply the right method."""
@@ -55,11 +59,13 @@ class Audit:
     def add(self, history: History) -> None:
         spec = history.recipe.spec
         group, cell = _group(spec), cell_name(spec)
-        for episode in history.episodes:
-            self.episodes += 1
+        live = is_live(spec)
+        self.episodes += 1 if live else len(history.episodes)
+        for number, episode in enumerate(history.episodes, 1):
+            self.requests += 1
             self.checked.update(episode.findings.made)
-            for check, example in episode.findings.breaches.items():
-                self.breaches.append(Breach(check, example, str(history.recipe)))
+            where = str(history.recipe) + f", request {number}" * live
+            self.breaches += [Breach(*breach, where) for breach in episode.findings.breaches.items()]
             for (model, limit), passed in episode.passed.items():
                 self.rates[group].setdefault(model, Rate(limit)).add(history.pair, passed)
                 if limit is not None:
@@ -80,7 +86,7 @@ class Audit:
             return
         again = rebuilt_elsewhere(self.selection.registry, [recipe for recipe, _ in self._fingerprints])
         for (recipe, first), second in zip(self._fingerprints, again, strict=True):
-            self.checked["reproducible"] += recipe.queries
+            self.checked["reproducible"] += recipe.queries * REQUESTS.of(recipe.spec)
             if first != second:
                 example = "another process, with another hash seed, builds another episode"
                 self.breaches.append(Breach("reproducible", example, str(recipe)))

@@ -8,7 +8,7 @@ from rulekeep.agents.builtin.searches import SEARCHES
 from rulekeep.agents.builtin.shortcuts import latest
 from rulekeep.agents.scaffolds.plain import Full
 from rulekeep.environment import Environment
-from rulekeep.judges.verdict import Verdict
+from rulekeep.judges.verdict import Verdict, overall
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.goals import NeedleGoal
 from rulekeep.tasks.latent.domain import CHOICES
@@ -106,6 +106,11 @@ def copying_passes(case: Case) -> bool:
 
 
 def attempt(episode: Episode, name: str, library: Library) -> Verdict:
+    return overall(attempt_each(episode, name, library))
+
+
+def attempt_each(episode: Episode, name: str, library: Library) -> list[Verdict]:
+    """A verdict for each request, from one conversation."""
     model = builtin_model(name, library.domain(episode.spec.domain), library.catalogue(episode.spec))
     with Environment(episode) as environment:
-        return environment.play(model, Full()).judge()
+        return environment.play(model, Full()).verdicts()

@@ -1,5 +1,6 @@
 """An episode as the checker sees it: all but the last comparison rests on the public problem alone."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -22,15 +23,26 @@ from rulekeep.validity.followed import Followed
 from rulekeep.validity.operator_search import OperatorSearch
 from rulekeep.validity.search import ReferenceSearch
 
+NUMBERED = re.compile(r"Request (\d+)\.\s")
+"""Opens each request of a live episode."""
+
 
 class Case:
     def __init__(self, episode: Episode, domain: RuleDomain[Any, Any], families: Sequence[Family]) -> None:
         self.episode = episode
         self.batch = episode.key.goal.scope if isinstance(episode.key.goal, TreeGoal) else None
         problem, complexity = episode.problem, episode.spec.complexity
+        # Earlier requests show nothing. Each leaves a blank, so that the key's spans still hold.
+        messages = [
+            *(
+                each._replace(content="") if NUMBERED.match(each.content) else each
+                for each in problem.messages[:-1]
+            ),
+            problem.request,
+        ]
         read = partial(domain.read, tools=problem.tools, families=families)
         self.reading: Reading[Any, Any] = (
-            Followed(problem.messages, read) if is_scattered(episode.spec) else read(problem.messages)
+            Followed(messages, read) if is_scattered(episode.spec) else read(messages)
         )
         catalogue = self.reading.catalogue
         self.search: ReferenceSearch[Any, Any] = ReferenceSearch(catalogue)

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from rulekeep.tasks.fs.read_jobs import FileReading
+from rulekeep.tasks.live import is_live
 from rulekeep.tasks.rules import Showing
 from rulekeep.validity.associations import literal_cues, too_few_rivals
 from rulekeep.validity.case import Case
@@ -88,8 +89,10 @@ def derive_stages(case: Case) -> Iterator[Stage]:
             raise _Unreadable(f"the request's {asked!r} could mean {meant or 'nothing in the history'}")
     for name in case.names:
         claims = [evidence for evidence in case.episode.key.evidence if evidence.name == name]
-        if not len(claims) == len(case.showings[name]) == spec.edits + 1:
-            raise _Unreadable(f"{name!r} is shown {len(case.showings[name])} times, not {spec.edits + 1}")
+        # In a live episode, some versions may be yet to come.
+        count = min(len(claims), spec.edits + 1) if is_live(spec) else spec.edits + 1
+        if not len(claims) == len(case.showings[name]) == count:
+            raise _Unreadable(f"{name!r} is shown {len(case.showings[name])} times, not {count}")
         versions, fitting = [], list[Any]()
         for claim, showing in zip(claims, case.showings[name], strict=True):
             fitting = _fitting(case.search, fitting, showing)

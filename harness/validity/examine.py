@@ -1,6 +1,7 @@
 """Every check of one history. This is the unit of work that the audit spreads over its processes."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from rulekeep.environment import Environment
 from rulekeep.sandbox.replay import ReplayMismatch
@@ -13,18 +14,21 @@ from rulekeep.tasks.errors import SearchFailed, TooShort
 from rulekeep.tasks.generate import Library
 from rulekeep.tasks.goals import NeedleGoal
 from rulekeep.tasks.latent.rouge import Rouge, rouge_precision
+from rulekeep.tasks.live import is_live
 from rulekeep.tasks.spec import Spec
 from rulekeep.validity.associations import check_needle
-from rulekeep.validity.baselines import Baseline, attempt, baselines, copying_passes, named_baselines
+from rulekeep.validity.baselines import Baseline, attempt_each, baselines, copying_passes, named_baselines
 from rulekeep.validity.batches import Batch, Kind, read_batch
 from rulekeep.validity.case import Case
 from rulekeep.validity.checker import NOTHING_TO_DO, check_rules
 from rulekeep.validity.findings import Findings
 from rulekeep.validity.followed import Followed
+from rulekeep.validity.live import check_live, each_request
 from rulekeep.validity.measures import check_gap, check_length, check_options
 from rulekeep.validity.places import Places, read_places
 from rulekeep.validity.rebuilds import (
     Recipe,
+    feedback_sways,
     fingerprint,
     gap_moves,
     neighbours_share,
@@ -42,7 +46,7 @@ _STAND_INS = {"shell": "files", "completion": "text"}
 
 @dataclass
 class Examined:
-    """One episode's results."""
+    """The results of one episode or, in a live one, of one request."""
 
     findings: Findings = field(default_factory=Findings)
     passed: dict[Baseline, bool] = field(default_factory=dict)
@@ -72,16 +76,21 @@ def examine_history(library: Library, spec: Spec, seed: int, index: int, queries
         # Needles come from a short list, so there a repeat can be chance.
         drawn = isinstance(library.domain(spec.domain), RuleDomain)
         repeated = neighbours_share(recipe, library) if drawn and index == 0 else None
-        revised = sampled and spec.edits and spec.length and spec.position != 1
+        revised = sampled and spec.edits and spec.length and spec.position != 1 and not is_live(spec)
         moved = gap_moves(recipe, episodes[0], library) if revised else None
+        swayed = feedback_sways(recipe, episodes[0], library) if sampled and is_live(spec) else None
     except (SearchFailed, TooShort) as error:
         failed = Examined()
         failed.findings.note("builds", str(error))
         return History(recipe, [failed])
-    results = [examine(episode, library, *rebuilds[at : at + 1]) for at, episode in enumerate(episodes)]
-    for result, episode in zip(results, played, strict=True):
-        play(episode, library, result)
+    results: list[Examined] = []
+    for at, episode in enumerate(episodes):
+        results += (own := examine_requests(episode, library, *rebuilds[at : at + 1]))
+        play(played[at], library, *own)
+    for result in results:
         result.findings.note("builds", None)
+    if swayed:
+        results[0].findings.note("paired", swayed)
     if moved:
         results[0].findings.note("every revision counts", moved)
     if repeated:
@@ -92,13 +101,17 @@ def examine_history(library: Library, spec: Spec, seed: int, index: int, queries
 def examine_stored(library: Library, ids: list[str], files: Files) -> History:
     """Episodes that were read, and so have no second build to be compared with."""
     episodes = unpack(ids, files.__getitem__)
-    results = [examine(episode, library) for episode in episodes]
-    for episode, result in zip(episodes, results, strict=True):
+    results: list[Examined] = []
+    for episode in episodes:
+        results += (own := examine_requests(episode, library))
         if episode.problem.form == "shell":  # Its commands need a container. The file tools can answer it.
-            problem = replace(episode.problem, form="files", tools=FILE_TOOLS)
-            play(replace(episode, problem=problem, first_tree=None), library, result)
+            requests = [
+                replace(request, problem=replace(request.problem, form="files", tools=FILE_TOOLS))
+                for request in episode.requests
+            ]
+            play(replace(episode, requests=requests, first_tree=None), library, *own)
         elif episode.problem.form != "completion":
-            play(episode, library, result)
+            play(episode, library, *own)
     first = episodes[0]
     return History(Recipe(first.spec, first.seed, first.index, len(episodes)), results, first.pair)
 
@@ -111,11 +124,29 @@ def _stand_ins(recipe: Recipe, library: Library) -> list[Episode]:
         return recipe.build(library, form=form, length=short.minimum)
 
 
+def examine_requests(episode: Episode, library: Library, rebuilt: Episode | None = None) -> list[Examined]:
+    """Each request, on the script up to it, and then all of them together."""
+    if not is_live(episode.spec):
+        return [examine(episode, library, rebuilt)]
+    alone, others = each_request(episode), dict(enumerate(each_request(rebuilt) if rebuilt else ()))
+    cases = [read_case(each, library) for each in alone]
+    results = [_examine(each, cases[at], library, others.get(at)) for at, each in enumerate(alone)]
+    check_live(alone, cases, [result.findings for result in results])
+    for number, result in enumerate(results):
+        # The guesser takes one batch of each draw. After the first request, the name says more than a place.
+        result.batch = result.batch if number == episode.index % len(results) else None
+        result.places = None if number else result.places
+    return results
+
+
 def examine(episode: Episode, library: Library, rebuilt: Episode | None = None) -> Examined:
-    """What can be derived from the messages."""
+    """What can be derived from the messages of an episode with one request."""
+    return _examine(episode, read_case(episode, library), library, rebuilt)
+
+
+def _examine(episode: Episode, case: Case | None, library: Library, rebuilt: Episode | None) -> Examined:
     result, goal = Examined(), episode.key.goal
-    found, case = result.findings, read_case(episode, library)
-    free = _free_capability(episode, library)
+    found, free = result.findings, _free_capability(episode, library)
     check_length(episode, found, bounded=bool(case or free))
     for check, fault in library.capability(episode.spec.task).checks(episode) if case or free else ():
         found.note(check, fault)
@@ -139,24 +170,27 @@ def examine(episode: Episode, library: Library, rebuilt: Episode | None = None) 
     return result
 
 
-def play(episode: Episode, library: Library, result: Examined) -> None:
-    """What takes a sandbox or a model."""
-    found = result.findings
+def play(episode: Episode, library: Library, *results: Examined) -> None:
+    """What takes a sandbox or a model. There is a result for each request."""
     if episode.first_tree is not None:
-        found.note("replays", replay_fault(episode))
-    if found.breaches.get("memory is needed") == NOTHING_TO_DO:
+        fault = replay_fault(episode)
+        for result in results:
+            result.findings.note("replays", fault)
+    if any(result.findings.breaches.get("memory is needed") == NOTHING_TO_DO for result in results):
         return  # The judge refuses such an episode.
     free = _free_capability(episode, library)
-    for baseline in (
-        named_baselines(episode, free.baselines_for(episode))
-        if free
-        else baselines(episode, read_case(episode, library))
-    ):
-        verdict = attempt(episode, baseline.model, library)
-        result.passed[baseline] = verdict.status == "passed"
-        if baseline.limit is None:
-            cause = verdict.failure or verdict.status
-            found.note("solver", None if result.passed[baseline] else f"builtin/solver fails ({cause})")
+    verdicts = cache(lambda model: attempt_each(episode, model, library))
+    for number, (alone, result) in enumerate(zip(each_request(episode), results, strict=True)):
+        for baseline in (
+            named_baselines(alone, free.baselines_for(alone))
+            if free
+            else baselines(alone, read_case(alone, library))
+        ):
+            verdict = verdicts(baseline.model)[number]
+            passed = result.passed[baseline] = verdict.status == "passed"
+            if baseline.limit is None:
+                cause = verdict.failure or verdict.status
+                result.findings.note("solver", None if passed else f"builtin/solver fails ({cause})")
 
 
 def replay_fault(episode: Episode) -> str | None:

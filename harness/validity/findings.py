@@ -9,6 +9,7 @@ Check: TypeAlias = Literal[
     "every stage counts",
     "every revision counts",
     "memory is needed",
+    "feedback",
     "paired",
     "reproducible",
     "search is not enough",

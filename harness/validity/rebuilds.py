@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from rulekeep.plugins import Registry
 from rulekeep.runs.cells import describe
 from rulekeep.sandbox.tree import files_under
+from rulekeep.tasks.dials import FEEDBACK
 from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.generate import Library, build, minimum_length
 from rulekeep.tasks.goals import NeedleGoal, TreeGoal
@@ -58,6 +59,14 @@ def gap_moves(recipe: Recipe, episode: Episode, library: Library) -> str | None:
     [other] = build(spec.model_copy(update={"length": length}), recipe.seed, recipe.number, library)
     fault = gap_fault(episode, episode.key.certificate.gap or 0, other.key.certificate.gap or 0)
     return fault and f"{fault} as with --edits {spec.edits}"
+
+
+def feedback_sways(recipe: Recipe, episode: Episode, library: Library) -> str | None:
+    """Whether another kind of feedback changes anything that is scripted."""
+    kind = next(kind for kind in FEEDBACK.choices if kind != FEEDBACK.of(recipe.spec))
+    [other] = recipe._replace(spec=FEEDBACK.set(recipe.spec, kind)).build(library)
+    same = (other.digest, other.pair) == (episode.digest, episode.pair)
+    return None if same else f"with --feedback {kind}, the same index is another episode"
 
 
 def unpaired(episode: Episode, rebuilt: Episode, cases: Sequence[Case]) -> Iterator[str]:

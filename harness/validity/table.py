@@ -25,7 +25,9 @@ _LEGEND = {
 
 def print_audit(audit: Audit, console: Console) -> None:
     selection, broken = audit.selection, Counter(breach.check for breach in audit.breaches)
-    say(console, f"Seed {selection.seed}. Episodes: {audit.episodes:,}. Cells: {len(selection.cells):,}.")
+    live = audit.requests > audit.episodes
+    size = f"Episodes: {audit.episodes:,}." + f" Requests: {audit.requests:,}." * live
+    say(console, f"Seed {selection.seed}. {size} Cells: {len(selection.cells):,}.")
     for note in selection.remarks():
         say(console, note)
     rows = [
@@ -33,7 +35,7 @@ def print_audit(audit: Audit, console: Console) -> None:
         for check in dict.fromkeys([*get_args(Check), *audit.checked])
         if audit.checked[check] or broken[check]
     ]
-    print_table(console, ["check", "episodes", "breaches"], rows)
+    print_table(console, ["check", "requests" if live else "episodes", "breaches"], rows)
     _print_rates(audit, console)
     if rouges := audit.rouge:
         overlap = [[group.task, *(f"{value:.3f}" for value in rouge)] for group, rouge in rouges.items()]

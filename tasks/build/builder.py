@@ -24,7 +24,7 @@ from rulekeep.tasks.build.layout import (
 from rulekeep.tasks.build.lookalikes import Lookalikes
 from rulekeep.tasks.build.plot import Plot, Scene, draw_plots, hidden_scenes
 from rulekeep.tasks.build.queries import Path
-from rulekeep.tasks.build.solutions import solution
+from rulekeep.tasks.build.solutions import right_answer, right_work
 from rulekeep.tasks.build.timeline import Timeline
 from rulekeep.tasks.capabilities.capability import Capability
 from rulekeep.tasks.domain import Block, Question, RuleDomain, Writer, resumed
@@ -265,7 +265,7 @@ class Builder(Generic[R, U]):
         ]
         dials = self._dials()
         if self.live:
-            requests = [self._made_live(number, request) for number, request in enumerate(requests)]
+            requests = [self._made_live(number, one, asked[number][1]) for number, one in enumerate(requests)]
         else:  # What is measured of an only request is the episode's own.
             dials, requests = {**dials, **requests[0].dials}, [replace(requests[0], dials={})]
         return Episode(
@@ -315,7 +315,7 @@ class Builder(Generic[R, U]):
         dials = {"gap": gap, "distance": None if end is None else timeline.distance(number, end)}
         return ScoredRequest(problem, key, timeline.events(number), dials=dials)
 
-    def _made_live(self, number: int, request: ScoredRequest) -> ScoredRequest:
+    def _made_live(self, number: int, request: ScoredRequest, question: Question[U]) -> ScoredRequest:
         """With its correction, and the dials that place it among the other requests."""
         plot = self.plots[number]
         version = plot.sampler.stages[-1]
@@ -330,7 +330,12 @@ class Builder(Generic[R, U]):
         if version.previous:
             dials["since_revision"] = sum(each is version for each in earlier)
             dials["revision"] = request.key.evidence[-1].change
-        return replace(request, correction=solution(request.problem.tree, request.key.goal), dials=dials)
+        outcome = [path.states[-1] for path in plot.first_query]
+        if question.tree and request.problem.tree:
+            correction = right_work(request.problem.tree, question.tree(outcome), question.batch or "")
+        else:
+            correction = right_answer(question.answer(outcome))
+        return replace(request, correction=correction, dials=dials)
 
     def _evidence(
         self, plot: Plot[R, U], places: Mapping[int, int], timeline: Timeline

@@ -1,5 +1,6 @@
 """The part of an episode that no length or condition changes: its rules, examples and queries."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -102,16 +103,16 @@ def _attempt(
     lineages = [last.lineage() for last in (*(one for each in chains for one in each.versions), *rivals)]
 
     queries: list[tuple[QuerySampler[R, U], list[Path[U]]]] = []
-    answered: list[list[Example[U]]] = [[] for _ in chains]
+    answered: dict[tuple[int, int], list[Example[U]]] = defaultdict(list)
     for chain, version in zip(schedule.asked, schedule.versions, strict=True):
         now = [lineage[version - spec.edits - 1] for lineage in lineages]
         start, end = chain * depth, (chain + 1) * depth
         others = [other.rule for other in (*now[:start], *now[end:])]
-        earlier = [example for each in answered for example in each]
-        witnesses = chains[chain].witnesses
-        sampler = QuerySampler(world, now[start:end], others, witnesses, earlier, tuple(answered[chain]))
+        earlier = [example for each in answered.values() for example in each]
+        witnesses, own = chains[chain].witnesses, answered[chain, version]
+        sampler = QuerySampler(world, now[start:end], others, witnesses, earlier, tuple(own))
         queries.append((sampler, paths := sampler.draw(rng)))
-        answered[chain] += [Example(path.states[0], path.states[-1]) for path in paths]
+        own += [Example(path.states[0], path.states[-1]) for path in paths]
 
     cues = draw_cues(spec.cue, len(chains) * depth, len(rivals), rng)
     procedures = [
@@ -126,10 +127,14 @@ def _attempt(
     scenes = sorted(_interleave(procedures, rng), key=lambda scene: due[id(scene)])
     plots = []
     for number, (chain, query) in enumerate(zip(schedule.asked, queries, strict=True)):
-        own = slice(chain * depth, (chain + 1) * depth)
-        evidence = [scene for procedure in procedures[own] for scene in procedure if due[id(scene)] <= number]
+        stages = slice(chain * depth, (chain + 1) * depth)
+        evidence = [
+            scene for procedure in procedures[stages] for scene in procedure if due[id(scene)] <= number
+        ]
         shown = [scene for scene in scenes if due[id(scene)] <= number]
-        plots.append(Plot(label, world, cues._replace(asked=cues.asked[own]), evidence, shown, *query, chain))
+        plots.append(
+            Plot(label, world, cues._replace(asked=cues.asked[stages]), evidence, shown, *query, chain)
+        )
     return plots
 
 

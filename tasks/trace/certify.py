@@ -7,7 +7,7 @@ from itertools import accumulate
 from rulekeep.sandbox.tree import Tree
 from rulekeep.tasks.build.builder import MOST_OUTPUT
 from rulekeep.tasks.build.layout import Piece
-from rulekeep.tasks.build.solutions import solution
+from rulekeep.tasks.build.solutions import right_answer, right_work
 from rulekeep.tasks.build.timeline import Timeline
 from rulekeep.tasks.domain import Block
 from rulekeep.tasks.episode import ScoredRequest
@@ -78,15 +78,21 @@ class Certifier:
             "ask": question.ask.kind,
             "operations": self._survey.operations,
         }
-        return replace(posed, correction=solution(problem.tree, key.goal), dials=dials)
+        if isinstance(key.goal, TreeGoal):
+            correction = right_work(Tree(self._tree), self._moved(question), ROOT)
+        else:
+            correction = right_answer(key.goal.answer)
+        return replace(posed, correction=correction, dials=dials)
 
     def _goal(self, question: Question, tools: bool) -> Goal:
         if not tools:
             answer = wording.spell_answer(question.ask, [file.now for file in question.files])
             return AnswerGoal(answer=answer, answer_kind="paths")
+        return TreeGoal(tree=self._moved(question).listing(), scope=ROOT)
+
+    def _moved(self, question: Question) -> Tree:
         moves = {file.now: question.ask.destination(file.then, file.now) for file in question.files}
-        tree = Tree({moves.get(path, path): content for path, content in self._tree.items()})
-        return TreeGoal(tree=tree.listing(), scope=ROOT)
+        return Tree({moves.get(path, path): content for path, content in self._tree.items()})
 
     def _certificate(self, question: Question) -> Certificate:
         relative_to = "the conventions that the prompt states"
