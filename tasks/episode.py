@@ -118,7 +118,8 @@ class Episode:
         held = chain.from_iterable((one.problem.tree or Tree()).values() for one in (earlier, request))
         contents = {content_hash(data): data for data in held if data is not None}
         goal = goal_tree(earlier.key.goal)
-        return Tree({path: contents[name] if name else None for path, name in goal.items()})
+        # A key has only the hash of what the agent was to write, and that is collected before anything else.
+        return Tree({path: contents.get(name, b"") if name else None for path, name in goal.items()})
 
     def script(self, number: int = 0) -> tuple[list[Step], list[str]]:
         """The stretch before a request as steps for a backend, and the output recorded for each call."""
