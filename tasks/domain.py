@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any, Generic, Literal, Protocol, Self, runtime_checkable
+from typing import Any, Generic, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 from rulekeep.sandbox.protocol import Arrival, Collection, ToolSpec
 from rulekeep.sandbox.tree import Tree
@@ -16,6 +16,8 @@ from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import Form
 from rulekeep.tasks.rules import Catalogue, Example, Family, R, Rule, Showing, U
 from rulekeep.tasks.spec import Distractor, Spec
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -85,14 +87,14 @@ class Writer(Protocol[U]):
 
 @runtime_checkable
 class Stateful(Protocol):
-    """A writer whose procedures keep a state from job to job, such as a counter."""
+    """A writer or a reading whose procedures keep a state from job to job, such as a counter."""
 
     def resumed(self, pasts: Sequence[Sequence[Sequence[Example[Any]]]]) -> Self:
-        """A writer for a question, given for each stage the examples of each job that its procedure did."""
+        """One for the request, given for each stage the examples of each job that its procedure did."""
 
 
-def resumed(writer: Writer[U], pasts: Sequence[Sequence[Sequence[Example[U]]]]) -> Writer[U]:
-    return writer.resumed(pasts) if isinstance(writer, Stateful) else writer
+def resumed(one: T, pasts: Sequence[Sequence[Sequence[Example[U]]]]) -> T:
+    return one.resumed(pasts) if isinstance(one, Stateful) else one
 
 
 class World(Protocol[R, U]):

@@ -46,6 +46,8 @@ Notice: TypeAlias = Literal["none", "announced", "patch", "revert"]
 class Example(Generic[U]):
     before: U
     after: U
+    counter: int | None = field(default=None, compare=False)
+    """As read from a history: where its job left the procedure's counter, if it used one."""
 
 
 @dataclass(frozen=True)

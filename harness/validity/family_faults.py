@@ -2,22 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice, product
 from typing import Any
 
+from rulekeep.tasks.fs.catalogue import LOOKS
 from rulekeep.tasks.fs.family import Action, FileFamily
 from rulekeep.tasks.fs.files import File, Group
-from rulekeep.tasks.fs.themes import THEMES, Theme
+from rulekeep.tasks.fs.selectors import FileCondition
+from rulekeep.tasks.fs.themes import NAMED_THEMES, THEMES, Theme
+from rulekeep.tasks.fs.vetting import MOST_VARIANTS
 from rulekeep.tasks.library import Domain
 from rulekeep.tasks.rules import Family
 from rulekeep.tasks.seeds import stream
 from rulekeep.tasks.symbolic.domain import SymbolicDomain
 from rulekeep.tasks.symbolic.steps import OperatorFamily
 
-MOST_VARIANTS = 5000
-_UNSAFE = re.compile(r"(?:^|/)(?:\.|/|$)|[\s\\;]")
+_UNSAFE = re.compile(r"(?:^|/)(?:\.|/|$)|[^\S ]|[\\;]")
 _EMPTY: dict[str, Any] = {"number": 0, "string": "", "set": frozenset()}
 
 
@@ -33,8 +35,8 @@ def listing_faults(family: Family) -> Iterator[str]:
 
 
 def _listings(family: Family) -> Iterator[list[str]]:
-    if isinstance(family, FileFamily):
-        for theme in THEMES.values():
+    if isinstance(family, FileFamily | FileCondition):
+        for theme in NAMED_THEMES:
             yield list(map(family.describe, islice(family.variants(theme), MOST_VARIANTS + 1)))
     elif isinstance(family, OperatorFamily):
         yield [step.words for step in islice(family.steps(), MOST_VARIANTS + 1)]
@@ -42,16 +44,18 @@ def _listings(family: Family) -> Iterator[list[str]]:
 
 def apply_faults(family: Family, domain: Domain) -> Iterator[str]:
     """In a chain, a rule meets whatever earlier rules have made. It must answer, and always alike."""
-    if isinstance(family, FileFamily):
+    if isinstance(family, FileFamily | FileCondition):
         theme = next(iter(THEMES.values()))
         for variant, group in product(islice(family.variants(theme), 40), _groups(theme)):
-            paths = Action(family, variant).paths
-            unseen: dict[str, Any] = dict.fromkeys({"size", "status"}.difference(family.looks))
+            unseen: dict[str, Any] = dict.fromkeys({*LOOKS}.difference(family.looks))
             shown = tuple(file._replace(**unseen) for file in group)
-            for file, blank in zip(group, shown, strict=True):
-                call = f"apply({variant!r}, {file.path!r})"
-                yield from _faults(call, partial(paths, blank, shown), _bad_paths)
-                if paths(file, group) != paths(blank, shown):
+            files = zip(group, shown, strict=True)
+            for (file, blank), (name, method) in product(files, _methods(family, variant).items()):
+                call = f"{name}({variant!r}, {file.path!r})"
+                yield from _faults(
+                    call, partial(method, blank, shown), _bad_paths if name == "apply" else None
+                )
+                if method(file, group) != method(blank, shown):
                     yield f"{call} turns on the {' or '.join(sorted(unseen))}, which `looks` does not list"
     elif isinstance(family, OperatorFamily) and isinstance(domain, SymbolicDomain):
         values, rng = domain.values, stream("contract")
@@ -63,7 +67,21 @@ def apply_faults(family: Family, domain: Domain) -> Iterator[str]:
             yield from _faults(call, partial(step.work, *arguments), partial(_bad_value, type(usual)))
 
 
-def _faults(call: str, work: Callable[[], Hashable], fault: Callable[[Any], str | None]) -> Iterator[str]:
+def _methods(part: FileFamily | FileCondition, variant: Any) -> dict[str, Callable[[File, Group], Any]]:
+    """Those that decide what becomes of a file, by name."""
+    if isinstance(part, FileFamily):
+        own = {"log": partial(part.log, variant), "case": partial(part.case, variant)}
+        return {"apply": Action(part, variant).paths, **own}
+    return {"holds": lambda file, group: part.holds(variant, file._replace(neighbours=_others(file, group)))}
+
+
+def _others(file: File, group: Group) -> Group:
+    return tuple(other for other in group if other != file)
+
+
+def _faults(
+    call: str, work: Callable[[], object], fault: Callable[[Any], str | None] | None
+) -> Iterator[str]:
     try:
         first, second = work(), work()
     except Exception as error:
@@ -71,7 +89,7 @@ def _faults(call: str, work: Callable[[], Hashable], fault: Callable[[Any], str 
         return
     if first != second:
         yield f"{call} gives {first!r}, and then {second!r}"
-    elif found := fault(first):
+    elif fault and (found := fault(first)):
         yield f"{call} gives {found}"
 
 
@@ -94,5 +112,6 @@ def _groups(theme: Theme) -> Iterator[Group]:
         [f"archive/2024/01/{folder}/V012_2024-01-28_{stem.upper()}.{extension}"],
         [f"{folder}/{stem}.{extension}"],
         ["notes"],
+        [f"à traiter/发票_São Paulo_2024-05-06_v1.{extension}"],
     ):
-        yield tuple(File(path, path, 990, theme.statuses[0]) for path in paths)
+        yield tuple(File(path, path, 990, theme.statuses[0], "Seen by the desk.") for path in paths)

@@ -6,6 +6,7 @@ from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.capabilities.capability import FreeCapability, HistoryBuilder
 from rulekeep.tasks.dials import FEEDBACK, REQUESTS, Dial
 from rulekeep.tasks.episode import Episode
+from rulekeep.tasks.fs.themes import NAMED_THEMES, THEMES
 from rulekeep.tasks.imported.audit import check_imported
 from rulekeep.tasks.imported.dials import is_imported
 from rulekeep.tasks.imported.questions import MOST_MISLEADING
@@ -15,6 +16,18 @@ from rulekeep.tasks.trace.builder import TraceBuilder, most_queries
 from rulekeep.tasks.trace.dials import ASK, FIRST_STEPS, MOVES, STEPS, USUAL_STEPS, further_steps
 
 _FOR_RULES = ("complexity", "families", "position", "cue")
+
+
+def _check_theme(spec: Spec) -> None:
+    if spec.theme is None or spec.theme in THEMES:
+        return
+    if spec.theme not in (names := [theme.name for theme in NAMED_THEMES]):
+        raise InputError(f"--task trace has no theme {spec.theme!r}, only: {', '.join(names)}.")
+    if spec.form == "text" or MOVES.of(spec) == "coupled":
+        raise InputError(
+            f"Readers would not agree on the alphabetical order of names in the theme {spec.theme!r}, which "
+            "a trace needs in the text form and with --moves coupled. Use tools, and --moves named or bulk."
+        )
 
 
 class Trace(FreeCapability):
@@ -34,6 +47,7 @@ class Trace(FreeCapability):
             raise InputError(f"A trace with {REQUESTS.of(spec)} requests needs --steps {least:,} or more.")
         if spec.distractors.get("lookalikes"):
             raise InputError("A trace has no rules, and so no lookalikes. Use --distractors chores,prose.")
+        _check_theme(spec)
         usual: dict[Distractor, float] = {"prose": 1} if spec.form == "text" else {"chores": 1, "prose": 1}
         own = {
             "dials": {dial.name: dial.of(spec) for dial in self.dials if dial.of(spec)}

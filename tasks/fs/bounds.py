@@ -1,5 +1,7 @@
 """What a step may do to a group and still be shown or asked: names stay short, and meanings clear."""
 
+from itertools import pairwise
+
 from rulekeep.tasks.fs.effects import BLANK, blanks, subject_of
 from rulekeep.tasks.fs.family import FileRule
 from rulekeep.tasks.fs.files import File, Group
@@ -23,16 +25,20 @@ def admits(rule: FileRule, before: Group, after: Group) -> bool:
         return False
     if after == before:
         return True
-    if family.logs and not all(_traceable(rule, file, before) for file in before):
+    if family.logs and not _legible(rule, before):
         return False
     # A number that went with a deleted file would leave a gap, which the group could no longer record.
     return count <= LARGEST_GROUP and not any(map(untidy, after)) and blanks(before) <= blanks(after)
 
 
-def _traceable(rule: FileRule, file: File, group: Group) -> bool:
-    """Whether a reader can tell that the lines about this file are about it."""
-    lines = rule.action.lines(file, group) if rule.picks(file, group) else ()
-    return all(subject_of(line.text, group) == file for line in lines)
+def _legible(rule: FileRule, group: Group) -> bool:
+    """Whether a reader can tell which file each line is about, and what their alphabetical order is."""
+    lines = [(f, line.text) for f in group if rule.picks(f, group) for line in rule.action.lines(f, group)]
+    for one, other in pairwise(sorted(text.lower() for _, text in lines)):
+        deciding = next((a + b for a, b in zip(one, other, strict=False) if a != b), "0")
+        if not (deciding.isascii() and deciding.isalnum()):
+            return False
+    return all(subject_of(text, group) == file for file, text in lines)
 
 
 def _fate(rule: FileRule, file: File, group: Group) -> int:

@@ -48,7 +48,7 @@ class FileDomain:
     )
 
     def __init__(self, own_themes: Iterable[Theme] = ()) -> None:
-        self.own_themes = tuple(dict.fromkeys(map(checked, own_themes)))
+        self.own_themes = tuple(t for t in dict.fromkeys(map(checked, own_themes)) if t not in NAMED_THEMES)
         self.themes = {theme.name: theme for theme in NAMED_THEMES}
         for theme in self.own_themes:
             # A program that reads an episode knows its theme by the team.

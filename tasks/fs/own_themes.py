@@ -23,8 +23,10 @@ FEWEST = {
     "statuses": 3,
 }
 MOST = 40
-LONGEST = 16
-"""Characters in an entry. Four entries make a name."""
+LONGEST = 24
+"""Characters in an entry."""
+_LONGEST_TOGETHER = 56
+"""Characters in the four entries of one name, which leaves room for the date, version and extension."""
 _MOST_BYTES = 48
 
 
@@ -43,6 +45,11 @@ def checked(theme: Theme) -> Theme:
         word, count = Counter(words).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{word!r} is in two parts of a name, so a condition on it would be unclear")
+        longest = [
+            max(each, key=len) for each in (theme.prefixes, theme.subjects, theme.kinds, theme.suffixes)
+        ]
+        if len(name := "_".join(longest)) > _LONGEST_TOGETHER:
+            raise ValueError(f"a name could begin {name!r}, which is over {_LONGEST_TOGETHER} characters")
         if theme.inbox in theme.areas:
             raise ValueError(f"{theme.inbox!r} is both the `inbox` and one of the `areas`")
     except ValueError as error:

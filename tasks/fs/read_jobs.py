@@ -3,15 +3,16 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.tasks.corrections import OPENING, opens_job
 from rulekeep.tasks.fs.calls import CHANGES, Act, read_acts, to_call
 from rulekeep.tasks.fs.catalogue import FileCatalogue
-from rulekeep.tasks.fs.effects import ISSUED, Enacted, Line, blank, enact, subject_of, with_lines
+from rulekeep.tasks.fs.effects import ISSUED, Enacted, Line, Past, blank, enact, subject_of, with_lines
 from rulekeep.tasks.fs.files import DATE, NO_TEXT, File, Group, into_groups, read_head
 from rulekeep.tasks.fs.journal import Journal
 from rulekeep.tasks.fs.part import Part
@@ -66,6 +67,7 @@ class FileReading(ABC):
     catalogue: FileCatalogue
     names: Sequence[str]
     shown: Sequence[str]
+    _pasts: Sequence[Past] | None = None
 
     @abstractmethod
     def record(self, number: int) -> Record:
@@ -75,7 +77,8 @@ class FileReading(ABC):
     def respond(self, work: Work) -> Message: ...
 
     def showing(self, number: int) -> Showing[Group]:
-        request, before, (after, logs) = self.record(number)
+        request, before, (after, logs) = record = self.record(number)
+        counter = max(record.numbers, default=None) if self.catalogue.counts else None
         lines = [
             Line(0, file.origin, log, self._blanked(text))
             for log, texts in logs.items()
@@ -87,18 +90,25 @@ class FileReading(ABC):
             origins = {file.origin for file in group}
             files = (new._replace(path=self._blanked(new.path)) for new in after if new.origin in origins)
             own = (line for line in lines if line.origin in origins)
-            examples.append(Example(group, with_lines(tuple(sorted(files)), own)))
+            examples.append(Example(group, with_lines(tuple(sorted(files)), own), counter))
         return Showing(mentioned(request)[0], examples, *read_notice(request))
 
     def _blanked(self, text: str) -> str:
         return ISSUED.sub(blank(0), text) if self.catalogue.counts else text
 
+    def resumed(self, pasts: Sequence[Past]) -> Self:
+        """For a reader that has the examples from memory, and not from these messages."""
+        reading = copy(self)
+        reading._pasts = pasts
+        return reading
+
     def journal(self) -> Journal:
         """With each stage's counter at the highest number that its procedure is seen to give."""
         journal = Journal()
         for stage, name in enumerate(self.names if self.catalogue.counts else ()):
-            jobs = (self.record(number) for number, shown in enumerate(self.shown) if shown == name)
-            journal.counters[str(stage)] = max((n for job in jobs for n in job.numbers), default=0)
+            seen = (self.showing(at).examples for at, shown in enumerate(self.shown) if shown == name)
+            jobs = seen if self._pasts is None else self._pasts[stage]
+            journal.counters[str(stage)] = max((e.counter or 0 for job in jobs for e in job), default=0)
         return journal
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from rulekeep.tasks.fs.catalogue import FileCatalogue
-from rulekeep.tasks.fs.files import File, Group, destinations
+from rulekeep.tasks.fs.effects import Line, lines_of, with_lines
+from rulekeep.tasks.fs.files import NO_TEXT, File, Group, destinations
 from rulekeep.tasks.rules import Catalogue, Example
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.tasks.symbolic.operators import Term
@@ -16,6 +17,7 @@ from rulekeep.tasks.symbolic.values import Values
 
 _DATE = re.compile(r"_20(\d\d)-(\d\d)-(\d\d)")
 _SHORT_DATE = re.compile(r"<(\d\d)(\d\d)(\d\d)")
+_MARKS = re.compile(r"[\s:>+!*^#<&|%]")
 
 
 class Notation:
@@ -69,36 +71,55 @@ class _Sets(_Terms):
 
 
 class _Files(Notation):
-    """`in/a.pdf:310:draft>out/*`: a path, any size and status, and any new paths, with `*` for the name.
+    """`in/a.pdf:310:draft>out/*`: a path, what was looked up, and any new paths, with `*` for the name.
 
-    Its marks are characters that no path of a batch holds.
+    Each line for a log follows a `&`, and a counter a `|`. Marks within a path or a text are escaped.
     """
 
     def write(self, example: Example[Group]) -> str:
-        first, *relatives = (self._file(file, destinations(file, example.after)) for file in example.before)
+        first, *relatives = (self._file(file, example.after) for file in example.before)
         text = " ".join([first, *(each.replace(_lead(first), "!", 1) for each in relatives)])
-        return _DATE.sub(r"<\1\2\3", text)
+        return _DATE.sub(r"<\1\2\3", text) + (f"|{example.counter}" if example.counter else "")
 
-    def _file(self, file: File, paths: tuple[str, ...]) -> str:
-        known = f"{file.path}:{file.size or ''}:{file.status or ''}".rstrip(":")
-        if paths == (file.path,):
+    def _file(self, file: File, after: Group) -> str:
+        facts = (
+            file.path,
+            str(file.size or ""),
+            file.status or "",
+            NO_TEXT if file.text == "" else file.text,
+        )
+        known, paths = ":".join(_escaped(fact or "") for fact in facts).rstrip(":"), destinations(file, after)
+        lines = [f"{n.log}/{n.text}" for n in sorted(lines_of(after)) if n.origin == file.origin]
+        if paths == (file.path,) and not lines:
             return known
-        fate = "+".join(paths)
+        fate = "&".join(["+".join(map(_escaped, paths)), *map(_escaped, lines)])
         for mark, text in _abbreviations(file):
             fate = fate.replace(text, mark)
         return f"{known}>{fate}"
 
     def read(self, text: str) -> Example[Group]:
-        before, after = [], []
+        before, after, lines = list[File](), list[File](), list[Line]()
+        text, _, counter = text.partition("|")
         first, *relatives = _SHORT_DATE.sub(r"_20\1-\2-\3", text).split(" ")
         for written in (first, *(each.replace("!", _lead(first)) for each in relatives)):
             known, changed, fate = written.partition(">")
-            path, size, status, *_ = *known.split(":"), "", ""
-            before.append(file := File(path, path, int(size) if size else None, status or None))
+            path, size, status, note, *_ = *map(unquote, known.split(":")), "", "", ""
+            says = "" if note == NO_TEXT else note or None
+            before.append(file := File(path, path, int(size) if size else None, status or None, says))
             for mark, whole in _abbreviations(file):
                 fate = fate.replace(mark, whole)
-            after += [file._replace(path=new) for new in fate.split("+") if new] if changed else [file]
-        return Example(tuple(before), tuple(sorted(after)))
+            paths, *logged = fate.split("&")
+            after += (
+                [file._replace(path=unquote(new)) for new in paths.split("+") if new] if changed else [file]
+            )
+            lines += (Line(0, path, *unquote(line).partition("/")[::2]) for line in logged)
+        return Example(
+            tuple(before), with_lines(tuple(sorted(after)), lines), int(counter) if counter else None
+        )
+
+
+def _escaped(text: str) -> str:
+    return _MARKS.sub(lambda mark: quote(mark[0], safe=""), text)
 
 
 def _lead(written: str) -> str:
@@ -107,7 +128,8 @@ def _lead(written: str) -> str:
 
 
 def _abbreviations(file: File) -> list[tuple[str, str]]:
-    return [(mark, text) for mark, text in zip("*^#", (file.name, file.stem, file.date), strict=True) if text]
+    parts = (file.name, file.stem, file.date)
+    return [(mark, _escaped(text)) for mark, text in zip("*^#", parts, strict=True) if text]
 
 
 def notation_for(catalogue: Catalogue[Any, Any]) -> Notation:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Generic
 
-from rulekeep.tasks.domain import Reading
+from rulekeep.tasks.domain import Reading, resumed
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.rules import R, Showing, U
 from rulekeep.tasks.scattered.entries import Entry, Job, Read, has_tickets, read_entries
@@ -35,7 +35,8 @@ class Gathered(Generic[R, U]):
         return self._showings[number]
 
     def respond(self, work: Callable[[Sequence[U]], Sequence[U]]) -> Message:
-        return self._request.respond(work)
+        pasts = [[each.examples for each in self._showings if each.name == name] for name in self.names]
+        return resumed(self._request, pasts).respond(work)
 
 
 def read_evidence(messages: Sequence[Message], read: Read) -> Reading[Any, Any]:

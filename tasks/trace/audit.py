@@ -20,7 +20,7 @@ from rulekeep.tasks.text.tokens import get_tokenizer
 LEAST_SEARCHES = 6
 MOST_STATE = 3500
 """Tokens: what `summary` keeps under a budget of 16k."""
-_PATH = re.compile(r"depot/[a-z]+(?:/[\w*.]*[\w*])?")
+_PATH = re.compile(r"depot/[^\W\d_]+(?:/[\w*.]*[\w*])?")
 _LABEL = re.compile(r"\b[A-Z]{3}-\d+")
 _LOOP = re.compile(r"cd (\S+) && for f in (\S+); do n=(\S*)\$\{.*?\}(\S*);")
 
