@@ -61,7 +61,8 @@ class Clause(NamedTuple):
     def holds(self, file: File) -> bool:
         attribute, value, negated, among, own = self
         if own:
-            return bool(own.holds(value, file)) != negated
+            seen = all(getattr(file, look) is not None for look in own.looks)
+            return (seen and bool(own.holds(value, file))) != negated
         if attribute == "word":
             return (value in file.words) != negated
         if attribute == "extension":
