@@ -6,8 +6,10 @@ from random import Random
 
 from rulekeep.tasks.fs import meanings
 from rulekeep.tasks.fs.bounds import admits
+from rulekeep.tasks.fs.effects import enact
 from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
 from rulekeep.tasks.fs.files import File
+from rulekeep.tasks.fs.journal import Journal
 from rulekeep.tasks.fs.selectors import EVERYTHING
 from rulekeep.tasks.fs.themes import THEMES
 from rulekeep.tasks.latent.needles import builtin_needles, with_character
@@ -39,6 +41,7 @@ RELATIVES = {
     "versions": [f"inbox/harbor_invoice_2024-03-18_v{version}.pdf" for version in (2, 6)],
     "sidecars": [f"audit/harbor_invoice_2024-03-18_v2.{extension}" for extension in ("meta", "pdf")],
 }
+TAKEN = [f"{folder}/harbor_invoice_2024-03-18_v2.pdf" for folder in ("inbox", "kept", "stored")]
 BY_MEANING = ["north/heron_photo_2024-03-18_v2.jpg"]
 
 
@@ -62,24 +65,32 @@ def actions(family: FileFamily) -> list[str]:
     variants = list(family.variants(meanings.THEME if by_meaning else THEMES["accounts"]))
     samples = BY_MEANING if by_meaning else SINGLES
     groups = [RELATIVES[family.relatives]] if family.relatives else [[path] for path in samples]
+    if family.name == "collision":
+        groups = [TAKEN[:2], TAKEN[::2]]
     rows = []
     for variant in spread([v for v in variants if any(fates(Action(family, v), g) for g in groups)]):
         turn = len(rows) % len(groups)
         changing = (paths for paths in groups[turn:] + groups[:turn] if fates(Action(family, variant), paths))
         before = next(changing)
-        after = [path for paths in fates(Action(family, variant), before) for path in paths]
-        rows.append([family.describe(variant), listed(before), listed(after) or "nothing"])
+        rows.append(
+            [family.describe(variant), listed(before), listed(fates(Action(family, variant), before))]
+        )
     note = " Its selectors test what a word means, such as being a bird." if by_meaning else ""
     head = f"A procedure may {family.summary}. Variants: {len(variants)}.{note}\n"
     return [head, *table(["action", "before", "after"], rows)]
 
 
-def fates(action: Action, paths: Sequence[str]) -> list[tuple[str, ...]]:
+def fates(action: Action, paths: Sequence[str]) -> list[str]:
     """Empty unless the action changes these files, and an episode could show that."""
-    group = tuple(File(path, path, 420, "open") for path in paths)
-    after = [action.paths(file, group) for file in group]
+    group = tuple(
+        File(path, path, 420, "open", f"Edited 2025-01-{9 - n:02}.") for n, path in enumerate(paths)
+    )
     rule = FileRule(EVERYTHING, action)
-    return after if admits(rule, group, rule.apply(group)) and after != [(path,) for path in paths] else []
+    if (after := rule.apply(group)) == group or not admits(rule, group, after):
+        return []
+    files, logs = enact([after], Journal())
+    kept = [new.path for file in group for new in files if new.origin == file.origin]
+    return [*kept, *(f"{log} gains: {line}" for log, lines in logs.items() for line in lines)] or ["nothing"]
 
 
 def steps(family: OperatorFamily, domain: SymbolicDomain) -> list[str]:
@@ -104,7 +115,7 @@ def spread(items: Sequence) -> list:
 
 
 def listed(paths: Sequence[str]) -> str:
-    return "<br>".join(f"`{path}`" for path in paths)
+    return "<br>".join(path if path == "nothing" else f"`{path}`" for path in paths)
 
 
 def table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

@@ -46,6 +46,8 @@ CELLS = [
         ]
     ),
     {"cue": "latent", "length": 16_000},
+    {"theme": "chinese", "form": "shell", "length": 8000},
+    {"families": ["manifest", "sequence"], "task": "revision", "edits": 2, "form": "text", **NEAR},
     {"dials": {"split": "test"}, "length": 8000},
     {"dials": {"split": "train", "hold_out": "route"}, **NEAR},
     {"dials": {"evidence": "scattered"}, "length": 24_000},

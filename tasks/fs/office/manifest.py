@@ -11,8 +11,8 @@ LINES = ("{name}", "{old}", "{new}", "{old},{new}", "{date},{name}", "moved {nam
 class Manifest(FileFamily):
     name = "manifest"
     summary = (
-        "move them to one folder, and add a line for each to one log, made in a fixed way from the file's "
-        "name, date and old or new place"
+        "move them to one folder, and add a line for each to one log, made of fixed words and any of the "
+        "file's name, date, old path, new path and new folder"
     )
     logs: Mapping[str, str] = {"manifest.txt": "", "register.txt": "Register of this batch"}
 
