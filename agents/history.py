@@ -11,6 +11,8 @@ Count: TypeAlias = Callable[[str], int]
 
 EARLIER = Message("user", "[The conversation before this point is no longer in view.]")
 
+CUT = " [cut]"
+
 _MAX_CHARS_PER_TOKEN = 8
 """More than ordinary text needs. It spares tokenising the whole of a long text to take one end of it."""
 
@@ -41,6 +43,11 @@ def head(text: str, limit: int, count: Count) -> str:
             break
         kept = kept[: len(kept) * limit // size]
     return kept
+
+
+def clipped(text: str, limit: int, count: Count) -> str:
+    """The text, or else as much of its start as fits, with a marker."""
+    return text if count(text) <= limit else head(text, limit - count(CUT), count) + CUT
 
 
 def tail(text: str, limit: int, count: Count) -> str:
@@ -95,6 +102,26 @@ def pack(pieces: Iterable[tuple[str, int]], limit: int) -> Iterator[str]:
         part, used = part + text, used + size
     if part:
         yield part
+
+
+class Packer:
+    """Makes the same parts as `parts`, for a reader that is handed one job at a time."""
+
+    def __init__(self, limit: int, count: Count, read: Callable[[str], None]) -> None:
+        self._limit, self._count, self._read = limit, count, read
+        self._part, self._used = "", 0
+
+    def add(self, job: Sequence[Message]) -> None:
+        for text, size in _pieces([job], self._limit, self._count):
+            if self._used + size > self._limit:
+                self.flush()
+            self._part, self._used = self._part + text, self._used + size
+
+    def flush(self) -> None:
+        """Have the part that is begun read now."""
+        part, self._part, self._used = self._part, "", 0
+        if part:
+            self._read(part)
 
 
 def _pieces(groups: Iterable[Sequence[Message]], limit: int, count: Count) -> Iterator[tuple[str, int]]:

@@ -42,6 +42,8 @@ class Request:
 
     The breakpoint then goes there, and not at `past`: a host looks for an entry only just before one.
     """
+    builds_memory: bool = False
+    """The reply is saved, and any query of the same history that sends this prompt gets it for nothing."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,9 @@ class PromptLog:
         sent = texts(request.messages)
         if self.first:
             self.later |= sent - self.first - self._replies
-        elif any(self._request in message.content for message in reversed(request.messages)):
+        elif not request.builds_memory and any(
+            self._request in m.content for m in reversed(request.messages)
+        ):
             self.first = sent
         else:
             self.before |= sent

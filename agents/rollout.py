@@ -39,6 +39,10 @@ class Rollout:
     """In the `completion` form, one for each of the problem's options."""
     memory_limits: dict[str, int] = field(default_factory=dict)
     """Ending -> how many of the conversations that built the memory were cut off by it."""
+    held: str = ""
+    """What a `Memory` held at the request, if it says."""
+    recalled: str = ""
+    """What it put before the agent."""
     activity: Activity | None = None
     """Of an agent program."""
     feedback: str | None = None

@@ -61,6 +61,7 @@ class Session:
         self._on_result = on_result
         self._kept: dict[str, object] = {}
         self._closing = ExitStack()
+        self._shared = False
         self._requests: list[str] = []
         self.begin(problem, problem.history)
 
@@ -122,7 +123,15 @@ class Session:
         if self._turns >= self.max_turns:
             raise Stopped("turn_limit")
         tools = self.tools if tools is None else tools
-        request = Request(messages, tools, self.max_output, past, tokens, json_schema=json_schema)
+        request = Request(
+            messages,
+            tools,
+            self.max_output,
+            past,
+            tokens,
+            json_schema=json_schema,
+            builds_memory=self._shared,
+        )
         if self.live:
             whole = len(messages) >= len(self.problem.messages)
             request = replace(request, reused=whole, cached=self._sent_before(messages))
@@ -150,17 +159,20 @@ class Session:
         return message
 
     @contextmanager
-    def aside(self, request: str, max_turns: int = 1, more_output: int = 0) -> Iterator["Session"]:
+    def aside(
+        self, request: str, max_turns: int = 1, more_output: int = 0, shared: bool = False
+    ) -> Iterator["Session"]:
         """A conversation that builds memory: the same prefix, another request, and no workspace.
 
         Its calls count in the cost and its turns are kept as `rollout.memory`. A limit ends only the aside.
         The episode's output limit is sized for its answer, so `more_output` adds room for the memory. A
-        limit that the user has set holds as it is.
+        limit that the user has set holds as it is. `shared` is `Request.builds_memory` for its calls.
         """
         messages = (self.problem.prefix, Message("user", request))
         problem = Problem("text", messages, self.count(render(messages)), max_turns=max_turns)
         max_output = self._set_output or self.max_output + more_output
         side = Session(problem, self._model, max_output=max_output, tokenizer=self._tokenizer)
+        side._shared = shared
         try:
             yield side
         except Stopped as stop:

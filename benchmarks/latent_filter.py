@@ -15,13 +15,13 @@ from rulekeep.agents.model import Model, Request
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.plugins import load_registry
 from rulekeep.tasks.latent.clashes import Clashes
-from rulekeep.tasks.latent.nearwords import DEFAULT_EMBEDDER, TOP, near_words
+from rulekeep.tasks.latent.nearwords import TOP, near_words
 from rulekeep.tasks.latent.needles import builtin_needles
 from rulekeep.tasks.latent.reader import CHUNK_CHARS, read_verdict, reader_prompt
 from rulekeep.tasks.latent.review import Review
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.text.books import read_books
-from rulekeep.tasks.text.embedder import open_embedder
+from rulekeep.tasks.text.embedder import DEFAULT_EMBEDDER, open_embedder
 from rulekeep.tasks.text.haystack import Books
 from rulekeep.tasks.text.sentences import sentences
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 from rulekeep.agents.model import Reply, Request, Usage
-from rulekeep.agents.scaffolds.memory import NOTES, NOTHING, SUMMARISE, SUMMARY, TAKE_NOTES
+from rulekeep.agents.scaffolds.written import NOTES, NOTHING, SUMMARISE, SUMMARY, TAKE_NOTES
 from rulekeep.tasks.live_wording import without_own_work
 from rulekeep.tasks.messages import Message, ToolCall, parse_transcript
 

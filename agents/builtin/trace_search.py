@@ -16,7 +16,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from rulekeep.agents.builtin.recall import EXCERPT, PAGE
-from rulekeep.agents.scaffolds.lookup import DEFAULT_LOOKUPS
+from rulekeep.agents.scaffolds.with_memory import DEFAULT_LOOKUPS
 from rulekeep.tasks.fs.journal import Operation
 from rulekeep.tasks.messages import Message, ToolCall, parse_transcript
 from rulekeep.tasks.trace.state import Delivery, Fact, State, one_word, read_facts

@@ -11,8 +11,8 @@ from rulekeep.agents.presets import PRESETS, read_preset
 from rulekeep.agents.scaffold import Scaffold, ScaffoldFactory, ScaffoldSettings
 from rulekeep.agents.scaffolds.command import Command
 from rulekeep.agents.scaffolds.lookup import Files, Retrieval
-from rulekeep.agents.scaffolds.memory import Notes, Summary
 from rulekeep.agents.scaffolds.plain import Full, Window
+from rulekeep.agents.scaffolds.written import Notes, Summary
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.problem import Form
 

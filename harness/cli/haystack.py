@@ -19,13 +19,13 @@ from rulekeep.plugins import load_registry
 from rulekeep.runs.haystack_reader import Replies, read_chunks
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.latent.clashes import Clashes
-from rulekeep.tasks.latent.nearwords import DEFAULT_EMBEDDER, FLOOR, TOP, NearWord, near_words
+from rulekeep.tasks.latent.nearwords import FLOOR, TOP, NearWord, near_words
 from rulekeep.tasks.latent.needlefile import needles_source, open_needles
 from rulekeep.tasks.latent.reader import Chunk, chunks, question_batches, reader_prompt
 from rulekeep.tasks.latent.review import Review, open_review
 from rulekeep.tasks.seeds import label_hash
 from rulekeep.tasks.text.books import MIN_CHARACTERS, read_books
-from rulekeep.tasks.text.embedder import open_embedder
+from rulekeep.tasks.text.embedder import DEFAULT_EMBEDDER, open_embedder
 from rulekeep.tasks.text.tokens import get_tokenizer
 
 

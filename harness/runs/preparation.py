@@ -6,7 +6,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from rulekeep.agents.relay import embeddings
 from rulekeep.agents.scaffolds.command import Command
 from rulekeep.environment import Environment
 from rulekeep.judges.judge import check_key
@@ -21,6 +20,7 @@ from rulekeep.tasks.episode import Episode
 from rulekeep.tasks.generate import Library, build
 from rulekeep.tasks.ids import episode_id
 from rulekeep.tasks.spec import Spec
+from rulekeep.tasks.text.embedder import check_embedder
 
 
 class BuildRequest(NamedTuple):
@@ -78,7 +78,7 @@ def prepare_agent(agent: Command) -> None:
     from rulekeep.sandbox.container import engine
 
     if agent.embedder:
-        embeddings.load(agent.embedder)
+        check_embedder(agent.embedder)
     if not (agent.image and agent.preset and agent.packages):
         return
     try:

@@ -8,7 +8,6 @@ from rulekeep.tasks.latent.clashes import Clashes
 from rulekeep.tasks.latent.words import FUNCTION_WORDS, bare_phrase, words
 from rulekeep.tasks.text.embedder import Embed
 
-DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 TOP = 20
 FLOOR = 0.6
 """Most keywords have no true neighbour in a book, and their nearest words would cost half its text."""

@@ -1,6 +1,8 @@
 """Texts as vectors, by a local encoder."""
 
+import threading
 from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, TypeAlias
 
 from rulekeep.sandbox.errors import InputError
@@ -12,7 +14,12 @@ if TYPE_CHECKING:
 Embed: TypeAlias = Callable[[Sequence[str]], "NDArray[np.float32]"]
 """Texts -> a vector of length 1 for each."""
 
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
 _BATCH = 256
+_REMEMBERED = 16_384
+_IN_TURN = threading.Lock()
+"""A tokenizer serves one thread at a time."""
 
 
 def open_embedder(name: str) -> Embed:
@@ -40,3 +47,25 @@ def open_embedder(name: str) -> Embed:
         return torch.nn.functional.normalize(torch.cat(sums).float()).numpy()
 
     return embed
+
+
+_opened = cache(open_embedder)
+
+
+def vectors(embedder: str, texts: Sequence[str]) -> "NDArray[np.float32]":
+    """From the process's one copy of the encoder, for any thread."""
+    with _IN_TURN:
+        return _opened(embedder)(texts)
+
+
+@lru_cache(_REMEMBERED)
+def vector(embedder: str, text: str) -> "NDArray[np.float32]":
+    """Embedded alone, since padding shifts the last digits, and a memory must be built alike each time."""
+    found: NDArray[np.float32] = vectors(embedder, [text.encode(errors="replace").decode()])[0]
+    found.flags.writeable = False
+    return found
+
+
+def check_embedder(name: str) -> None:
+    """Raises `InputError` if it cannot be loaded."""
+    vector(name, "")

@@ -4,7 +4,7 @@ import pytest
 
 from rulekeep.agents.builtin.one_pass import from_memory
 from rulekeep.agents.scaffolds import obstacle
-from rulekeep.agents.scaffolds.memory import Notes, Summary
+from rulekeep.agents.scaffolds.written import Notes, Summary
 from rulekeep.agents.session import roll_out
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.problem import Problem

@@ -9,8 +9,8 @@ import pytest
 from rulekeep import InputError
 from rulekeep.agents.builtin.models import builtin_model
 from rulekeep.agents.scaffolds.lookup import Files, Retrieval
-from rulekeep.agents.scaffolds.memory import Notes, Summary
 from rulekeep.agents.scaffolds.plain import Full, Window
+from rulekeep.agents.scaffolds.written import Notes, Summary
 from rulekeep.environment import Environment
 from rulekeep.plugins import load_registry
 from rulekeep.tasks.errors import TooShort

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from rulekeep.agents.model import ModelError, Reply, Usage
-from rulekeep.agents.scaffolds.memory import Notebook, Notes, Summary
+from rulekeep.agents.scaffolds.written import Notebook, Notes, Summary
 from rulekeep.agents.session import roll_out
 from rulekeep.agents.tool import ToolError
 from rulekeep.cli import main

@@ -1,0 +1,143 @@
+"""The scaffold of any memory: it shows it the history, and puts what it recalls before the agent."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import wraps
+from typing import Any, ClassVar
+
+from pydantic import PositiveInt
+
+from rulekeep.agents.context import spare
+from rulekeep.agents.history import clipped, jobs
+from rulekeep.agents.loop import work
+from rulekeep.agents.memory import Memory, MemorySession
+from rulekeep.agents.model import Usage
+from rulekeep.agents.scaffold import DEFAULT_BUDGET, Budget, ScaffoldFactory
+from rulekeep.agents.session import Session
+from rulekeep.tasks.messages import Message
+from rulekeep.tasks.record import Record
+
+DEFAULT_LOOKUPS = 100
+RECALL_SHARE = 1 / 2
+"""The most that a memory may recall, of what the budget leaves after the prefix and the tools."""
+
+
+class MemoryScaffold(Record):
+    """A subclass holds a memory's settings, and opens one for each attempt."""
+
+    needs_language_model: ClassVar[bool] = False
+    budget: Budget = DEFAULT_BUDGET
+
+    @abstractmethod
+    def open(self, session: MemorySession) -> Memory: ...
+
+    @abstractmethod
+    def run(self, session: Session) -> None:
+        """Calls `work_from_memory`."""
+
+    def prepare(self) -> None:
+        """Load what it needs, so that a lack shows before any paid call."""
+
+    def building(self, tokens: int) -> tuple[float, Usage]:
+        """How many calls a history of this length is likely to take, and the size of each."""
+        return 0, Usage()
+
+    def work_from_memory(self, session: Session, delivery: str, *, recent: bool, lookups: int = 0) -> None:
+        """With `recent`, the end of the history fills what the budget leaves."""
+        session.rollout.delivery = delivery
+        room = int(spare(session, self.budget) * RECALL_SHARE)
+        kept = session.keep("memory", lambda: _OpenMemory(self.open, MemorySession(session, self.budget)))
+        kept.catch_up(session.problem.history)
+        recalled = clipped(kept.recall(session.problem.request), room, session.count)
+        session.rollout.recalled, session.rollout.held = recalled, kept.contents()
+        session.offer(*kept.tools, free_turns=lookups)
+        work(session, memory=recalled, history=None if recent else (), budget=self.budget)
+
+
+class _OpenMemory:
+    """One attempt's memory, and how far it has read."""
+
+    def __init__(self, open_memory: Callable[[MemorySession], Memory], session: MemorySession) -> None:
+        self._session, self._read = session, 0
+        self.tools: list[Callable[..., str]] = []
+        with session.running("its constructor", building=True):
+            self._memory = open_memory(session)
+
+    def catch_up(self, history: Sequence[Message]) -> None:
+        new, self._read = history[self._read :], len(history)
+        for job in jobs([*_without(new, {tool.__name__ for tool in self.tools})] if self.tools else new):
+            with self._session.running("observe", building=True):
+                self._memory.observe(job)
+
+    def recall(self, request: Message) -> str:
+        with self._session.running("recall", building=True):
+            if not isinstance(recalled := self._memory.recall(request), str):
+                raise TypeError(f"it must return text, and gave {type(recalled).__name__}")
+        with self._session.running("tools"):
+            self.tools = [*map(self._watched, self._memory.tools())]
+        return recalled
+
+    def contents(self) -> str:
+        with self._session.running("__str__"):
+            return "" if type(self._memory).__str__ is object.__str__ else str(self._memory)
+
+    def close(self) -> None:
+        self._memory.close()
+
+    def _watched(self, tool: Callable[..., str]) -> Callable[..., str]:
+        @wraps(tool)
+        def call(*arguments: object, **keywords: object) -> str:
+            with self._session.running(tool.__name__):
+                return tool(*arguments, **keywords)
+
+        return call
+
+
+def _without(messages: Sequence[Message], tools: Collection[str]) -> Iterator[Message]:
+    """In a live episode a memory would read its own results, and take old jobs in them for new."""
+    left_out: set[str | None] = set()
+    for message in messages:
+        if own := {call.id for call in message.tool_calls if call.name in tools}:
+            left_out |= own
+            others = tuple(call for call in message.tool_calls if call.id not in own)
+            if others or message.content:
+                yield message._replace(tool_calls=others)
+        elif message.tool_call_id not in left_out:
+            yield message
+
+
+class PluginMemory(MemoryScaffold):
+    """A plug-in's memory, with the settings that any has. Its own go to its constructor."""
+
+    model_config = Record.model_config | {"extra": "allow"}
+    memory: ClassVar[type[Memory]]
+    recent: bool = True
+    lookups: PositiveInt = DEFAULT_LOOKUPS
+
+    def open(self, session: MemorySession) -> Memory:
+        return self.memory(session, **self.model_extra or {})
+
+    def run(self, session: Session) -> None:
+        delivery = "memory and recent messages" if self.recent else "memory"
+        self.work_from_memory(session, delivery, recent=self.recent, lookups=self.lookups)
+
+
+def scaffold_of(kind: type[Memory]) -> ScaffoldFactory:
+    """What `--scaffold` opens for a plug-in's memory."""
+
+    class Scaffold(PluginMemory):
+        memory = kind
+        needs_language_model = getattr(kind, "needs_language_model", False)
+
+    def factory(**settings: Any) -> Scaffold:
+        return Scaffold(**settings)
+
+    _, *own = inspect.signature(kind).parameters.values()
+    common = inspect.signature(PluginMemory).parameters
+    if taken := [one.name for one in own if one.name in PluginMemory.model_fields]:
+        raise TypeError(f"{kind.__name__} has a setting {taken[0]!r}, which every memory has already")
+    parameters = [*(common[name] for name in PluginMemory.model_fields), *own]
+    signature = inspect.Signature(sorted(parameters, key=lambda parameter: parameter.kind))
+    factory.__signature__, factory.__doc__ = signature, kind.__doc__  # type: ignore[attr-defined]
+    return factory
