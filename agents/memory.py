@@ -1,6 +1,5 @@
 """What a memory is, and what it may use."""
 
-import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from rulekeep.agents.model import Overflow
 from rulekeep.agents.rollout import Rollout
 from rulekeep.agents.session import Session
 from rulekeep.agents.tool import ToolError
-from rulekeep.sandbox.errors import SandboxError
+from rulekeep.sandbox.errors import SandboxError, explain
 from rulekeep.tasks.messages import Message, render
 from rulekeep.tasks.text.embedder import DEFAULT_EMBEDDER, vector
 
@@ -100,7 +99,7 @@ class MemorySession:
                 raise
         except Exception as error:
             if self._fault is None:
-                raise SandboxError(f"The memory crashed in {step}. {_described(error)}") from error
+                raise SandboxError(f"The memory crashed in {step}. {explain(error)}") from error
         finally:
             self._building = False
         # Libraries wrap or swallow exceptions, and a memory with a gap in it must never be scored.
@@ -116,8 +115,3 @@ class MemorySession:
         except Exception as error:
             self._fault = error
             raise
-
-
-def _described(error: Exception) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({frame.filename.rpartition('/')[2]}, line {frame.lineno})"

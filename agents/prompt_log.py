@@ -29,11 +29,11 @@ class PromptLog:
 
     def add(self, request: Request, reply: Reply) -> None:
         sent = texts(request.messages)
-        if self.first:
+        if request.builds_memory:
+            self.before |= sent
+        elif self.first:
             self.later |= sent - self.first - self._replies
-        elif not request.builds_memory and any(
-            self._request in m.content for m in reversed(request.messages)
-        ):
+        elif any(self._request in message.content for message in reversed(request.messages)):
             self.first = sent
         else:
             self.before |= sent

@@ -1,5 +1,6 @@
 from .agents.history import jobs
 from .agents.loop import work
+from .agents.memory import Memory, MemorySession
 from .agents.model import FatalModelError, Model, ModelError, Overflow, Reply, Request, Usage
 from .agents.models.settings import ModelSettings
 from .agents.rollout import Rollout
@@ -37,7 +38,7 @@ from .tasks.goals import AnswerGoal, Goal, NeedleGoal, OptionsGoal, TreeGoal
 from .tasks.ids import episode_id, history_id, pair_id
 from .tasks.key import Certificate, Key
 from .tasks.library import FreeDomain
-from .tasks.messages import Message, ToolCall
+from .tasks.messages import Message, ToolCall, transcript
 from .tasks.problem import Problem
 from .tasks.spec import Spec
 from .tasks.symbolic.domain import SymbolicDomain
@@ -52,13 +53,13 @@ from .validity.audit import audit
 __all__ = [
     "NUMBER", "NUMERIC", "SET", "STRING", "AnswerGoal", "Capability", "Certificate", "Composition", "Dial",
     "Environment", "Episode", "FatalModelError", "File", "FileCondition", "FileFamily", "FreeDomain",
-    "Goal", "Group",
-    "InputError", "Key", "Message", "Model", "ModelError", "ModelSettings", "NeedleGoal", "Observation",
+    "Goal", "Group", "InputError", "Key", "Memory", "MemorySession", "Message", "Model", "ModelError",
+    "ModelSettings", "NeedleGoal", "Observation",
     "OperatorFamily", "OptionsGoal", "Overflow", "Plugin", "Problem", "Reply", "Request", "Result",
     "Retention", "Revision", "Rollout", "RuleDomain", "Run", "SandboxError", "Scaffold", "ScoredRequest",
     "Session", "Spec", "Stages", "StepResult", "SymbolicDomain", "Theme", "ToolCall", "ToolError", "Tree",
     "TreeGoal", "Usage", "Values", "Verdict", "World", "audit", "binary", "compare", "draw_chain",
     "draw_procedure", "episode_id", "generate", "get_tokenizer", "history_id", "jobs", "load_results",
-    "open_run", "pair_id", "plan", "read_episodes", "replay", "rescore", "run", "unary", "work",
-    "write_report",
+    "open_run", "pair_id", "plan", "read_episodes", "replay", "rescore", "run", "transcript", "unary",
+    "work", "write_report",
 ]  # fmt: skip

@@ -14,10 +14,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
+from rulekeep.agents.memory import Memory
 from rulekeep.agents.model import Model
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import ScaffoldFactory
 from rulekeep.agents.scaffolds import SCAFFOLDS
+from rulekeep.agents.scaffolds.with_memory import as_factory
 from rulekeep.config.validation import validated
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.capabilities.capability import Capability
@@ -48,7 +50,8 @@ class Plugin:
     families: Sequence[Family] = ()
     """With any `FileCondition`, which `--family` names too."""
     domains: Sequence[Domain] = ()
-    scaffolds: Mapping[str, ScaffoldFactory] = field(default_factory=dict)
+    scaffolds: Mapping[str, ScaffoldFactory | type[Memory]] = field(default_factory=dict)
+    """Each is then `--scaffold NAME`."""
     models: Mapping[str, ModelFactory] = field(default_factory=dict)
     """Each is then `--model plugin/NAME`."""
     capabilities: Sequence[Capability] = ()
@@ -114,7 +117,7 @@ class Registry:
                 self.library = self.library.with_themes(plugin.themes)
             for family in plugin.families:
                 self.library.domain(family.domain)
-            _extend(self.scaffolds, plugin.scaffolds, "scaffolds")
+            _extend(self.scaffolds, {n: as_factory(one) for n, one in plugin.scaffolds.items()}, "scaffolds")
             _extend(self.models, plugin.models, "models")
         except InputError as error:
             raise InputError(f"The plug-in {origin}: {error}") from None

@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Mapping
 from functools import partial
-from importlib import import_module
 
 from pydantic import ValidationError
 
 from rulekeep.agents.presets import PRESETS, read_preset
 from rulekeep.agents.scaffold import Scaffold, ScaffoldFactory, ScaffoldSettings
 from rulekeep.agents.scaffolds.command import Command
+from rulekeep.agents.scaffolds.libraries import LangGraph, LibraryMemory, Mem0, import_extra
 from rulekeep.agents.scaffolds.lookup import Files, Retrieval
 from rulekeep.agents.scaffolds.plain import Full, Window
 from rulekeep.agents.scaffolds.written import Notes, Summary
@@ -21,11 +21,7 @@ def _third_party(extra: str, class_name: str) -> ScaffoldFactory:
     """A scaffold whose library is optional and slow to import."""
 
     def load() -> Scaffold:
-        try:
-            module = import_module(f"{__name__}.{extra.replace('-', '_')}")
-        except ImportError as error:
-            raise InputError(f"The scaffold {extra!r} needs its extra: pip install '.[{extra}]'") from error
-        scaffold: Scaffold = getattr(module, class_name)()
+        scaffold: Scaffold = getattr(import_extra(extra, extra.replace("-", "_")), class_name)()
         return scaffold
 
     load.__doc__ = f"The whole history, in the loop of the {extra} library."
@@ -46,6 +42,8 @@ SCAFFOLDS: dict[str, ScaffoldFactory] = {
     "notes": Notes,
     "retrieval": Retrieval,
     "files": Files,
+    "mem0": Mem0,
+    "langgraph": LangGraph,
     "command": Command,
     **{name: _preset(name) for name in PRESETS},
     "openai-agents": _third_party("openai-agents", "OpenAIAgents"),
@@ -60,10 +58,13 @@ def open_scaffold(settings: ScaffoldSettings, known: Mapping[str, ScaffoldFactor
         raise unknown("scaffold", settings.name, known)
     _check_names(settings, inspect.signature(factory).parameters)
     try:
-        return factory(**settings.options)
+        scaffold = factory(**settings.options)
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         raise InputError(f"Bad settings for the scaffold {settings.name!r}. {faults}.") from error
+    if isinstance(scaffold, LibraryMemory):
+        scaffold.library()
+    return scaffold
 
 
 def _check_names(settings: ScaffoldSettings, parameters: Mapping[str, inspect.Parameter]) -> None:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, ValidationInfo, field_validator
+from pydantic_core import PydanticCustomError
 
 from rulekeep.agents.history import pack, pages, parts
 from rulekeep.agents.memory import Memory, MemorySession
@@ -42,11 +43,12 @@ class Retrieval(MemoryScaffold):
     search: Literal["bm25", "embeddings", "hybrid"] = Field("bm25", exclude_if=lambda kind: kind == "bm25")
     embedder: str = Field(DEFAULT_EMBEDDER, exclude_if=lambda name: name == DEFAULT_EMBEDDER)
 
-    @model_validator(mode="after")
-    def _embedder_is_used(self) -> Self:
-        if self.search == "bm25" and "embedder" in self.model_fields_set:
-            raise ValueError("an embedder needs search=embeddings or search=hybrid")
-        return self
+    @field_validator("embedder")
+    @classmethod
+    def _is_used(cls, name: str, known: ValidationInfo) -> str:
+        if known.data.get("search") == "bm25":
+            raise PydanticCustomError("unused", "It needs search=embeddings or search=hybrid")
+        return name
 
     def prepare(self) -> None:
         if self.search != "bm25":

@@ -3,7 +3,7 @@
 import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ClassVar
 
 from pydantic import PositiveInt
@@ -15,6 +15,7 @@ from rulekeep.agents.memory import Memory, MemorySession
 from rulekeep.agents.model import Usage
 from rulekeep.agents.scaffold import DEFAULT_BUDGET, Budget, ScaffoldFactory
 from rulekeep.agents.session import Session
+from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.record import Record
 
@@ -39,9 +40,9 @@ class MemoryScaffold(Record):
     def prepare(self) -> None:
         """Load what it needs, so that a lack shows before any paid call."""
 
-    def building(self, tokens: int) -> tuple[float, Usage]:
-        """How many calls a history of this length is likely to take, and the size of each."""
-        return 0, Usage()
+    def building(self, tokens: int) -> tuple[float, Usage] | None:
+        """The number and size of its calls on a history, unless it reads half a budget at a time."""
+        return None
 
     def work_from_memory(self, session: Session, delivery: str, *, recent: bool, lookups: int = 0) -> None:
         """With `recent`, the end of the history fills what the budget leaves."""
@@ -123,8 +124,17 @@ class PluginMemory(MemoryScaffold):
         self.work_from_memory(session, delivery, recent=self.recent, lookups=self.lookups)
 
 
-def scaffold_of(kind: type[Memory]) -> ScaffoldFactory:
-    """What `--scaffold` opens for a plug-in's memory."""
+def as_factory(offered: ScaffoldFactory | type[Memory]) -> ScaffoldFactory:
+    """What `--scaffold` opens, for a plug-in's scaffold or its memory."""
+    if isinstance(offered, type) and issubclass(offered, Memory):
+        return _factory(offered)
+    return offered
+
+
+@cache
+def _factory(kind: type[Memory]) -> ScaffoldFactory:
+    if lacking := sorted(kind.__abstractmethods__):
+        raise InputError(f"The memory {kind.__name__} needs a method {' and a method '.join(lacking)}.")
 
     class Scaffold(PluginMemory):
         memory = kind
@@ -136,7 +146,7 @@ def scaffold_of(kind: type[Memory]) -> ScaffoldFactory:
     _, *own = inspect.signature(kind).parameters.values()
     common = inspect.signature(PluginMemory).parameters
     if taken := [one.name for one in own if one.name in PluginMemory.model_fields]:
-        raise TypeError(f"{kind.__name__} has a setting {taken[0]!r}, which every memory has already")
+        raise InputError(f"Every memory has a setting {taken[0]!r}. Rename that of {kind.__name__}.")
     parameters = [*(common[name] for name in PluginMemory.model_fields), *own]
     signature = inspect.Signature(sorted(parameters, key=lambda parameter: parameter.kind))
     factory.__signature__, factory.__doc__ = signature, kind.__doc__  # type: ignore[attr-defined]

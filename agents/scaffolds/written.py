@@ -10,7 +10,6 @@ from rulekeep.agents.context import HEADROOM
 from rulekeep.agents.history import CUT, Count, Packer, head
 from rulekeep.agents.loop import work
 from rulekeep.agents.memory import Memory, MemorySession
-from rulekeep.agents.model import Usage
 from rulekeep.agents.scaffolds.with_memory import MemoryScaffold
 from rulekeep.agents.session import Session
 from rulekeep.agents.tool import ToolError
@@ -55,16 +54,10 @@ _TOOL_TOKENS = 120
 """Enough to describe `write_note`."""
 
 
-class Written(MemoryScaffold):
-    needs_language_model: ClassVar[bool] = True
-
-    def building(self, tokens: int) -> tuple[float, Usage]:
-        """It reads the history once, half a budget at a time."""
-        return 2 * tokens // self.budget, Usage(self.budget * 3 // 4, self.budget // 16)
-
-
-class Summary(Written):
+class Summary(MemoryScaffold):
     """The model folds each part of the history into one running summary."""
+
+    needs_language_model: ClassVar[bool] = True
 
     def open(self, session: MemorySession) -> Memory:
         return SummaryMemory(session)
@@ -77,9 +70,10 @@ class Summary(Written):
         return self.work_from_memory(session, delivery, recent=True)
 
 
-class Notes(Written):
+class Notes(MemoryScaffold):
     """The model keeps titled notes through a tool, and they outlast the history."""
 
+    needs_language_model: ClassVar[bool] = True
     rounds: PositiveInt = 4
     """The most replies that the model may spend on one part of the history."""
 

@@ -8,6 +8,7 @@ from rulekeep.agents.model import Usage
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.scaffolds.command import Command
+from rulekeep.agents.scaffolds.with_memory import MemoryScaffold, PluginMemory
 from rulekeep.agents.session import TURN_TOKENS
 from rulekeep.budget import prices
 from rulekeep.budget.ledger import Spend, total
@@ -122,7 +123,8 @@ class Workload:
         """A program or a plug-in may call its model any number of times, unless we know its ways."""
         if isinstance(self.scaffold, Command):
             return self._overhead is not None
-        return type(self.scaffold).__module__.startswith("rulekeep.agents.")
+        ours = type(self.scaffold).__module__.startswith("rulekeep.agents.")
+        return ours and not isinstance(self.scaffold, PluginMemory)
 
     def room(self) -> int | None:
         """The longest length at which the model's window holds the prompt, the turns and the output."""
@@ -140,9 +142,7 @@ class Workload:
         repeats = self.suite.queries * self.suite.trials
         first, later = total(self._likely_calls(False)), total(self._likely_calls(True))
         shared = first.plus(later.times(repeats - 1)).times(1 / repeats)
-        return shared.plus(self._memory()).plus(
-            self._judge(1 if self.suite.judge_always else _DECIDING_VOTES)
-        )
+        return shared.plus(self.memory()).plus(self._judge(1 if self.suite.judge_always else _DECIDING_VOTES))
 
     def high(self) -> Spend:
         """One call a turn up to the turn limit, no cache hit, and the output limit used once over."""
@@ -151,7 +151,12 @@ class Workload:
             at_worst(self.model, self._sent(turns // 2, number, turns), self._max_output // turns, self.batch)
             for number in range(self.requests)
         )
-        return total(calls).times(turns).plus(self._memory()).plus(self._judge(1))
+        return total(calls).times(turns).plus(self.memory()).plus(self._judge(1))
+
+    def memory(self) -> Spend:
+        """An attempt's share of what it takes to build a memory, which the queries of a history split."""
+        shared = isinstance(self.scaffold, MemoryScaffold)
+        return self._memory().times(1 / self.suite.queries if shared else 1)
 
     def needed(self) -> Spend:
         """The room in a budget that lets an attempt finish: its last call has to pass at its worst."""
@@ -240,8 +245,9 @@ class Workload:
             return spend(self.model, Usage(round(_READINGS * full * self._ratio), _SUMMARY)).times(stretches)
         if not (self.budget and getattr(self.scaffold, "needs_language_model", False)):
             return Spend()
-        call = spend(self.model, Usage(round(self.budget * self._ratio * 0.75), self.budget // 16))
-        return call.times(2 * self.prompt // self.budget)
+        own = self.scaffold.building(self.prompt) if isinstance(self.scaffold, MemoryScaffold) else None
+        calls, each = own or (2 * self.prompt // self.budget, Usage(self.budget * 3 // 4, self.budget // 16))
+        return spend(self.model, each._replace(input=round(each.input * self._ratio))).times(calls)
 
     def _judge(self, share: float) -> Spend:
         judge = self.suite.judge

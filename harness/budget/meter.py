@@ -47,6 +47,11 @@ class StoredReplies(Protocol):
     def keep_untested(self, reply: Reply) -> None: ...
 
 
+class SharedReplies(StoredReplies, Protocol):
+    free: bool
+    """Another query paid for the last reply, so it has no usage."""
+
+
 @dataclass
 class MeteredModel:
     model: Model
@@ -62,7 +67,12 @@ class MeteredModel:
     """The replies come from a batch, which the gate has counted already."""
     checkpoint: StoredReplies | None = None
     calls: list[Usage] = field(default_factory=list)
-    """Those that a checkpoint answered are among them."""
+    """Those that a checkpoint answered are among them. One that another query paid for has no usage."""
+    memory: SharedReplies | None = None
+    memory_calls: list[Usage] = field(default_factory=list)
+    """Those of `calls` that built a memory."""
+    building: bool = False
+    """The last call was for a memory."""
     host_failed: bool = False
     """The last call ended in a fault that may pass."""
     withheld: Withheld | None = None
@@ -73,7 +83,9 @@ class MeteredModel:
         return None if None in costs else math.fsum(cost or 0 for cost in costs)
 
     def reply(self, request: Request) -> Reply:
-        request = replace(request, reused=True) if self.reused else request
+        self.building = request.builds_memory
+        # A prompt that builds a memory is sent once, so to cache it would only cost more.
+        request = replace(request, reused=True) if self.reused and not self.building else request
         ours = _size(request)
         output = 0 if self.settings.provider == "builtin" else self.settings.output_limit(request.max_output)
 
@@ -81,7 +93,7 @@ class MeteredModel:
             return self._metered(lambda: self.model.reply(request), lambda reply: reply.usage, ours, output)
 
         def ask_once() -> Reply:
-            return self.checkpoint.reply(self.settings.label, request, ask) if self.checkpoint else ask()
+            return self._stored.reply(self.settings.label, request, ask) if self._stored else ask()
 
         reply = self._counted(ask_once, lambda reply: reply.usage, ours)
         if request.tokens:
@@ -99,6 +111,11 @@ class MeteredModel:
             ours,
         )
 
+    @property
+    def _stored(self) -> StoredReplies | None:
+        """Where the reply to the present call is kept."""
+        return self.memory if self.building and self.memory else self.checkpoint
+
     def _counted(self, ask: Callable[[], T], usage_of: Callable[[T], Usage], ours: int) -> T:
         """Add a call to the attempt's own, whenever it was paid for."""
         if self.withheld:
@@ -109,15 +126,22 @@ class MeteredModel:
             self.withheld = stop
             raise
         except Overflow as error:
-            self.calls += [error.usage] if error.usage else []
+            if error.usage:
+                self._add(error.usage)
             raise
-        self.calls.append(_or_ours(usage_of(answer), ours))
+        free = self.building and self.memory and self.memory.free
+        self._add(Usage() if free else _or_ours(usage_of(answer), ours))
         return answer
+
+    def _add(self, usage: Usage) -> None:
+        self.calls.append(usage)
+        if self.building:
+            self.memory_calls.append(usage)
 
     def _test(self, reply: Reply, request: Request, send: Callable[[], Usage]) -> Usage:
         """A test for a cut may fail or be withheld like any call, so the reply is stored first."""
-        if self.checkpoint:
-            self.checkpoint.keep_untested(reply)
+        if self._stored:
+            self._stored.keep_untested(reply)
         ours = max(_size(request), round(reply.usage.input / (self.ratio.seen or self.ratio.guess)))
         return self._metered(send, lambda usage: usage, ours, request.max_output)
 
@@ -132,7 +156,7 @@ class MeteredModel:
         tries = Tries(
             self.gate, self.attempt, self.settings, most, likely, self.batch, before.input, self._test
         )
-        tries.untested, self.host_failed = self.checkpoint.untested if self.checkpoint else None, False
+        tries.untested, self.host_failed = self._stored.untested if self._stored else None, False
         try:
             tries.sending()
             with supervised(tries):

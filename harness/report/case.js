@@ -94,6 +94,7 @@ function caseView(record, found, siblings) {
     ...quote("Right answer", found.answer), ...choicesView(found), ...treesView(found),
     ...stepsView("What the agent did", found.steps), ...quote("What it was told next", found.feedback),
     ...stepsView("How it built its memory", found.memory),
+    ...quote("What its memory held", found.held || null), ...quote("What it recalled", found.recalled || null),
     ...stepsView("The prompts that it sent", found.prompts), ...stepsView("Its output, and its home at the end", found.traces),
     ...uncut,
   ];

@@ -50,6 +50,8 @@ class Case:
     subject: str
     """What to call the showings."""
     memory: list[Step] = field(default_factory=list)
+    held: str = ""
+    recalled: str = ""
     steps: list[Step] = field(default_factory=list)
     verdict: str = ""
     usage: str = ""
@@ -68,6 +70,8 @@ class Case:
             request=clip(self.request, 4 * characters),
             feedback=self.feedback and clip(self.feedback, 4 * characters),
             memory=clip_steps(self.memory, characters, steps // 4, None),
+            held=clip(self.held, 8 * characters),
+            recalled=clip(self.recalled, 8 * characters),
             steps=clip_steps(self.steps, characters, steps, self.batch),
             prompts=clip_steps(self.prompts, characters, steps, None),
             traces=clip_steps(self.traces, characters, steps // 10, None),
@@ -100,6 +104,8 @@ def result_case(run: Run, result: Result) -> Case:
         episode_case(key, unit, request, start, run.outcome(result)),
         choices=_choices(key, rollout.option_scores),
         memory=steps_of(rollout.memory),
+        held=rollout.held or rollout.recalled,
+        recalled=rollout.recalled if rollout.held else "",
         steps=steps_of(rollout.messages),
         verdict=_verdict(result, rollout),
         usage=_usage(result),
@@ -139,7 +145,11 @@ def _usage(result: Result) -> str:
         return ""
     used = f"{short_count(result.input_tokens)} tokens in, {short_count(result.output_tokens)} out"
     turns = f"{counted(result.turns, 'turn')}, " * bool(result.turns)
-    return f"{turns}{used}; cost: {dollars(result.cost)}"
+    built = f"; {short_count(result.memory_tokens)} of the tokens built its memory" * bool(
+        result.memory_tokens
+    )
+    shared = "; another query paid for its memory" * bool(result.shared_replies and not built)
+    return f"{turns}{used}; cost: {dollars(result.cost)}{built}{shared}"
 
 
 def _verdict(result: Result, rollout: Rollout) -> str:

@@ -60,6 +60,9 @@ def print_attempt(run: Run, result: Result, console: Console, full: bool = False
     console.print(Text.assemble(status, plain(f": {case.verdict}" if case.verdict else "")))
     _print_rules(console, case, case.tokens)
     _print_steps(console, "Building memory", case.memory)
+    for title, text in (("What its memory held", case.held), ("What it recalled", case.recalled)):
+        if text:
+            _print_block(console, title, text)
     _print_block(console, "Request", case.request)
     _print_steps(console, "What the agent did", case.steps)
     _print_steps(console, "The prompts that it sent (--sent N prints one)", case.prompts)

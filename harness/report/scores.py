@@ -85,6 +85,11 @@ class Row(NamedTuple):
     view: View | None = None
     """How much of the evidence the model was sent."""
     memory_limits: tuple[tuple[str, int], ...] = ()
+    memory: tuple[str, int] | None = None
+    """The history and the trial, if it paid for some of their memory."""
+    memory_tokens: int = 0
+    memory_cost: float | None = None
+    """The part of `used` and `cost` that built a memory."""
 
 
 @dataclass(frozen=True)
@@ -278,6 +283,9 @@ class _Reader:
             chosen=tuple(result.chosen.items()),
             used=result.input_tokens + result.output_tokens,
             cost=result.cost,
+            memory=(result.history, result.trial) if result.memory_tokens else None,
+            memory_tokens=result.memory_tokens,
+            memory_cost=result.memory_cost,
             error=result.error,
             cell=self._cells[result.cell],
             question=question + request,

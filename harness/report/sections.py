@@ -22,6 +22,7 @@ from rulekeep.report.charts import (
 from rulekeep.report.evidence import view_table
 from rulekeep.report.labels import main_part, telling_dials
 from rulekeep.report.scores import Scores
+from rulekeep.report.spending import MEMORY_HEADS, MEMORY_NOTE, memory_rows
 from rulekeep.report.words import dollars, listed, one_line, percent, short_count, spoken
 
 _MOST_VALUES = 30
@@ -162,4 +163,5 @@ def cost_section(scores: Scores) -> Section:
     lead = "Up and to the left is better. Calls that build a scaffold's memory count too" + _within(part_name)
     if unpriced := [arm.name for arm, part in scores.by("arm").items() if Tally(part).cost is None]:
         lead += f" No price is known for {listed(unpriced)}."
-    return Section("cost", "What it costs", lead, [drawn(charts)])
+    built = Table("Building memory", ["arm", *MEMORY_HEADS[1:]], memory_rows(scores), note=MEMORY_NOTE)
+    return Section("cost", "What it costs", lead, [drawn(charts)], [built])

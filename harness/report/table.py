@@ -66,6 +66,9 @@ def print_summary(run: Run, console: Console, by: str | Sequence[str] = ()) -> N
     _print_errors(console, scores)
     for line in advice(run, scores):
         say(console, line, "yellow")
+    if built := spending.memory_rows(scores):
+        print_table(console, spending.MEMORY_HEADS, built)
+        say(console, spending.MEMORY_NOTE, "dim")
     if spent := spending.spending_rows(run, scores):
         print_table(console, spending.HEADS, spent)
         say(console, spending.NOTE, "dim")

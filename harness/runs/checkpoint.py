@@ -42,9 +42,7 @@ class Checkpoint:
         self.untested: Reply | None = None
         """To the call that is being made: a reply that is paid for, if its prompt proves to be uncut."""
         self._entry: Entry = {}
-        self._asked: Counter[str] = Counter()
-        self._hashed: list[Message] = []
-        self._hash = sha256()
+        self._keys = RequestKeys()
         self._last: str | None = None
         self._results: list[ToolResult] = []
         self._sandbox: Sandbox | None = None
@@ -79,11 +77,11 @@ class Checkpoint:
 
     def reply(self, model: str, request: Request, ask: Callable[[], Reply]) -> Reply:
         """The stored reply, or else what `ask` returns. An `Overflow` is an answer too."""
-        key, tree = self._key(model, request), self._tree()
+        key, tree = self._keys.of(model, request), self._tree()
         entry: Entry = {"request": key, "tree": tree, "after": self._last, "results": self._results}
         entry |= {"number": self.number} if self.number else {}
         stored = self._stored.get(key)
-        answer = _read(stored) if stored and stored.get("tree") == tree else None
+        answer = read_answer(stored) if stored and stored.get("tree") == tree else None
         self.untested, self._entry = None, entry
         if answer is not None:
             self.reused += 1
@@ -94,11 +92,7 @@ class Checkpoint:
             self.untested, answer = answer, None
         if answer is None:
             self._next = {}
-            try:
-                answer = ask()
-                entry["reply"] = _REPLY.dump_python(answer, warnings=False)
-            except Overflow as overflow:
-                answer, entry["overflow"] = overflow, [str(overflow), overflow.usage]
+            answer = take_answer(ask, entry)
             self._files.add(self._attempt, entry)
             self.added += 1
         self._last, self._results = key, []
@@ -108,10 +102,26 @@ class Checkpoint:
 
     def keep_untested(self, reply: Reply) -> None:
         if reply is not self.untested:
-            self.untested, stored = reply, _REPLY.dump_python(reply, warnings=False)
-            self._files.add(self._attempt, self._entry | {"reply": stored, "untested": True})
+            self.untested = reply
+            self._files.add(self._attempt, self._entry | untested_fields(reply))
 
-    def _key(self, model: str, request: Request) -> str:
+    def _tree(self) -> str | None:
+        """Of the workspace, if a tool has been called since the last reply."""
+        if self._sandbox and self._results:
+            with suppress(SandboxError, SandboxBroken):  # The next call or the last snapshot reports it.
+                return digest(self._sandbox.snapshot())
+        return None
+
+
+class RequestKeys:
+    """Names the requests of one attempt, by their content."""
+
+    def __init__(self) -> None:
+        self._asked: Counter[str] = Counter()
+        self._hashed: list[Message] = []
+        self._hash = sha256()
+
+    def of(self, model: str, request: Request) -> str:
         """Most prompts extend the one before, so only the new messages are hashed."""
         messages = list(request.messages)
         if messages[: len(self._hashed)] != self._hashed:
@@ -126,12 +136,20 @@ class Checkpoint:
         self._asked[name := whole.hexdigest()[:32]] += 1
         return f"{name}.{self._asked[name]}"
 
-    def _tree(self) -> str | None:
-        """Of the workspace, if a tool has been called since the last reply."""
-        if self._sandbox and self._results:
-            with suppress(SandboxError, SandboxBroken):  # The next call or the last snapshot reports it.
-                return digest(self._sandbox.snapshot())
-        return None
+
+def untested_fields(reply: Reply) -> Entry:
+    return {"reply": _REPLY.dump_python(reply, warnings=False), "untested": True}
+
+
+def take_answer(ask: Callable[[], Reply], entry: Entry) -> Reply | Overflow:
+    """Ask, and write the answer in the entry."""
+    try:
+        reply = ask()
+    except Overflow as overflow:
+        entry["overflow"] = [str(overflow), overflow.usage]
+        return overflow
+    entry["reply"] = _REPLY.dump_python(reply, warnings=False)
+    return reply
 
 
 def _standing(entries: list[Entry]) -> list[Entry]:
@@ -144,7 +162,7 @@ def _standing(entries: list[Entry]) -> list[Entry]:
     return kept
 
 
-def _read(entry: Entry) -> Reply | Overflow | None:
+def read_answer(entry: Entry) -> Reply | Overflow | None:
     with suppress(ValidationError, LookupError, TypeError, ValueError):
         if "overflow" in entry:
             message, usage = entry["overflow"]

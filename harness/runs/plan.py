@@ -51,6 +51,9 @@ class Estimate(NamedTuple):
     high_tokens: int
     cost: float | None
     high_cost: float | None
+    memory_tokens: int = 0
+    memory_cost: float | None = None
+    """The part of `tokens` and `cost` that goes on building memories."""
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,13 @@ class Plan:
         rows: dict[str, list[tuple[float, ...]]] = {block.model: [] for block in self.blocks}
         for arm, count in self.left.items():
             load = self.workloads[arm]
-            likely, high = load.likely(), load.high()
-            figures = (1, load.prompt, likely.tokens, high.tokens, likely.cost, high.cost)
+            likely, high, memory = load.likely(), load.high(), load.memory()
+            figures = (1, load.prompt, likely.tokens, high.tokens, likely.cost, high.cost, *memory)
             rows[arm[1]].append(tuple(count * figure for figure in figures))
         unpriced = {arm[1] for arm, load in self.workloads.items() if not load.priced}
-        sums = {model: Estimate(*map(sum, zip((0,) * 6, *some, strict=True))) for model, some in rows.items()}
+        sums = {model: Estimate(*map(sum, zip((0,) * 8, *some, strict=True))) for model, some in rows.items()}
         return {
-            model: one._replace(cost=None, high_cost=None) if model in unpriced else one
+            model: one._replace(cost=None, high_cost=None, memory_cost=None) if model in unpriced else one
             for model, one in sums.items()
         }
 

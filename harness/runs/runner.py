@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from itertools import count, groupby
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
+from rulekeep.agents.scaffolds.with_memory import MemoryScaffold
 from rulekeep.budget.gate import BudgetGate, Claim, OverBudget, Postponed, Unrecorded, Use
 from rulekeep.budget.ledger import Spend
 from rulekeep.budget.reservations import Reservation, Reservations
@@ -19,8 +20,8 @@ from rulekeep.runs.cells import describe
 from rulekeep.runs.plan import Plan
 from rulekeep.runs.preparation import BuildRequest, build_request
 from rulekeep.runs.progress import RunProgress
-from rulekeep.runs.worker import AttemptRequest, BatchReplay, Finished, explain
-from rulekeep.sandbox.errors import InputError
+from rulekeep.runs.worker import AttemptRequest, BatchReplay, Finished
+from rulekeep.sandbox.errors import InputError, explain
 from rulekeep.store.checkpoints import Checkpoints
 from rulekeep.store.manifest import AttemptId
 from rulekeep.store.packing import Files
@@ -40,8 +41,8 @@ class _History:
     tokens: int
     open: int
     episodes: Any = None
-    waiting: dict[tuple[str, str, str], list["_Turn"]] = field(default_factory=dict)
-    """By arm: the attempts that wait for the first one to warm the provider's cache."""
+    waiting: dict[Hashable, list["_Turn"]] = field(default_factory=dict)
+    """The attempts that wait for the first of their group to warm the cache, or to build their memory."""
 
 
 class _Turn(NamedTuple):
@@ -167,11 +168,18 @@ class Runner:
         repeats = Counter(attempt.arm for attempt in history.attempts)
         for attempt in history.attempts:
             turn = _Turn(next(self._numbers), attempt, history, repeats[attempt.arm] > 1)
-            if attempt.arm in history.waiting:
-                history.waiting[attempt.arm].append(turn)
+            if (group := self._group(attempt)) in history.waiting:
+                history.waiting[group].append(turn)
             else:
-                history.waiting[attempt.arm] = []
+                history.waiting[group] = []
                 heapq.heappush(self._ready, turn)
+
+    def _group(self, attempt: AttemptId) -> Hashable:
+        """Trials share a cache, but each has a memory of its own."""
+        return (attempt.arm, attempt.trial) if self._has_memory(attempt) else attempt.arm
+
+    def _has_memory(self, attempt: AttemptId) -> bool:
+        return isinstance(self._plan.workloads[attempt.arm].scaffold, MemoryScaffold)
 
     def _start_ready(self) -> None:
         while self._ready and not self._progress.stopped and len(self._running) < self._options.concurrency:
@@ -218,7 +226,7 @@ class Runner:
 
     def _finish(self, future: Future[Finished]) -> None:
         number, turn = self._running.pop(future)
-        use = self._gate.release(number)
+        use, unbuilt = self._gate.release(number), self._has_memory(turn.attempt)
         try:
             finished = future.result()
         except OverBudget:
@@ -234,7 +242,8 @@ class Runner:
             self._progress.failed(turn.attempt, explain(error))
         else:
             self._keep(turn.attempt, finished, use)
-        self._close(turn)
+            unbuilt = unbuilt and finished.unbuilt
+        self._close(turn, unbuilt)
 
     def _keep(self, attempt: AttemptId, finished: Finished, use: Use) -> None:
         result = finished.result
@@ -242,12 +251,17 @@ class Runner:
             self._progress.add(attempt, result, finished.fatal, finished.repaid)
             if not finished.resumable:
                 self._checkpoints.drop(attempt)
-        if use.peak.tokens and result.status in ("passed", "failed") and not result.reused_replies:
+        paid_all = not (result.reused_replies or result.shared_replies)
+        if use.peak.tokens and result.status in ("passed", "failed") and paid_all:
             self._reservations.learn(attempt, use, result.turns)
 
-    def _close(self, turn: _Turn) -> None:
-        history = turn.history
-        for follower in history.waiting.pop(turn.attempt.arm, ()):
+    def _close(self, turn: _Turn, unbuilt: bool = False) -> None:
+        """While a memory is `unbuilt`, its queries go on one at a time, or each would pay for it."""
+        history, group = turn.history, self._group(turn.attempt)
+        followers = history.waiting.pop(group, [])
+        if unbuilt and followers:
+            followers, history.waiting[group] = followers[:1], followers[1:]
+        for follower in followers:
             heapq.heappush(self._ready, follower)
         history.open -= 1
         if not history.open:

@@ -2,7 +2,6 @@
 
 import threading
 import time
-import traceback
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from rulekeep.agents.rollout import Rollout, Work
 from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.scaffolds import open_scaffold
 from rulekeep.agents.scaffolds.command import Command
+from rulekeep.agents.scaffolds.with_memory import MemoryScaffold
 from rulekeep.budget import prices
 from rulekeep.budget.estimate import token_ratio
 from rulekeep.budget.gate import BudgetGate
@@ -28,8 +28,9 @@ from rulekeep.plugins import Registry
 from rulekeep.runs.builders import Builders
 from rulekeep.runs.checkpoint import Checkpoint, Diverged
 from rulekeep.runs.preparation import BuildRequest, prepare, prepare_agent, prepare_images
+from rulekeep.runs.saved_memory import SavedMemory
 from rulekeep.sandbox.container.settings import ContainerSettings
-from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.errors import InputError, explain
 from rulekeep.store.checkpoints import Checkpoints
 from rulekeep.store.manifest import AttemptId
 from rulekeep.store.packing import Files
@@ -75,13 +76,17 @@ class Finished(NamedTuple):
     """It ended in an error, and a resume may get past that from the checkpoint."""
     repaid: bool = False
     """Its checkpoint held replies that it could not use."""
+    unbuilt: bool = False
+    """The memory that it shares with the other queries of its history may still have to be built."""
 
 
 class _Mark(NamedTuple):
     """How far an attempt had come when a request began."""
 
     calls: int
+    memory_calls: int
     reused: int
+    shared: int
     time: float
 
 
@@ -106,6 +111,8 @@ class Worker:
                 raise no_scores(self._settings[label])
             if spec.form == "text" and self._suite.judge:
                 self._open(self._suite.judge)
+        for memory in (one for one in self._scaffolds.values() if isinstance(one, MemoryScaffold)):
+            memory.prepare()
         scaffolds = self._scaffolds.values() if self._suite.sandbox == "docker" else ()
         for agent in (one for one in scaffolds if isinstance(one, Command)):
             prepare_agent(agent)
@@ -126,13 +133,15 @@ class Worker:
         # A program's replies are free, and the provider keeps those of a batch.
         if meter.settings.provider != "builtin" and not request.batch_replay:
             meter.checkpoint = checkpoint
+        meter.memory = memory = SavedMemory(self._checkpoints, request.attempt)
         if judge:
             judge.checkpoint = checkpoint
         scaffold = self._scaffolds[request.attempt.scaffold]
         marks: list[_Mark] = []
 
         def mark() -> None:
-            marks.append(_Mark(len(meter.calls), checkpoint.reused, time.monotonic()))
+            calls, reused = (len(meter.calls), len(meter.memory_calls)), checkpoint.reused + memory.reused
+            marks.append(_Mark(*calls, reused, memory.shared, time.monotonic()))
 
         def next_request() -> None:
             mark()
@@ -165,9 +174,14 @@ class Worker:
         result = row_of(episode, results, [work.rollout for work in environment.work])
         resumable = result.status == "error"
         # If the stored replies themselves lead to the error, only a fresh start of their request can finish.
-        if resumable and checkpoint.exhausted and not (fatal or meter.host_failed):
+        if resumable and meter.building:
+            memory.withdraw_last()
+        elif resumable and checkpoint.exhausted and not (fatal or meter.host_failed):
             resumable = checkpoint.forget_last_request()
-        return Finished(result, environment.work, fatal, resumable, checkpoint.repaid)
+        # A summary is not written if the history fits, which with a longer request it may not.
+        unwritten = getattr(scaffold, "needs_language_model", False) and not meter.memory_calls
+        unbuilt = unwritten or result.status in ("error", "overflow")
+        return Finished(result, environment.work, fatal, resumable, checkpoint.repaid, unbuilt)
 
     def _result(
         self,
@@ -188,6 +202,7 @@ class Worker:
             verdict = Verdict(status="unjudged", failure_detail=explain(error))
         calls, votes = meter.calls[start.calls : end.calls], judge.calls[asked:] if judge else []
         costs = [meter.cost_of(calls), judge.cost_of(votes)] if judge and votes else [meter.cost_of(calls)]
+        built = meter.memory_calls[start.memory_calls : end.memory_calls]
         result = result_of(episode, request.attempt, verdict, environment.work[number].rollout, calls)
         return result.model_copy(
             update={
@@ -196,6 +211,9 @@ class Worker:
                 "sandbox": None if episode.problem.tree is None else self._suite.sandbox,
                 "cost": None if None in costs else sum(cost or 0 for cost in costs),
                 "judge": judge.settings.label if judge and votes else None,
+                "memory_tokens": sum(usage.input + usage.output for usage in built),
+                "memory_cost": meter.cost_of(built) if built else None,
+                "shared_replies": end.shared - start.shared,
                 "reused_replies": end.reused - start.reused,
                 "seconds": round(end.time - start.time + time.monotonic() - judging, 3),
             }
@@ -275,11 +293,3 @@ def container_for(suite: Suite, scaffold: Scaffold) -> ContainerSettings:
     """A scaffold that runs inside the container may bring its own image."""
     image = getattr(scaffold, "image", None)
     return suite.container.model_copy(update={"image": image}) if image else suite.container
-
-
-def explain(error: BaseException) -> str:
-    """Our own errors say all. Any other is a fault in some code, so its place is given."""
-    if type(error).__module__.startswith("rulekeep.") or not error.__traceback__:
-        return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({frame.filename.rpartition('/')[2]}, line {frame.lineno})"

@@ -37,6 +37,9 @@ class RequestResult(Verdict):
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
     cost: float | None = None
+    memory_tokens: int = 0
+    memory_cost: float | None = None
+    shared_replies: int = 0
     judge: str | None = None
     reused_replies: int = 0
     seconds: float = 0
@@ -52,6 +55,9 @@ _SUMMED = (
     "reused_replies",
     "compactions",
     "cost",
+    "memory_tokens",
+    "memory_cost",
+    "shared_replies",
     "seconds",
 )
 
@@ -106,6 +112,11 @@ class Result(Verdict):
     reasoning_tokens: int = 0
     cost: float | None = None
     """US dollars, the judge included. None when a price is unknown."""
+    memory_tokens: int = Field(default=0, exclude_if=lambda tokens: not tokens)
+    memory_cost: float | None = Field(default=None, exclude_if=lambda cost: cost is None)
+    """The part of the tokens, in and out, and of the cost that went on building a memory."""
+    shared_replies: int = Field(default=0, exclude_if=lambda count: not count)
+    """How many replies of its memory another query had paid for. They count in that query's result."""
     judge: str | None = None
     served: str | None = None
     reused_replies: int = Field(default=0, exclude_if=lambda count: not count)

@@ -80,7 +80,8 @@ def assert_well_formed(request):
 def test_every_scaffold_with_a_loop_of_its_own_is_listed():
     listed = {(name if isinstance(name, str) else name.values[0]).split(":")[0] for name in NAMES}
     # The command scaffold needs a container, and is tested with the Docker backend.
-    assert set(SCAFFOLDS) - listed <= {"command", *PRESETS}
+    # The memory libraries send prompts of their own, and are tested in test_libraries.py.
+    assert set(SCAFFOLDS) - listed <= {"command", *PRESETS, "mem0", "langgraph"}
 
 
 def test_the_right_move_passes_and_is_recorded(scaffold):
