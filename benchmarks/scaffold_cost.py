@@ -8,6 +8,7 @@ import sys
 import time
 
 from rulekeep.agents.model import Reply, Usage
+from rulekeep.agents.presets import PRESETS
 from rulekeep.agents.scaffolds import SCAFFOLDS
 from rulekeep.agents.session import roll_out
 from rulekeep.sandbox.errors import InputError
@@ -52,7 +53,7 @@ def main(length):
     (episode,) = build(Spec(length=length), seed=0, index=0)
     problem = episode.problem
     print(f"{problem.tokens:,} tokens, {len(problem.messages):,} messages, {TURNS} turns")
-    for name in [name for name in SCAFFOLDS if name != "command"]:
+    for name in [name for name in SCAFFOLDS if name not in ("command", *PRESETS, "mem0", "langgraph")]:
         try:
             scaffold = SCAFFOLDS[name]()
         except InputError as error:

@@ -60,7 +60,8 @@ class LangGraphMemory(Memory):
     def observe(self, job: Sequence[Message]) -> None:
         self._jobs += 1
         for excerpt in excerpts(self.session, self._jobs, job):
-            value = {"text": str(excerpt), "pieces": [*excerpt.pieces(self.session)]}
+            # The store raises if one item holds the same text twice.
+            value = {"text": str(excerpt), "pieces": [*dict.fromkeys(excerpt.pieces(self.session))]}
             self._store.put(_JOBS, excerpt.heading, value)
         with tracing_context(enabled=False):
             for step in self._steps(job):

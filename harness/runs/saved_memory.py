@@ -25,7 +25,8 @@ class SavedMemory:
 
     def reply(self, model: str, request: Request, ask: Callable[[], Reply]) -> tuple[Reply | Overflow, bool]:
         """The answer, and whether it is this query's to pay for. If not, it has no usage."""
-        key, self._last_paid = self._keys.of(model, request), None
+        # The output limit grows with the work that a query asks for, and is no part of the prompt.
+        key, self._last_paid = self._keys.of(model, replace(request, max_output=0)), None
         entry = self._entries().get(key, {})
         if (answer := read_answer(entry)) is None:
             entry = {"request": key, "query": self._attempt.query}

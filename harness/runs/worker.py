@@ -173,10 +173,10 @@ class Worker:
         ]
         result = row_of(episode, results, [work.rollout for work in environment.work])
         resumable = result.status == "error"
-        # If the stored replies themselves lead to the error, only a fresh start of their request can finish.
         if resumable and meter.building:
             memory.withdraw_last()
-        elif resumable and checkpoint.exhausted and not (fatal or meter.host_failed):
+        # If the stored replies themselves lead to the error, only a fresh start of their request can finish.
+        if resumable and checkpoint.exhausted and not (fatal or meter.host_failed):
             resumable = checkpoint.forget_last_request()
         # A summary is not written if the history fits, which with a longer request it may not.
         unwritten = getattr(scaffold, "needs_language_model", False) and not meter.memory_calls

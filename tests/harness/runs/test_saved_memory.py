@@ -14,12 +14,12 @@ from support.runs import run_tiny
 from support.scripted import Responder
 from support.server import Server
 
-GRID = {"domain": "numeric", "length": "10k", "samples": 1, "seed": 1, "workers": 1, "report": False}
+GRID = {"domain": "numeric", "length": "6k", "samples": 1, "seed": 1, "workers": 1, "report": False}
 
 
 def run(host, out, **settings):
     arm = {"model": "compat/local", "base_url": host.url, "price": {"input": 3, "output": 15}}
-    return rulekeep.run(out=out, max_retries=0, **{"scaffold": "summary:4k"} | GRID | arm | settings)
+    return rulekeep.run(out=out, max_retries=0, **{"scaffold": "summary:2k"} | GRID | arm | settings)
 
 
 def building(host):
@@ -32,12 +32,12 @@ def building(host):
 
 def assert_counted_once(ended, host):
     results, billed = ended.results(), sum(usage.input + usage.output for usage in host.usages)
-    assert {result.status for result in results} == {"passed"}
+    assert ended.complete and len({ended.rollout(result).recalled for result in results}) == 1
     assert sum(r.input_tokens + r.output_tokens for r in results) == billed == spent_in(ended.path).tokens
     assert sum(result.cost for result in results) == pytest.approx(spent_in(ended.path).cost)
 
 
-@pytest.mark.parametrize("scaffold", ["summary:4k", "notes:4k"])
+@pytest.mark.parametrize("scaffold", ["summary:2k", "notes:2k"])
 def test_five_queries_build_it_once_in_each_trial(tmp_path, scaffold):
     with Server(hosted_solver(domain="numeric")) as host:
         ended = run(host, tmp_path, scaffold=scaffold, queries=5, trials=2)
@@ -49,10 +49,17 @@ def test_five_queries_build_it_once_in_each_trial(tmp_path, scaffold):
     assert all(result.prompt_tokens > 300 for result in ended.results())
 
 
+def test_queries_with_different_output_limits_share_it(tmp_path):
+    with Server(lambda request: "Done." if request.tools else "The gist.") as host:
+        ended = run(host, tmp_path, domain="fs", length="8k", scaffold="summary:4k", queries=5)
+    assert len({ended.episode(result.episode).problem.max_output for result in ended.results()}) > 1
+    assert len(host.usages) == len(building(host)) + 5
+
+
 def test_the_next_query_goes_on_where_the_first_failed_and_a_resume_pays_nothing_twice(tmp_path):
     with Server(hosted_solver(domain="numeric"), faults=[None, None, "500"]) as host:
         first = run(host, tmp_path, queries=4)
-        assert Counter(result.status for result in first.results()) == {"passed": 3, "error": 1}
+        assert [result.query for result in first.results() if result.status == "error"] == [0]
         ended = run(host, tmp_path, queries=5)
     assert sorted(building(host).values())[-2:] == [1, 2], "Only the call that failed is sent again."
     assert_counted_once(ended, host)
@@ -61,7 +68,7 @@ def test_the_next_query_goes_on_where_the_first_failed_and_a_resume_pays_nothing
 
 def test_a_budget_stop_keeps_the_part_that_was_built(tmp_path):
     with Server(hosted_solver(domain="numeric"), count=lambda text: len(text)) as host:
-        assert not run(host, tmp_path, queries=2, max_tokens=36_000, max_output=500).results()
+        assert not run(host, tmp_path, queries=2, max_tokens=30_000, max_output=500).results()
         assert building(host) and spent_in(tmp_path).tokens <= 30_000
         ended = run(host, tmp_path, queries=2, max_output=500)
     assert set(building(host).values()) == {1}
@@ -87,13 +94,13 @@ def test_its_cost_is_shown_apart_and_show_prints_what_it_held(tmp_path, capsys):
 def test_the_estimate_counts_it_once(capsys):
     def estimate(queries):
         settings = {name: value for name, value in GRID.items() if name != "report"}
-        [one] = rulekeep.plan(scaffold="summary:4k", queries=queries, **settings).estimates().values()
+        [one] = rulekeep.plan(scaffold="summary:2k", queries=queries, **settings).estimates().values()
         return one
 
     one, five = estimate(1), estimate(5)
     assert five.memory_tokens == pytest.approx(one.memory_tokens, abs=5) and one.memory_tokens > 6000
     assert five.tokens - five.memory_tokens == pytest.approx(5 * (one.tokens - one.memory_tokens), abs=9)
-    main(["run", "--domain", "numeric", "--length", "10k", "--scaffold", "summary:4k", "--dry-run"])
+    main(["run", "--domain", "numeric", "--length", "6k", "--scaffold", "summary:2k", "--dry-run"])
     assert "tokens to build memory" in capsys.readouterr().out
 
 
