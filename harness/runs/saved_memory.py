@@ -6,9 +6,10 @@ result of the query that paid for it, and so counts once.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 from rulekeep.agents.model import Overflow, Reply, Request, Usage
-from rulekeep.runs.checkpoint import RequestKeys, read_answer, take_answer
+from rulekeep.runs.checkpoint import RequestKeys, read_answer, take_answer, untested_fields
 from rulekeep.store.checkpoints import Checkpoints, Entry
 from rulekeep.store.manifest import AttemptId
 
@@ -18,42 +19,51 @@ class SavedMemory:
 
     def __init__(self, files: Checkpoints, attempt: AttemptId) -> None:
         self._files, self._attempt, self._keys = files, attempt, RequestKeys()
-        self._stored: dict[object, Entry] | None = None
-        self._last_paid: str | None = None
+        self._entry: Entry = {}
+        self._answered = self.free = False
+        self.untested: Reply | None = None
         self.reused = self.shared = 0
         """How many replies this query had paid for before, and how many another query had."""
 
-    def reply(self, model: str, request: Request, ask: Callable[[], Reply]) -> tuple[Reply | Overflow, bool]:
-        """The answer, and whether it is this query's to pay for. If not, it has no usage."""
+    def reply(self, model: str, request: Request, ask: Callable[[], Reply]) -> Reply:
         # The output limit grows with the work that a query asks for, and is no part of the prompt.
-        key, self._last_paid = self._keys.of(model, replace(request, max_output=0)), None
-        entry = self._entries().get(key, {})
-        if (answer := read_answer(entry)) is None:
-            entry = {"request": key, "query": self._attempt.query}
-            answer = take_answer(ask, entry)
+        key = self._keys.of(model, replace(request, max_output=0))
+        self._entry = {"request": key, "query": self._attempt.query}
+        self._answered, self.free, self.untested = False, False, None
+        stored = self._stored.get(key, {})
+        answer = read_answer(stored)
+        if isinstance(answer, Reply) and stored.get("untested"):
+            self.untested, answer = answer, None
+        if answer is None:
+            answer = take_answer(ask, entry := dict(self._entry))
             self._files.add_to_memory(self._attempt, entry)
-        elif entry.get("query") == self._attempt.query:
+        elif self._owns(stored):
             self.reused += 1
         else:
-            self.shared += 1
-            free = replace(answer, usage=Usage()) if isinstance(answer, Reply) else Overflow(str(answer))
-            return free, False
-        self._last_paid = key
-        return answer, True
+            self.shared, self.free = self.shared + 1, True
+            answer = replace(answer, usage=Usage()) if isinstance(answer, Reply) else Overflow(str(answer))
+        self._answered = True
+        if isinstance(answer, Overflow):
+            raise answer
+        return answer
+
+    def keep_untested(self, reply: Reply) -> None:
+        if reply is not self.untested:
+            self.untested = reply
+            self._files.add_to_memory(self._attempt, self._entry | untested_fields(reply))
 
     def withdraw_last(self) -> None:
         """After a crash. If that reply was the cause, it would crash every later attempt too."""
-        if self._last_paid:
-            self._files.add_to_memory(
-                self._attempt, {"request": self._last_paid, "query": self._attempt.query}
-            )
+        if self._answered and not self.free:
+            self._files.add_to_memory(self._attempt, self._entry)
 
-    def _entries(self) -> dict[object, Entry]:
-        if self._stored is None:
-            entries = self._files.read_memory(self._attempt)
-            # Two queries may have paid for one prompt at once. Each must get its own reply again.
-            own = [one for one in entries if one.get("query") == self._attempt.query]
-            latest = {one.get("request"): one for one in own}
-            kept = [one for one in latest.values() if read_answer(one)]
-            self._stored = {one.get("request"): one for one in (*entries, *kept)}
-        return self._stored
+    @cached_property
+    def _stored(self) -> dict[object, Entry]:
+        entries = self._files.read_memory(self._attempt)
+        # Two queries may send one prompt of `recall` at once. Each must get its own reply again.
+        own = {one.get("request"): one for one in entries if self._owns(one)}
+        whole = [one for one in own.values() if read_answer(one) and not one.get("untested")]
+        return {one.get("request"): one for one in (*entries, *whole)}
+
+    def _owns(self, entry: Entry) -> bool:
+        return entry.get("query") == self._attempt.query
