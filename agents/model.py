@@ -16,9 +16,11 @@ class Usage(NamedTuple):
     cache_read: int = 0
     cache_write: int = 0
     reasoning: int = 0
+    charged: float = 0
+    """US dollars, if the host said what the call cost."""
 
     def plus(self, other: "Usage") -> "Usage":
-        return Usage(*(a + b for a, b in zip(self, other, strict=True)))
+        return Usage._make(a + b for a, b in zip(self, other, strict=True))
 
 
 @dataclass(frozen=True)

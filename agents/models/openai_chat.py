@@ -1,5 +1,6 @@
 """The Chat Completions protocol, as the hosts that copy it speak it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -141,6 +142,8 @@ class ChatWire(Wire):
         inline, text = split_thinking(chat.get("content") or chat.get("refusal") or "")
         reasoning = {field: value for field in (*_REASONING, _CHUNKS) if (value := chat.get(field))}
         usage = chat_usage(response.get("usage") or {})
+        if self._settings.preset.states_cost:
+            usage = usage._replace(charged=_charged(response.get("usage") or {}))
         thought_apart = inline or reasoning or 0 < usage.reasoning < usage.output
         if self._settings.thinking and _STOPS.get(finish) == "length" and not thought_apart:
             inline, text = text, ""  # The chat template opened the tag, and the limit came before its end.
@@ -171,6 +174,15 @@ def chat_usage(usage: Json) -> Usage:
         cache.get("cache_write_tokens") or 0,
         (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or apart,
     )
+
+
+def _charged(usage: Json) -> float:
+    """With the user's own key for the host behind it, OpenRouter's `cost` is only its fee."""
+    parts = [usage.get("cost")]
+    if usage.get("is_byok"):
+        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    known = [part for part in parts if isinstance(part, int | float) and 0 <= part < math.inf]
+    return sum(known) if known == parts else 0
 
 
 def _with_breakpoint(chats: list[Json]) -> list[Json]:

@@ -37,6 +37,8 @@ class Provider:
     """The starts of the names of its Chat Completions models that cache only where told to."""
     omits_empty_content: bool = False
     """It may refuse `"content": ""` beside tool calls, which other hosts' templates need."""
+    states_cost: bool = False
+    """Each reply's usage has its cost in dollars, which depends on the host that served it."""
     address_variable: str = ""
     """The variable in which its own tools look for another address."""
     self_hosted: bool = False
@@ -140,6 +142,7 @@ PROVIDERS: Mapping[str, Provider] = {
         # This plug-in drops the middle of a long prompt, which is where the evidence may be.
         body={"plugins": [{"id": "context-compression", "enabled": False}]},
         needs_breakpoints=("anthropic/",),
+        states_cost=True,
     ),
     "ollama": Provider(
         "Ollama, on this machine or at OLLAMA_HOST",

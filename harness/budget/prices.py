@@ -1,4 +1,4 @@
-"""What a call costs and what a model can hold: from the user's settings, else from genai-prices."""
+"""What a call costs and what a model can hold: from the user's settings, the host or genai-prices."""
 
 import re
 import time
@@ -22,6 +22,8 @@ _SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4,8})(?=-|$)")
 
 def cost(settings: ModelSettings, usage: Usage, batch: bool = False) -> float | None:
     """US dollars for one call, or None if the price is unknown. Rates can rise with a call's size."""
+    if usage.charged and not settings.price:
+        return usage.charged
     price = settings.price or _listed_price(settings, usage.input)
     if price is None:
         return None

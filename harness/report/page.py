@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from rulekeep.report import sections
+from rulekeep.report import sections, spending
 from rulekeep.report.accuracy import Tally
 from rulekeep.report.compare import compare_arms
 from rulekeep.report.compare_view import comparison_section
@@ -83,6 +83,11 @@ def _content(run: Run, scores: Scores, redactor: Redactor) -> dict[str, Any]:
         "skipped": [describe_skipped(cell) for cell in run.manifest.skipped],
         "errors": redactor.plain(errors.most_common(_ERRORS_SHOWN)),
         "program_note": PROGRAM_NOTE,
+        "spent": {
+            "heads": spending.HEADS,
+            "rows": spending.spending_rows(run, scores),
+            "note": spending.NOTE,
+        },
     }
     if manifest.search:
         return content | _search_content(run, scores.arms, content["caveats"])

@@ -8,6 +8,7 @@ from itertools import repeat
 import pytest
 from rich.console import Console
 
+from rulekeep import write_report
 from rulekeep.budget import prices
 from rulekeep.budget.gate import BudgetGate, Claim, ModelCall
 from rulekeep.budget.ledger import Spend, spent_in
@@ -17,7 +18,9 @@ from rulekeep.report.terminal import print_table
 from rulekeep.report.words import dollars
 from support.budgets import PRICE, run_on_a_budget
 from support.runs import rows, run_tiny
-from support.server import PROTOCOLS, Server
+from support.server import PROTOCOLS, Canned, Server
+
+UPSTREAM = {"upstream_inference_cost": 5}
 
 
 def test_what_is_started_is_finished_first_and_a_resume_throws_nothing_away(tmp_path):
@@ -50,6 +53,27 @@ def test_retries_ask_the_budget_and_the_table_shows_what_broken_streams_cost(tmp
     print_summary(run, console := Console(file=io.StringIO(), width=100))
     said = console.file.getvalue()
     assert "spent in all" in said and dollars(spent) in said and "free" not in said
+    table = write_report(run).read_text(encoding="utf-8").partition('id="spent"')[2].partition("</table>")[0]
+    assert "compat/local" in table and dollars(spent) in table
+
+
+@pytest.mark.parametrize(
+    ("name", "price", "said", "cost"),
+    [
+        ("openrouter/maker/unlisted", None, {"cost": 0.25}, 0.25),
+        ("openrouter/maker/unlisted", None, {"cost": 0.25, "cost_details": UPSTREAM}, 0.25),
+        ("openrouter/maker/unlisted", None, {"cost": 0.25, "cost_details": UPSTREAM, "is_byok": True}, 5.25),
+        ("openrouter/maker/unlisted", None, {"cost": "much"}, None),
+        ("openrouter/maker/unlisted", {"input": 1000, "output": 0}, {"cost": 0.25}, 1),
+        ("compat/local", None, {"cost": 0.25}, None),
+    ],
+)
+def test_the_cost_that_openrouter_reports_counts(tmp_path, name, price, said, cost):
+    choice = {"message": {"content": "Done."}, "finish_reason": "stop"}
+    reply = {"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 2} | said}
+    with Server(faults=[Canned(reply)]) as server:
+        run_tiny(tmp_path, server.settings(name, price=price), samples=1)
+    assert (rows(tmp_path)[0].get("cost"), spent_in(tmp_path).cost) == (cost, cost or 0)
 
 
 def test_a_tiny_budget_is_shown_truly_and_a_resume_without_one_asks(tmp_path, capsys, monkeypatch):
