@@ -1,4 +1,4 @@
-"""Train and test splits of the rules. A rule's side follows from its words, whatever the seed or the cell."""
+"""Train and test splits of the rules. A rule's side follows from the rule, whatever the seed or the cell."""
 
 import re
 from collections.abc import Callable, Collection
@@ -25,9 +25,12 @@ def in_split(rule: Rule[Any], spec: Spec) -> bool:
 def _on_side(rule: Rule[Any], split: str | None, held: str | None) -> bool:
     if split is None:
         return True
+    if held:
+        return (rule.family in held.split("+")) == (split == "test")
+    # A rule that has several spellings gives an `identity`, which they share.
+    name: str = getattr(rule, "identity", rule.describe)()
     # Half and half, since a smaller side would have so few rules that guessing one would pay.
-    test = rule.family in held.split("+") if held else sha256(rule.describe().encode()).digest()[0] < 128
-    return test == (split == "test")
+    return (sha256(name.encode()).digest()[0] < 128) == (split == "test")
 
 
 def refuse_split(spec: Spec, what: str) -> None:

@@ -40,7 +40,7 @@ def _operators(values: Values[V], family: OperatorFamily[V]) -> tuple[Operator[V
     if len(set(steps)) < len(steps):
         twice = next(step for step in steps if steps.count(step) > 1)
         raise InputError(f"Two steps of the family {family.name!r} are both {twice.words!r}. Reword one.")
-    return tuple(Operator(family.name, step, values.wrap) for step in steps)
+    return tuple(Operator(family.name, step, values) for step in steps)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """Operators, the rules of the symbolic domains, and terms, the units that they act on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from random import Random
 from typing import Generic, NamedTuple
 
 from rulekeep.tasks.symbolic.steps import Step, V
-from rulekeep.tasks.symbolic.values import Condition
+from rulekeep.tasks.symbolic.values import Condition, Values
+
+_PROBES = 16
 
 
 class Term(NamedTuple, Generic[V]):
@@ -32,20 +35,21 @@ class Operator(Generic[V]):
 
     family: str
     main: Step[V]
-    wrap: Callable[[V], V] = field(compare=False, repr=False)
+    values: Values[V] = field(compare=False, repr=False)
     extras: tuple[Extra[V], ...] = ()
 
     def compute(self, a: V, b: V | None) -> V:
         """Without the second argument that it needs, an operator changes nothing."""
+        wrap = self.values.wrap
         if self.main.arity == 1:
-            value = self.wrap(self.main.work(a))
+            value = wrap(self.main.work(a))
         elif b is None:
             return a
         else:
-            value = self.wrap(self.main.work(a, b))
+            value = wrap(self.main.work(a, b))
         for condition, step in self.extras:
             if condition.holds(a):
-                value = self.wrap(step.work(value))
+                value = wrap(step.work(value))
         return value
 
     def apply(self, unit: Term[V], stage: int = 0) -> Term[V]:
@@ -55,8 +59,14 @@ class Operator(Generic[V]):
         extras = (f"; then, if {condition.words}, {step.words}" for condition, step in self.extras)
         return self.main.words + "".join(extras)
 
+    def identity(self) -> str:
+        """Extra steps can spell one function in several ways, so such an operator is known by its results."""
+        if not self.extras:
+            return self.describe()
+        return " ".join(self.values.write(self.compute(a, b)) for a, b in _probes(self.values))
+
     def with_extras(self, *extras: Extra[V]) -> "Operator[V]":
-        return Operator(self.family, self.main, self.wrap, extras)
+        return Operator(self.family, self.main, self.values, extras)
 
     def with_extra_step(self, place: int, step: Step[V]) -> "Operator[V]":
         changed = Extra(self.extras[place].condition, step)
@@ -83,3 +93,9 @@ class Bound(Generic[V]):
 
     def describe(self) -> str:
         return self.operator.describe()
+
+
+@cache
+def _probes(values: Values[V]) -> list[tuple[V, V]]:
+    rng = Random(0)
+    return [(a := values.draw(rng), values.draw_operand(a, rng)) for _ in range(_PROBES)]

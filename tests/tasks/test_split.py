@@ -3,6 +3,10 @@ import pytest
 from rulekeep import InputError, Spec
 from rulekeep.tasks.build.procedures import Version
 from rulekeep.tasks.generate import build, resolve
+from rulekeep.tasks.split import in_split
+from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
+from rulekeep.tasks.symbolic.numeric import Arithmetic, Numbers
+from rulekeep.tasks.symbolic.operators import Extra
 from support.episodes import episode
 
 
@@ -34,6 +38,16 @@ def test_the_sides_show_no_rule_in_common_whatever_the_seed(shown, evidence):
         for side, seeds in (("train", [11, 12]), ("test", [13, 14]))
     )
     assert len(train) > 10 and len(test) > 10 and not train & test
+
+
+def test_two_spellings_of_one_operator_are_on_one_side():
+    numbers, test = Numbers(), Spec(dials={"split": "test"})
+    plain = {one.describe(): one for one in OperatorCatalogue(numbers, (Arithmetic(),), 2).plain()}
+    (even, odd, *_), extras = numbers.conditions, {step.words: step for step in numbers.extras}
+    more = [plain[f"a + {c}"].with_extras(Extra(odd, extras["add 2"])) for c in range(1, 29)]
+    less = [plain[f"a + {c + 2}"].with_extras(Extra(even, extras["subtract 2"])) for c in range(1, 29)]
+    sides = [in_split(rule, test) for rule in more]
+    assert sides == [in_split(rule, test) for rule in less] and 5 < sum(sides) < 23
 
 
 def test_a_family_that_is_held_out_is_shown_only_in_testing(shown):
