@@ -60,6 +60,7 @@ def readings(answer: str, kind: str) -> Iterator[Hashable]:
             _before_remark(text),
             _before_reason(text),
             _tidied(text) if kind == "paths" else text,
+            text.replace(", ", "; ") if kind == "paths" and not re.search(r"[;\n]", text) else text,
         ):
             if (inner := inner.strip()) and inner not in texts and len(texts) < _MAX_READINGS:
                 texts.append(inner)
@@ -141,6 +142,13 @@ def read_paths(text: str) -> tuple[frozenset[str], ...]:
     items = map(str.strip, re.split(r"\n|;(?![`*]{1,3}$)", text, flags=re.MULTILINE))
     bare = (_BULLET.sub("", item, count=1) if _BULLET.match(item) else item for item in items if item)
     return tuple(frozenset(map(_path, _copies(item.replace(";", "")))) for item in bare)
+
+
+def as_one_item(items: Hashable) -> Hashable:
+    """Paths in any order, however they are parted. A line may end with the plus that leads to the next."""
+    if not isinstance(items, tuple):
+        return items
+    return (frozenset(_path(path.removesuffix(" +")) for item in items for path in item),)
 
 
 def _tidied(paths: str) -> str:

@@ -169,6 +169,23 @@ def test_a_list_of_paths_is_read_as_it_looks_and_ends_where_prose_begins(listed)
     assert verdict_on(f"【Answer】\n{listed}", "a-1.txt; b/c++.txt", "paths").strict
 
 
+@pytest.mark.parametrize("between", [" + ", "; ", ", ", "\n", "\n- ", " +\n", "`, `"])
+def test_paths_that_are_asked_for_in_any_order_may_be_parted_in_any_way(between):
+    def passes(*paths):
+        listed = between.join(paths).join(["`" * ("`" in between)] * 2)
+        verdict = verdict_on(f"【Answer】 {listed}", "d/a.txt + d/b.txt + e/c.txt", "paths")
+        return verdict.strict, verdict.status
+
+    assert passes("e/c.txt", "d/a.txt", "d/b.txt") == (True, "passed")
+    assert passes("e/c.txt", "d/a.txt") == (False, "failed")
+    assert passes("d/a.txt", "d/b.txt", "e/c.txt", "e/d.txt") == (False, "failed")
+
+
+def test_commas_may_part_a_list_whose_order_counts():
+    assert verdict_on("【Answer】 d/b.txt, d/a.txt", "d/b.txt; d/a.txt", "paths").strict
+    assert not verdict_on("【Answer】 d/a.txt, d/b.txt", "d/b.txt; d/a.txt", "paths").strict
+
+
 def test_markup_that_a_known_mistake_would_write_is_not_markup():
     verdict = verdict_on("【Answer】 *ab*", "ab", "string", foils=[Foil(kind="stale_rule", answer="*ab*")])
     assert verdict.strict is False
