@@ -131,7 +131,9 @@ class Workload:
         in_parts = isinstance(self.scaffold, Command) and self.scaffold.history != "file"
         if self.budget or in_parts or not (window := prices.window(self.model, ask=self.suite.fit)):
             return None
-        turns = (self._max_turns - 1) * TURN_TOKENS + (self.requests - 1) * self._left_behind(self._max_turns)
+        # One request may take all its turns, but hardly each of them.
+        earlier = (self.requests - 1) * self._left_behind(self._max_turns * 2 // 3)
+        turns = earlier + (self._max_turns - 1) * TURN_TOKENS
         # Room to think gives way in a small window, or little would be left for the history.
         output = max(self._answer, min(self._max_output, window // _WINDOW_PER_OUTPUT))
         prompt = min(window - output, prices.input_cap(self.model) or window)

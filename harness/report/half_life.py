@@ -31,7 +31,7 @@ _RESAMPLES = 400
 
 
 class Decay(NamedTuple):
-    finding: Literal["too few", "none pass", "no decay", "beyond", "found"]
+    finding: Literal["too few", "none pass", "all pass", "no decay", "beyond", "found"]
     farthest: int
     """The longest distance that was tested."""
     half_life: Estimate | None = None
@@ -42,12 +42,12 @@ def decay(draws: Collection[Draw]) -> Decay:
     draw = np.repeat(np.arange(len(draws)), [len(one) for one in draws])
     distances, passed = np.array([request for one in draws for request in one]).T
     places, farthest = np.log(np.maximum(distances, NEAREST)), int(distances.max())
-    if not passed.any():
-        return Decay("none pass", farthest)
-    if not passed.all() and len(draws) < LEAST_DRAWS:
+    if passed.all() or not passed.any():
+        return Decay("all pass" if passed.any() else "none pass", farthest)
+    if len(draws) < LEAST_DRAWS:
         return Decay("too few", farthest)
     slopes = np.bincount(draw, (passed - passed.mean()) * (places - places.mean()))
-    if passed.all() or slopes.sum() >= 0 or sign_flip_test(slopes.tolist()) >= ALPHA:
+    if slopes.sum() >= 0 or sign_flip_test(slopes.tolist()) >= ALPHA:
         return Decay("no decay", farthest)
     edges = np.linspace(places.min(), places.max(), _BINS + 1)
     counts = np.zeros((len(draws), 2, _BINS), np.float32)

@@ -91,7 +91,8 @@ def _half_life(found: Decay | None) -> str:
     return {
         "too few": f"too few episodes: a fit needs {LEAST_DRAWS}",
         "none pass": "no decay to fit: nothing passed",
-        "no decay": f"no decay to fit: none is clear up to {farthest}",
+        "all pass": f"no decay to fit: all passed, to {farthest}",
+        "no decay": f"no decay to fit: none is clear, to {farthest}",
         "beyond": f"over {farthest}: it decays, but not to half",
     }[found.finding]
 
