@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 from rulekeep.agents.model import Usage
@@ -61,7 +62,7 @@ def measure(library: Library, spec: Spec, seed: int) -> Shape:
 def shape_of(episode: Episode) -> Shape:
     *earlier, last = problems = [request.problem for request in episode.requests]
     beyond = max(0, last.tokens - (episode.spec.length or last.tokens))
-    limits = max(one.max_turns for one in problems), max(one.max_output for one in problems)
+    limits = math.ceil(fmean(one.max_turns for one in problems)), max(one.max_output for one in problems)
     return Shape(last.tokens, beyond, *limits, len(last.options), tuple(one.tokens for one in earlier))
 
 
@@ -132,7 +133,7 @@ class Workload:
         if self.budget or in_parts or not (window := prices.window(self.model, ask=self.suite.fit)):
             return None
         # One request may take all its turns, but hardly each of them.
-        earlier = (self.requests - 1) * self._left_behind(self._max_turns * 2 // 3)
+        earlier = (self.requests - 1) * self._left_behind(self._likely_turns)
         turns = earlier + (self._max_turns - 1) * TURN_TOKENS
         # Room to think gives way in a small window, or little would be left for the history.
         output = max(self._answer, min(self._max_output, window // _WINDOW_PER_OUTPUT))

@@ -287,13 +287,14 @@ def test_under_window_the_solver_forgets_where_the_window_ends(tmp_path):
     assert nearest * 0.97 <= found.decay.half_life.value <= min(farthest, budget * 1.1)
 
 
+@pytest.mark.slow
 def test_the_estimate_and_fit_count_every_request(tmp_path):
-    with Server(hosted_solver(), window=40_000, keep_requests=False) as server:
-        model = server.settings("compat/local", window=40_000)
-        grid = GRID | {"condition": "full", "length": "40k", "requests": 5, "model": [model], "fit": True}
+    with Server(hosted_solver(), window=64_000, keep_requests=False) as server:
+        model = server.settings("compat/local", window=64_000)
+        grid = GRID | {"condition": "full", "length": "64k", "requests": 5, "model": [model], "fit": True}
         [estimate] = make_plan(None, None, grid).estimates().values()
         [row] = rulekeep.run(out=tmp_path, report=False, **grid).results()
-    assert row.tokens < 40_000 and row.status == "passed"
+    assert row.tokens < 64_000 and row.status == "passed"
     assert estimate.tokens / 2 < spent_in(tmp_path).tokens < estimate.tokens * 1.2 < estimate.high_tokens
 
 

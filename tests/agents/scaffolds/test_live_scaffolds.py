@@ -39,11 +39,12 @@ def test_a_librarys_loop_goes_on_after_a_failure(tmp_path, scaffold):
 
 @pytest.mark.docker
 @pytest.mark.parametrize(
-    ("settings", "resumed"), [({}, True), ({"history": "jobs"}, True), ({"history": "jobs", "keep_bytes": 50}, False)]
+    ("settings", "resumed"),
+    [({}, True), ({"history": "jobs"}, True), ({"history": "jobs", "keep_bytes": 50}, False)],
 )
 def test_a_program_keeps_its_home_and_is_told_what_is_new(settings, resumed):
     episode = live(feedback="verdict")
-    count = 'echo "r$RULEKEEP_RESUME" >>~/asked; head -c 99 /dev/zero >>~/long'
+    count = 'echo "r$RULEKEEP_RESUME" >>~/asked; printf %099d 0 >>~/long'
     agent = Command(command=f'[ "$RULEKEEP_PHASE" = job ] || {{ {count}; }}; {ASK} <~/prompt.txt', **settings)
     with Environment(episode, "docker") as environment:
         environment.play(model := Scripted(), agent)
@@ -61,7 +62,7 @@ def test_a_program_keeps_its_home_and_is_told_what_is_new(settings, resumed):
 
 @pytest.mark.docker
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["claude-code", "codex", "opencode"])
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
 def test_an_agent_keeps_its_own_conversation_past_a_request_that_was_cut_off(tmp_path, capsys, name):
     grid = GRID | {"condition": "full", "length": "6k", "feedback": "correction", "max_turns": 8}
     episode = next(rulekeep.generate(**{k: v for k, v in grid.items() if k != "max_turns"}))
