@@ -1,7 +1,7 @@
 """How long `rulekeep import` takes, and how that grows with the number of commits.
 
-Usage: python benchmarks/import_history.py [COMMITS ...]. Each commit adds, moves, edits, copies or deletes one
-to three files, among at most 2,000. Times are CPU seconds of the whole command, with git's.
+Usage: python benchmarks/import_history.py [COMMITS ...]. Each commit adds, moves, edits, copies or deletes
+one to three files, among at most 2,000. Times are CPU seconds of the whole command, with git's.
 """
 
 import resource
@@ -28,7 +28,8 @@ def commits(count: int) -> Iterator[str]:
         return f"M 100644 inline {path}\ndata {len(text)}\n{text}"
 
     for number in range(count):
-        yield f"commit refs/heads/main\ncommitter A <a@example.com> {number} +0000\ndata <<.\nStep {number}\n."
+        yield f"commit refs/heads/main\ncommitter A <a@example.com> {number} +0000"
+        yield f"data <<.\nStep {number}\n."
         for part in range(rng.randint(1, 3)):
             new, luck = f"pkg{rng.randrange(12)}/mod{rng.randrange(8)}/file{number}_{part}.py", rng.random()
             if not files or (luck < 0.35 and len(files) < MOST_FILES):

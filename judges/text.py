@@ -88,12 +88,16 @@ def _vote(answers: Sequence[str], reply: str, strict: bool, question: str, refer
 
 
 def _lists_more(goal: TextGoal, given: Hashable) -> bool:
-    """Whether a list of paths has the right ones and others too, and so holds the answer as a substring."""
+    """Whether a list of paths holds the answer only as a substring: it has others too, or a longer one."""
     right = value_of(goal.answer, goal.answer_kind)
     if not isinstance(given, tuple) or not isinstance(right, tuple):
         return False
-    listed = {path for item in given for path in item if re.fullmatch(r"\S+/\S+\w", path)}
-    return listed > {path for item in right for path in item}
+    wanted, listed = ({path for item in items for path in item} for items in (right, given))
+    # A real name can hold spaces and end in anything, so there its top folder shows that it is a path.
+    tops = tuple(path.partition("/")[0] + "/" for path in wanted)
+    others = [path for path in listed - wanted if path.startswith(tops) or re.fullmatch(r"\S+/\S+\w", path)]
+    longer = (re.match(rf"{re.escape(path)}[./+-]+\w", other) for path in wanted - listed for other in others)
+    return bool(others and wanted <= listed) or any(longer)
 
 
 def _values(goal: TextGoal) -> set[Hashable]:

@@ -189,7 +189,10 @@ DIALS = (
         fixed_on_resume=True,
     ),
     Dial(
-        "distractors", "chores, lookalikes and prose, with any shares: chores=1,prose=3.", kind=Mix, **_PROMPT
+        "distractors",
+        "chores, lookalikes, prose and trajectories, with any shares: chores=1,prose=3.",
+        kind=Mix,
+        **_PROMPT,
     ),
     Dial("mode", "logprob scores fixed options.", "chat", choices=("chat", "logprob"), **_PROMPT),
     Dial(

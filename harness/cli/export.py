@@ -20,6 +20,7 @@ from rulekeep.store.episode_files import read_episodes
 from rulekeep.store.export import export
 from rulekeep.store.reader import MANIFEST, RESULTS, open_run
 from rulekeep.tasks.dials import one_of
+from rulekeep.tasks.imported.dials import is_imported
 
 _ENDINGS = {"bundle": ".zip", "harbor": "-harbor", "atif": "-atif", "sft": "-sft.jsonl"}
 """Format -> what follows the run's name in the default --out."""
@@ -85,5 +86,7 @@ def _bundle(run: Path, out: Path) -> None:
         )
     if any(spec.haystack and not spec.needles for spec in bundle.manifest.cells.values()):
         print("The episodes quote your haystack. Publish them only if you may publish that text.")
+    if any(spec.trajectories or is_imported(spec) for spec in bundle.manifest.cells.values()):
+        print("The episodes quote your logs or your repository. Publish them only if you may publish that.")
     if redacted:
         print(f"Redacted {counted(redacted, 'secret')} in settings or transcripts.")

@@ -42,9 +42,10 @@ def command(
 ) -> None:
     """Make trace episodes from real history, for `rulekeep run --episodes FILE.jsonl`.
 
-    Nothing in SOURCE is changed or executed. The episodes show its paths and messages, but no file's content.
+    Nothing in SOURCE is changed or executed. The episodes show its paths and messages.
     """
     from rulekeep.config.grid import FORMS
+    from rulekeep.report.words import counted
     from rulekeep.store.episode_files import line_of, write_lines
     from rulekeep.tasks.counts import parse_count
     from rulekeep.tasks.dials import one_of
@@ -57,6 +58,8 @@ def command(
     tokens: Any = None if length is None else parse_count(length)
     if tokens is not None and not 1 <= tokens <= MAX_LENGTH:
         raise InputError(f"--length must be from 1 to {MAX_LENGTH:,}.")
+    if str(out) == "-":
+        raise InputError("--out needs the name of a file.")
     if (out := out.expanduser()).is_file() or out.is_dir():
         raise InputError(f"{out} exists, so it is kept. Give --out a new file.")
     seed = secrets.randbits(63) if seed is None else seed
@@ -66,14 +69,7 @@ def command(
     for remark, count in recording.remarks.items():
         print(printable(f"{remark}: {count:,}." if count else f"{remark}."))
     builder = ImportBuilder(recording, seed, form, tokens, searches)
-    episodes = builder.build(samples)
-    write_lines(out, map(line_of, episodes))
-    chosen = builder.questions[:samples]
-    depths = sorted(question.searches for question in chosen)
+    write_lines(out, map(line_of, builder.build(samples)))
     print(f"Source {builder.source}. Seed {seed}. Requests to choose from: {len(builder.questions):,}.")
-    print(f"Searches in a row that reach an answer: from {depths[0]} to {depths[-1]}.")
-    if easy := sum(not builder.misleading[question.ask] for question in chosen):
-        print(f"In {easy:,} of {samples:,}, names give the files away, so one search and a guess may do.")
-    print(
-        printable(f"Wrote {samples:,} episode{'s' * (samples != 1)} of {builder.length:,} tokens to {out}.")
-    )
+    print(*builder.remarks(samples), sep="\n")
+    print(printable(f"Wrote {counted(samples, 'episode')} of {builder.length:,} tokens to {out}."))

@@ -65,8 +65,8 @@ class ImportBuilder:
             self._survey = RealSurvey(self._trajectory, searches)
             self.questions = list(self._survey.questions())
         stream(self._label, "questions").shuffle(self.questions)
-        self.misleading = {question.ask: self._survey.misleading(question) for question in self.questions}
-        self.questions.sort(key=lambda question: -self.misleading[question.ask])
+        self._misleading = {question.ask: self._survey.misleading(question) for question in self.questions}
+        self.questions.sort(key=lambda question: -self._misleading[question.ask])
 
     def build(self, samples: int) -> Iterator[Episode]:
         """The hardest requests come first. The first episodes are the same for any `samples`."""
@@ -75,6 +75,16 @@ class ImportBuilder:
             spec, history, state_tokens = self._history()
         certifier = Certifier(spec, self._trajectory, self._survey, history, state_tokens)
         return (self._episode(spec, certifier, *each) for each in enumerate(self.questions[:samples]))
+
+    def remarks(self, samples: int) -> Iterator[str]:
+        """How hard the first requests are."""
+        chosen = self.questions[:samples]
+        depths = sorted(question.searches for question in chosen)
+        yield f"Searches in a row that reach an answer: from {depths[0]} to {depths[-1]}."
+        if easy := sum(not self._misleading[question.ask] for question in chosen):
+            yield f"In {easy:,} of {samples:,}, names give the files away, so one search and a guess may do."
+        if few := sum(map(self._survey.guessable, chosen)):
+            yield f"In {few:,} of {samples:,}, so few files are left that a blind guess may do."
 
     def _check_enough(self, samples: int) -> None:
         source, moves, found = self._recording.source, self._recording.counts["move"], len(self.questions)
@@ -117,7 +127,7 @@ class ImportBuilder:
         measured: dict[str, DialValue] = {
             "ask": question.ask.kind,
             "operations": self._survey.operations,
-            "misleading": self.misleading[question.ask],
+            "misleading": self._misleading[question.ask],
             "gap": request.key.certificate.gap,
         }
         return Episode(

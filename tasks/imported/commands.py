@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
+from rulekeep.sandbox.limits import MAX_COMMAND_BYTES
 from rulekeep.tasks.imported.turns import LoggedCall
 
 
@@ -73,7 +74,7 @@ def read_call(call: LoggedCall) -> list[Deed]:
         return _command(call, _script(arguments))
     if name == "apply_patch":
         deeds = list(_patch(arguments))
-    elif verb := "write" if arguments.get("command") == "create" else _TOOLS.get(name):
+    elif verb := _TOOLS.get("create" if arguments.get("command") == "create" else name):
         source, target = (_first(arguments, names) for names in (_SOURCES, _TARGETS))
         whole = source and (target or verb not in ("move", "copy"))
         deeds = [Deed(verb, source, target) if whole else UNREAD]
@@ -111,6 +112,8 @@ def _patch(arguments: dict[str, Any]) -> Iterator[Deed]:
 
 def _command(call: LoggedCall, script: str) -> list[Deed]:
     doubt = [UNREAD] * bool(_CHANGES.search(script)) + [LOST] * bool(re.search(r"\b(?:cd|pushd)\b", script))
+    if len(script) > MAX_COMMAND_BYTES:
+        return doubt
     lexer = shlex.shlex(_HERE_DOCUMENT.sub(r"\2", script).strip(), posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
     try:

@@ -33,7 +33,7 @@ _SETTINGS = {
 
 
 class NoRepository(InputError):
-    """The folder is not one that git tracks."""
+    """The folder is not known to be one that git tracks, so it may hold logs."""
 
 
 class _Git:
@@ -55,7 +55,7 @@ class _Git:
                     command, -1, None, stdin, subprocess.PIPE, stderr, cwd=self._folder, env=self._environment
                 )
             except OSError as error:
-                raise InputError(f"Cannot run git in {self._source}: {error}. Install git.") from error
+                raise NoRepository(f"Cannot run git in {self._source}: {error}. Install git.") from error
             with process:
                 assert process.stdout
                 try:
@@ -66,7 +66,9 @@ class _Git:
             stderr.seek(0)
             self.warnings = " ".join(stderr.read(1000).decode(errors="replace").split())
         if process.returncode:
-            kind = NoRepository if "not a git repository" in self.warnings else InputError
+            kind = (
+                NoRepository if "not a git repository" in self.warnings or not self.warnings else InputError
+            )
             raise kind(f"Git cannot read {self._source}: {self.warnings or 'it has no commits yet'}.")
 
     def output(self, *arguments: str, given: bytes = b"") -> bytes:

@@ -1,8 +1,10 @@
 """The requests that a real history can be asked. Its files move seldom, and mostly keep their names."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Set
 from itertools import takewhile
+from math import comb
+from posixpath import dirname
 
 from rulekeep.sandbox.tree import parents
 from rulekeep.tasks.trace.likeness import alike, words
@@ -22,6 +24,7 @@ class RealSurvey(Survey):
         self._trajectory, self._searches = trajectory, searches
         self._paths = [trail.path for trail in self.trails.values()]
         self._folders = {folder for path in self._paths for folder in parents(path)}
+        self._fullest = max(Counter(map(dirname, self._paths)).values(), default=0)
         self._with: dict[str, list[str]] = defaultdict(list)
         for path in self._paths:
             for word in words(path):
@@ -30,7 +33,7 @@ class RealSurvey(Survey):
     def misleading(self, question: Question) -> int:
         """After how many searches in a row a guess at the most similar file still goes wrong."""
         asked = {file.now for file in question.files}
-        return max(self._misleading(file, asked) for file in question.files)
+        return max(self._misleading(file, asked, question.ask.kind == "gather") for file in question.files)
 
     def state_tokens(self, count: Callable[[str], int]) -> int:
         """A bound on notes that give each file's path, its labels with its paths then, and its folders."""
@@ -48,21 +51,28 @@ class RealSurvey(Survey):
                 most = max(most, now)
         return most
 
+    def guessable(self, question: Question) -> bool:
+        """Whether so few files are left that picking some at random is too often right."""
+        return comb(len(self._paths), len(question.files)) < _CROWD
+
     def _hard(self, question: Question) -> bool:
-        kind, subject = question.ask
-        if kind != "gather":
-            return question.searches >= self._searches
-        left = any(file.now.rpartition("/")[0] != subject for file in question.files)
-        return left and subject in self._folders and question.searches >= self._searches
-
-    def _misleading(self, file: Followed, asked: Set[str]) -> int:
-        believed = list({hop.job: hop.after for hop in file.hops}.values())[:MOST_MISLEADING]
-        return len(list(takewhile(lambda path: self._misleads(path, file.now, asked), believed)))
-
-    def _misleads(self, believed: str, now: str, asked: Set[str]) -> bool:
-        if believed == now:
+        """A file has moved since, and the answer is not what the final tree alone would suggest."""
+        (kind, subject), asked = question.ask, {file.now for file in question.files}
+        places = {dirname(path) for path in asked}
+        if kind == "gather" and (places == {subject} or subject not in self._folders):
             return False
-        right, ties = alike(believed, now), set()
+        fullest = len(places) == 1 and len(asked) == self._fullest
+        return question.searches >= self._searches and not fullest
+
+    def _misleading(self, file: Followed, asked: Set[str], any_order: bool) -> int:
+        believed = list({hop.job: hop.after for hop in file.hops}.values())[:MOST_MISLEADING]
+        accepted = asked if any_order else {file.now}
+        return len(list(takewhile(lambda path: self._misleads(path, accepted, asked), believed)))
+
+    def _misleads(self, believed: str, accepted: Set[str], asked: Set[str]) -> bool:
+        if believed in accepted:
+            return False
+        right, ties = max(alike(believed, path) for path in accepted), set()
         for other in self._sharing(believed, right[0]):
             if other not in asked and (likeness := alike(believed, other)) >= right:
                 ties.add(other)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from posixpath import basename, commonpath, dirname, join, normpath, relpath, splitext
 
-from rulekeep.sandbox.tree import parents
+from rulekeep.sandbox.tree import parents, under
 from rulekeep.tasks.fs.journal import Operation
 from rulekeep.tasks.imported.commands import UNREAD, Deed, read_call
 from rulekeep.tasks.imported.logs import Logs
@@ -85,31 +85,32 @@ class _Session:
             return True
         if deed.verb == "write":
             return source in self._files.paths or self._arrive(source)
-        is_folder = source in self._files.folders
-        inside = self._files.under(source) if is_folder else [source]
-        if deed.verb == "delete":
-            self._folders.discard(source)
-            for path in filter(self._files.paths.__contains__, inside):
-                self._recording.do(Operation("delete", path))
-            return True
-        if not is_folder and (source in self._folders or not self._is_file(deed.source, source)):
+        inside = self._files.under(source) if source in self._files.folders else [source]
+        if deed.verb != "delete":
+            return self._transfer(deed, source, inside)
+        self._folders.discard(source)
+        for path in filter(self._files.paths.__contains__, inside):
+            self._recording.do(Operation("delete", path))
+        return True
+
+    def _transfer(self, deed: Deed, source: str, inside: Sequence[str]) -> bool:
+        """A move or a copy of a file, or of the files that are known to be `inside` a folder."""
+        files, target = self._files, self._target(deed, source)
+        known = source in files.paths or source in files.folders
+        if not known and (source in self._folders or not self._is_file(deed.source, source)):
             return False
-        if (target := self._target(deed, source)) is None:
+        if target is None or target == source or under(target, source) or under(source, target):
             return False
         pairs = [(path, target + path.removeprefix(source)) for path in inside]
-        if not all(
-            self._files.is_free(new) or (new in self._files.paths and new not in inside) for _, new in pairs
-        ):
+        if not all(new in files.paths or files.is_free(new) for _, new in pairs):
             return False
-        if f"{target}/".startswith(f"{source}/") or not (
-            is_folder or source in self._files.paths or self._arrive(source)
-        ):
+        if not (known or self._arrive(source)):
             return False
         self._folders.update(parents(target))
         if deed.verb == "move":
             self._folders.discard(source)
         for old, new in pairs:
-            if new in self._files.paths:
+            if new in files.paths:
                 self._recording.do(Operation("delete", new))
             self._recording.do(Operation("move" if deed.verb == "move" else "copy", old, new))
         return True

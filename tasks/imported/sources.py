@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.imported.git import NoRepository, read_repository
-from rulekeep.tasks.imported.logs import read_logs
+from rulekeep.tasks.imported.logs import SUFFIXES, read_logs
 from rulekeep.tasks.imported.recording import Recording
 from rulekeep.tasks.imported.sessions import record_logs
 
@@ -20,9 +20,13 @@ def read_source(
     why = ""
     if source.is_dir() and kind != "logs":
         try:
-            return read_repository(source, last, contents)
+            recording = read_repository(source, last, contents)
         except NoRepository as error:
             why = f"{error} "
+        else:
+            if not kind and all(path.lower().endswith(SUFFIXES) for path in recording.files.paths):
+                recording.remarks["This is the folder's git history. For logs in it, give --from logs"] = 0
+            return recording
     if kind == "git" or last or contents:
         raise InputError(
             f"{why}--from git, --last and --contents need a repository, and {source} is not one."

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 _ROLES = {"agent": "assistant", "developer": "system", "function": "tool", "human": "user"}
+_MOST_OPEN = 500
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -59,7 +60,9 @@ class _Reader:
             output, failed = message.get("output"), message.get("status") == "failed"
             self._result(message.get("call_id", message.get("id")), output, failed)
         elif kind.endswith("_call"):
-            given = next(filter(None, map(message.get, ("arguments", "action", "operation", "input"))), {})
+            given: Any = next(
+                filter(None, map(message.get, ("arguments", "action", "operation", "input"))), {}
+            )
             self._call(message.get("call_id"), message.get("name") or kind.removesuffix("_call"), given)
         elif role == "tool" or (acted and role == "user"):
             [call_id, *_] = message.get("tool_call_ids") or [message.get("tool_call_id")]
@@ -102,6 +105,7 @@ class _Reader:
         call = LoggedCall(str(name), arguments if isinstance(arguments, dict) else {}, self._folder)
         self.turns[-1].calls.append(call)
         self._open.append((call_id, call))
+        del self._open[:-_MOST_OPEN]
 
     def _result(self, call_id: Any, content: Any, failed: bool) -> None:
         """One that names no call belongs to the only call of the last turn, or to none."""

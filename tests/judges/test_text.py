@@ -346,3 +346,17 @@ pieces = st.sampled_from(
 def test_no_reply_passes_without_the_answer(reply, kind):
     verdict = verdict_on(reply, "5", kind)
     assert (verdict.status, verdict.strict) == ("failed", False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "status"),
+    [
+        ("depot/my docs/a (1)", "depot/my docs/a (1)", "passed"),
+        ("depot/my docs/a (1)", "depot/my docs/a (1); depot/my docs/b (2)", "failed"),
+        ("depot/a.h", "depot/a.h.in", "failed"),
+        ("depot/a", "depot/a/b", "failed"),
+        ("depot/a.h", "depot/a.h. That is all", "passed"),
+    ],
+)
+def test_a_real_path_is_not_found_inside_a_longer_answer(answer, reply, status):
+    assert verdict_on(f"【Answer】 {reply}", answer, "paths").status == status

@@ -11,10 +11,14 @@ from pathlib import Path
 import pytest
 
 from rulekeep.tasks.generate import build, builtin_library
+from rulekeep.tasks.imported.builder import ImportBuilder
+from rulekeep.tasks.imported.excerpts import logs_source
+from rulekeep.tasks.imported.sources import read_source
 from rulekeep.tasks.lines import from_line, to_line
 from rulekeep.tasks.spec import GENERATOR_VERSION, Spec
 
 GOLDEN = Path(__file__).parents[1] / "fixtures" / "digests" / f"generator-{GENERATOR_VERSION}.json"
+LOGS = GOLDEN.parents[1] / "logs"
 FORMS = {"fs": ("files", "shell", "text", "completion")} | dict.fromkeys(
     ("numeric", "string", "set"), ("text", "completion")
 )
@@ -45,6 +49,8 @@ CELLS = [
             ("text", {"moves": "named"}),
         ]
     ),
+    {"imported": "chat.jsonl"},
+    {"trajectories": "chat.jsonl", "length": 8000},
     {"cue": "latent", "length": 16_000},
     {"theme": "chinese", "form": "shell", "length": 8000},
     {"families": ["manifest", "sequence"], "task": "revision", "edits": 2, "form": "text", **NEAR},
@@ -62,6 +68,10 @@ CELLS = [
 
 
 def episodes(cell):
+    if "imported" in cell:
+        return list(ImportBuilder(read_source(LOGS / cell["imported"]), seed=1).build(2))
+    if "trajectories" in cell:
+        cell = cell | {"trajectories": logs_source(LOGS / cell["trajectories"])}
     once = cell.get("domain") == "latent" or "families" in cell
     return build(Spec(**cell), seed=1, index=0, queries=1 if once else 2)
 

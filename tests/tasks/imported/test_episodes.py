@@ -68,6 +68,19 @@ def test_every_request_is_derived_again_from_the_messages(source, form):
         assert not found.breaches and {"determined", "certificate", "length"} <= found.made
 
 
+def test_hard_requests_come_first_and_none_is_just_the_fullest_folder(tmp_path):
+    a, b, c, d, e = map(text, "abcde")
+    trees = [{"in/a": a, "in/b": b}, {"all/a": a, "all/b": b, "x/c": c, "y/d.md": d, "z/e.md": e}]
+    trees.append({"all/a": a, "all/b": b, "w/c": c, "v/other": d, "z/e.md": e})
+    builder = ImportBuilder(read_source(repository(tmp_path / "r", trees)), 1)
+    assert [[file.now for file in one.files] for one in builder.questions] == [
+        ["depot/work/v/other"],
+        ["depot/work/w/c"],
+    ]
+    assert [episode.dials["misleading"] for episode in builder.build(2)] == [1, 0]
+    assert "In 1 of 2, names give" in (said := " ".join(builder.remarks(2))) and "In 2 of 2, so few" in said
+
+
 def test_the_audit_notices_a_missing_job_and_a_false_certificate(source):
     [episode] = ImportBuilder(read_source(source), 1, "text").build(1)
     messages, (_, end) = episode.problem.messages, episode.key.evidence[0].messages
