@@ -11,7 +11,7 @@ from rulekeep.cli.flags import Settings, Text, flag, grid_flags, switch, with_fl
 from rulekeep.cli.run import arm_flags, pace_flags
 from rulekeep.limit.curve import MOST_EPISODES
 from rulekeep.limit.outcome import LIMIT_FILE, Outcome, outcomes
-from rulekeep.limit.plan import Wanted, plan_search
+from rulekeep.limit.plan import Wanted, asked_for, plan_search
 from rulekeep.limit.search import run_search
 from rulekeep.report.limit_section import aim, estimate, interval, number
 from rulekeep.report.page import write_report
@@ -37,7 +37,7 @@ def command(
         float | None, flag("RATIO", "Stop when the interval's ends are this close. Default 2.")
     ] = None,
     max_episodes: Annotated[
-        int, typer.Option(min=2, metavar="N", help="For each arm, resumes included.")
+        int, typer.Option(min=2, metavar="N", help="For each limit, resumes included.")
     ] = MOST_EPISODES,
     grid: Settings,
     arms: Settings,
@@ -70,7 +70,8 @@ def command(
     console.print(plain(f"\nWrote {folder / LIMIT_FILE}\nReport: {write_report(ended)}"), soft_wrap=True)
     for problem in ended.problems:
         say(console, problem, "red")
-    if undecided := [one for one in outcomes(ended) if one.limit.status == "undecided"]:
+    searched = (one for one in outcomes(ended) if asked_for(plan, one.ladder))
+    if undecided := [one for one in searched if one.limit.status == "undecided"]:
         flags = [f"--{name.replace('_', '-')}" + f"={v}" * (v is not True) for name, v in pace.items()]
         capped = any(one.scored >= max_episodes for one in undecided)
         flags += [f"--max-episodes={max_episodes * (1 + capped)}"] * (capped or max_episodes != MOST_EPISODES)
@@ -88,9 +89,10 @@ def _print_plan(plan: Plan, console: Console, most: int, dry_run: bool) -> None:
         f"{number(search.high)} for {aim(search)}, to within a factor of {search.precision:g}.",
     )
     paid = any(model.preset.hosted for model in plan.selection.suite.models)
+    ladders = [ladder for ladder in search.ladders if asked_for(plan, ladder)]
     if paid or dry_run:
         rows = []
-        for ladder in search.ladders:
+        for ladder in ladders:
             _, foot, *_ = cells = list(ladder.cells)
             for cell in dict.fromkeys([cells[0], foot, cells[len(cells) // 2], cells[-1]]):
                 load, value = plan.workloads[cell, ladder.model, ladder.scaffold], ladder.cells[cell]
@@ -107,8 +109,13 @@ def _print_plan(plan: Plan, console: Console, most: int, dry_run: bool) -> None:
     if paid and not (plan.options.max_cost or plan.options.max_tokens):
         say(
             console,
-            f"No budget: it may take {most:,} episodes an arm. --max-cost or --max-tokens sets one.",
+            f"No budget: it may take {most * len(ladders):,} episodes. --max-cost or --max-tokens sets one.",
             "yellow",
         )
+    for ladder in ladders:
+        values = [value for value in ladder.cells.values() if value >= search.low]
+        if (ends := (values[0], values[-1])) != (search.low, search.high):
+            name = f"{ladder.model} + {ladder.scaffold} ({ladder.title})"
+            say(console, f"{name} can be tested only from {' to '.join(map(number, ends))}.", "yellow")
     for remark in plan.selection.remarks():
         say(console, remark, "yellow")

@@ -10,6 +10,7 @@ from typing import Any
 
 from rulekeep.limit.curve import POOR_FIT, Curves, Fit, Limit, Threshold
 from rulekeep.report.accuracy import strict, verdict
+from rulekeep.report.scores import as_scored
 from rulekeep.store.manifest import Ladder, Search
 from rulekeep.store.reader import Run
 from rulekeep.store.result import Result
@@ -24,6 +25,7 @@ _curves = lru_cache(maxsize=4)(Curves)
 class Outcome:
     """Of one arm, on one kind of episode."""
 
+    run: Run
     search: Search
     ladder: Ladder
     results: Sequence[Result]
@@ -33,7 +35,7 @@ class Outcome:
         """A live episode is one draw, worth the share of its requests that passed."""
         marks: dict[float, list[float]] = defaultdict(list)
         for result in self.results:
-            passes = [mark for one in result.by_request() if (mark := _passed(one)) is not None]
+            passes = [mark for one in as_scored(self.run, result) if (mark := _passed(one)) is not None]
             if passes and result.status not in ("error", "overflow"):
                 marks[self.ladder.cells[result.cell]].append(fmean(passes) if result.requests else passes[0])
         return {value: (sum(own), len(own)) for value, own in sorted(marks.items())}
@@ -111,7 +113,7 @@ def outcomes(run: Run) -> list[Outcome]:
     if not (search := run.manifest.search):
         return []
     results = run.results()
-    return [Outcome(search, ladder, list(_on(ladder, results))) for ladder in search.ladders]
+    return [Outcome(run, search, ladder, list(_on(ladder, results))) for ladder in search.ladders]
 
 
 def _on(ladder: Ladder, results: Iterable[Result]) -> Iterable[Result]:

@@ -1,7 +1,7 @@
 """The plan of a search: a plan of every cell that it may choose, and a ladder of them for each arm."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,9 +71,26 @@ def plan_search(
     grids = [made for grid in selection.suite.grid for made in _grids(grid, search, values)]
     whole = validated(Suite, selection.suite.table() | {"grid": grids, "seed": selection.seed, "fit": False})
     plan = make_plan(whole, out, options, quick)
-    search = search.model_copy(update={"ladders": list(_ladders(plan, search, numeric[name], values))})
+    ladders = [*_set_aside(plan, search, before), *_ladders(plan, search, numeric[name], values)]
+    titles = _titles((plan.manifest.cells[[*one.cells][-1]] for one in ladders), name)
+    ladders = [one.model_copy(update={"title": title}) for one, title in zip(ladders, titles, strict=True)]
+    search = search.model_copy(update={"ladders": ladders})
     blocks = previous.blocks if previous else []
     return replace(plan, manifest=plan.manifest.model_copy(update={"search": search, "blocks": blocks}))
+
+
+def asked_for(plan: Plan, ladder: Ladder) -> bool:
+    """Whether this plan searches it. A resume that names one arm leaves the others as they are."""
+    _, *rungs = ladder.cells
+    return any((cell, ladder.model, ladder.scaffold) in plan.workloads for cell in rungs)
+
+
+def _set_aside(plan: Plan, search: Search, before: Search | None) -> Iterator[Ladder]:
+    """The earlier ladders that are not searched now. Their limits stay in the report."""
+    for old in before.ladders if before and before.base == search.base else ():
+        cells = {c: v for c, v in old.cells.items() if v == search.base or search.low <= v <= search.high}
+        if len(cells) > 1 and not asked_for(plan, kept := old.model_copy(update={"cells": cells})):
+            yield kept
 
 
 def _previous(out: str | None) -> Manifest | None:
@@ -143,17 +160,14 @@ def _ladders(plan: Plan, search: Search, dial: Dial, values: list[float]) -> Ite
         rungs = {_cell(spec, dial, value, library): value for value in values}
         if cell_id(spec) in rungs and len(rungs) > 1 and (spec.length or dial.name != "length"):
             kinds[next(iter(rungs))] = {_cell(spec, dial, search.base, library): search.base} | rungs
+    if not kinds and (skipped := plan.selection.skipped):
+        raise InputError(f"No value in the range can be built. At the last, {skipped[-1].reason}.")
     if not kinds:
         raise InputError(
             f"{dial.name} changes none of these episodes. {' '.join(plan.selection.notes)}".strip()
         )
-    shown = [
-        cell_dials(next(cells[cell] for cell in reversed(rungs) if cell in cells)) for rungs in kinds.values()
-    ]
-    varying = [name for name in shown[0] if name != dial.name and len({one.get(name) for one in shown}) > 1]
-    names = list(dict.fromkeys(["domain", "task", *varying]))
-    for dials, rungs in zip(shown, kinds.values(), strict=True):
-        title = describe(names, [dials.get(name) for name in names])
+    specs = (next(cells[cell] for cell in reversed(rungs) if cell in cells) for rungs in kinds.values())
+    for title, rungs in zip(_titles(specs, dial.name), kinds.values(), strict=True):
         for model, scaffold in dict.fromkeys(arm[1:] for arm in plan.workloads if arm[0] in rungs):
             loads = {cell: load for cell in rungs if (load := plan.workloads.get((cell, model, scaffold)))}
             held = {
@@ -166,6 +180,14 @@ def _ladders(plan: Plan, search: Search, dial: Dial, values: list[float]) -> Ite
                 cause = "".join(reasons) or "The model's window is too small for them."
                 raise InputError(f"{model} cannot run the base and the range of {title}. {cause}")
             yield Ladder(model=model, scaffold=scaffold, title=title, cells=held)
+
+
+def _titles(specs: Iterable[Spec], dial: str) -> list[str]:
+    shown = [*map(cell_dials, specs)]
+    others = dict.fromkeys(name for one in shown for name in one if name != dial)
+    varying = [name for name in others if len({one.get(name) for one in shown}) > 1]
+    names = list(dict.fromkeys(["domain", "task", *varying]))
+    return [describe(names, [dials.get(name) for name in names]) for dials in shown]
 
 
 def _cell(spec: Spec, dial: Dial, value: float, library: Library) -> str:

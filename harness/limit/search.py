@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rulekeep.limit.curve import OPENING
 from rulekeep.limit.outcome import LIMIT_FILE, Outcome, limit_record, outcomes
+from rulekeep.limit.plan import asked_for
 from rulekeep.runs.execution import Ended, execute
 from rulekeep.runs.plan import Plan
 from rulekeep.store.manifest import Block, Ladder, remaining
@@ -37,6 +38,7 @@ def run_search(
             cell=cell, model=ladder.model, scaffold=ladder.scaffold, samples=min(OPENING, max(1, most // 2))
         )
         for ladder in search.ladders
+        if asked_for(plan, ladder)
         for cell in islice(ladder.cells, 2)
     ]
     # A resume first finishes what was chosen before it.
@@ -66,7 +68,7 @@ def _next_round(plan: Plan, found: Sequence[Outcome], most: int) -> Iterator[Blo
     for block in plan.manifest.blocks:
         used[block.model, block.scaffold] = max(used[block.model, block.scaffold], block.samples)
     for one in found:
-        if not one.fit or one.limit.status != "undecided":
+        if not (one.fit and one.limit.status == "undecided" and asked_for(plan, one.ladder)):
             continue
         arm = model, scaffold = one.ladder.model, one.ladder.scaffold
         chosen = Counter(islice(one.fit.choices(prices(plan, one.ladder)), max(0, most - one.scored)))

@@ -207,10 +207,10 @@ def counting(run: Run) -> Iterator[Result]:
     """The result of each request that counts, one at a time: a large run's do not all fit in memory."""
     last = {result.slot: number for number, result in enumerate(run.rows())}
     rows = (row for number, row in enumerate(run.rows()) if last.get(row.slot) == number)
-    return (result for row in rows for result in _as_scored(run, row))
+    return (result for row in rows for result in as_scored(run, row))
 
 
-def _as_scored(run: Run, row: Result) -> Iterator[Result]:
+def as_scored(run: Run, row: Result) -> Iterator[Result]:
     """With no judge, the vote is left open on right answers alone. So the strict score stands for all."""
     for result in row.by_request():
         if run.manifest.judge is None and result.signals and result.signals.get("judge") is None:
@@ -228,7 +228,7 @@ def read_scores(run: Run) -> Scores:
     blocks = planned(block for block in run.manifest.blocks if not block.first)
     cells = run.manifest.cells
     plan = [(reader.settings(*slot), count * REQUESTS.of(cells[slot[0]])) for slot, count in blocks.items()]
-    attempts = {row.slot: [*map(reader.row, _as_scored(run, row))] for row in unbiased(run, run.rows())}
+    attempts = {row.slot: [*map(reader.row, as_scored(run, row))] for row in unbiased(run, run.rows())}
     rows = [row for own in attempts.values() for row in own]
     plan = [({n: v for n, v in dials.items() if n not in reader.drawn}, count) for dials, count in plan]
     return Scores(rows, plan)

@@ -6,7 +6,7 @@ import pytest
 import rulekeep
 from rulekeep.cli import main
 from rulekeep.report.scores import read_scores
-from support.runs import rows, solver
+from support.runs import rows, says, solver
 from support.server import Server
 
 QUICK = ["--domain=numeric", "--seed=1", "--workers=1"]
@@ -64,6 +64,38 @@ def test_the_range_ends_where_the_host_overflows(tmp_path, capsys):
     assert "could be tested only from 2k" in capsys.readouterr().out
 
 
+def test_with_no_judge_a_text_answer_counts_by_its_strict_score_as_in_the_table(tmp_path):
+    def negated(request, model=solver("numeric")):  # noqa: B008
+        return says(f"【Answer】 -{model.reply(request).message.content.split()[-1]}")
+
+    with Server(negated) as server:
+        flags = ["--range=2k:4k", "--model=compat/m", f"--base-url={server.url}", "--max-episodes=4"]
+        find(tmp_path, *QUICK, *flags)
+    assert "passed" in {row["status"] for row in rows(tmp_path)}  # By the vote.
+    assert [point["passed"] for point in limits(tmp_path)["arms"][0]["points"]] == [0, 0]
+
+
+@pytest.mark.slow
+def test_a_resume_that_names_other_episodes_or_arms_keeps_the_earlier_limits(tmp_path, capsys):
+    flags = ["--range=3k:6k", "--max-episodes=2", "--workers=1"]
+    find(tmp_path, *QUICK, *flags)
+    [first] = limits(tmp_path)["arms"]
+    find(tmp_path, *flags, "--max-episodes=4", "--model=builtin/noop")
+    assert limits(tmp_path)["arms"][0] == first and len(rows(tmp_path)) == 6
+    find(tmp_path, *flags, "--model=builtin/noop", "--domain=set")
+    assert [(arm["model"], arm["episodes"][:3], arm["scored"]) for arm in limits(tmp_path)["arms"]] == [
+        ("builtin/solver", "num", 2),
+        ("builtin/noop", "num", 4),
+        ("builtin/noop", "set", 2),
+    ]
+
+
+def test_what_lies_beyond_a_window_is_named_before_anything_is_paid(tmp_path, capsys):
+    flags = ["--range=2k:64k", "--model=openai/gpt-5.5", "--window=16k", "--max-output=1k", "--dry-run"]
+    assert find(tmp_path, *QUICK, *flags) == 0
+    assert "can be tested only from 2k to 11k" in " ".join(capsys.readouterr().out.split())
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -73,6 +105,7 @@ def test_the_range_ends_where_the_host_overflows(tmp_path, capsys):
         (["--dial=theme", "--range=1:2"], "numeric dial"),
         (["--dial=depth", "--range=1:900"], "goes from 1 to 200"),
         (["--dial=depth", "--range=1:9", "--task=retention"], "depth changes none"),
+        (["--range=10:100"], "No value in the range can be built.*needs"),
         (["--range=8k:1M", "--length=8k"], "Leave out --length"),
         (["--range=8k:1M", "--trials=2"], "each is a new draw"),
         (["--range=8k:1M", "--threshold=85"], "from 0.05 to 0.95"),
