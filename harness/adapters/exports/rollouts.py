@@ -8,6 +8,7 @@ from rulekeep.adapters.exports.atif import Part, trajectory
 from rulekeep.adapters.exports.writing import Inexpressible, Written, new_file, new_folder, write_each
 from rulekeep.agents.conversation import as_history
 from rulekeep.chat import sendable
+from rulekeep.report.scores import as_scored
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.protocol import ToolSpec
 from rulekeep.store.reader import Run
@@ -28,7 +29,8 @@ def write_atif(run: Run, out: Path) -> Written:
         tools, parts = _attempt(run, result)
         document = trajectory(parts, tools, model_name=result.model)
         document["session_id"] = name = f"{number:04}-{result.domain}-{result.task}"
-        document["extra"] = result.model_dump(mode="json", include=_RECORDED)
+        scored = result if result.requests else next(as_scored(run, result))
+        document["extra"] = scored.model_dump(mode="json", include=_RECORDED)
         if result.requests:
             document["extra"]["requests"] = [
                 one.model_dump(mode="json", include=_RECORDED) for one in result.requests
@@ -57,7 +59,7 @@ def write_sft(run: Run, out: Path) -> Written:
         if result.delivery not in _WHOLE_HISTORY:
             raise Inexpressible(f"the agent saw the history as {result.delivery}, and not as this chat")
         right = [
-            one.status == "passed" and bool(one.strict or not one.signals) for one in result.by_request()
+            one.status == "passed" and bool(one.strict or not one.signals) for one in as_scored(run, result)
         ]
         if not any(right):
             raise Inexpressible("the vote passed it, but its final answer is not strictly right")
@@ -71,7 +73,7 @@ def write_sft(run: Run, out: Path) -> Written:
         add(redactor.stored(json.dumps({"messages": messages, **tools}).encode()) + b"\n")
 
     passed = [
-        result for result in run.results() if any(one.status == "passed" for one in result.by_request())
+        result for result in run.results() if any(one.status == "passed" for one in as_scored(run, result))
     ]
     if not passed:
         raise InputError(f"No attempt in {run.path} passed, so there is nothing to learn from.")

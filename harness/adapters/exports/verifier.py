@@ -34,8 +34,8 @@ def _tree(key: dict[str, Any], workspace: Path) -> float:
 
 def _answer(key: dict[str, Any], workspace: Path) -> float:
     file, kind = workspace / ANSWER, key["answer_kind"]
-    if not file.is_file() or file.stat().st_size > MAX_ANSWER_BYTES:
-        print(f"{ANSWER} is missing, or has over {MAX_ANSWER_BYTES:,} bytes.")
+    if file.is_symlink() or not file.is_file() or file.stat().st_size > MAX_ANSWER_BYTES:
+        print(f"{ANSWER} is missing, is a link, or has over {MAX_ANSWER_BYTES:,} bytes.")
         return 0.0
     reply = visible(file.read_text(encoding="utf-8-sig", errors="replace"))
     given = final_value(reply, kind, key["answers"] + key["foils"])

@@ -13,6 +13,7 @@ from rulekeep.adapters.exports import harbor, verifier
 from rulekeep.adapters.exports.atif import trajectory
 from rulekeep.cli import main
 from support.episodes import episode
+from support.saved import TEXT, attempts, save_run
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,25 @@ def test_sft_holds_the_passing_chats_and_names_what_it_cannot_hold(run, tmp_path
     assert weights == [{0}, {1}] and chat["tools"]
     said = capsys.readouterr().out
     assert "as recent messages" in said and "(builtin/solver, window" in said
+
+
+def test_with_no_judge_exports_go_by_the_strict_score_as_the_table_does(tmp_path):
+    source = str(save_run(tmp_path / "run", attempts("UL", spec=TEXT)).path)
+    for kind in ("sft", "atif"):
+        assert main(["export", source, "--format", kind, "--out", str(tmp_path / kind)]) == 0
+    assert json.loads((tmp_path / "sft").read_text())["messages"][-1]["content"] == "5"
+    documents = [json.loads(path.read_text()) for path in sorted((tmp_path / "atif").iterdir())]
+    assert [one["extra"]["status"] for one in documents] == ["passed", "failed"]
+
+
+def test_the_verifier_follows_no_link_out_of_the_workspace(tmp_path):
+    key, workspace, reward = tmp_path / "key.json", tmp_path / "workspace", tmp_path / "reward"
+    key.write_text(json.dumps({"answers": ["5"], "answer_kind": "number", "foils": []}))
+    (tmp_path / "secret").write_text("5")
+    workspace.mkdir()
+    (workspace / verifier.ANSWER).symlink_to(tmp_path / "secret")
+    verifier.main(key, workspace, reward)
+    assert float(reward.read_text()) == 0
 
 
 def test_atif_holds_every_attempt_with_the_history_as_copied_context(run, tmp_path):
