@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from rulekeep.agents.models.settings import MAY_CHANGE_ON_RESUME
 from rulekeep.report.accuracy import by_episode, strict
 from rulekeep.report.labels import describe
 from rulekeep.report.paired import Difference, corrected, difference, pairs_of, unpaired
@@ -18,6 +19,7 @@ def one_study(runs: Sequence[Run], scores: Sequence[Scores]) -> Scores:
         raise InputError(
             f"These runs are of the generators {sorted(generators)}, so more than a dial differs."
         )
+    _refuse_other_settings(runs)
     found = {(arm.model, arm.scaffold): arm for arm in everything.arms}.values()
     arms = {arm.label: arm._replace(position=n, name=arm.name_among(found)) for n, arm in enumerate(found)}
     if len({(row.dials["arm"].label, row.delivery) for row in everything.rows}) > len(arms):
@@ -25,6 +27,18 @@ def one_study(runs: Sequence[Run], scores: Sequence[Scores]) -> Scores:
             "An arm has results of several deliveries, so more than a dial differs. Name fewer runs."
         )
     return joined([part.with_arms({arm: arms[arm.label] for arm in part.arms}) for part in scores])
+
+
+def _refuse_other_settings(runs: Sequence[Run]) -> None:
+    """The window may differ, since longer episodes need a larger one."""
+    seen: dict[tuple[str, str], object] = {}
+    for run in runs:
+        for label, settings in (*run.manifest.models.items(), *run.manifest.scaffolds.items()):
+            for name in sorted(settings.keys() - MAY_CHANGE_ON_RESUME - {"window"}):
+                if seen.setdefault((label, name), settings[name]) != settings[name]:
+                    raise InputError(
+                        f"The runs differ in the {name} of {label}, and not only in a dial. Name fewer runs."
+                    )
 
 
 def compare_across(

@@ -8,7 +8,7 @@ from rulekeep.report.accuracy import strict_or_overflow
 from rulekeep.report.across import compare_across, one_study
 from rulekeep.report.labels import check_dials, describe, main_dials
 from rulekeep.report.paired import Difference, differences
-from rulekeep.report.scores import Dials, Row, Scores, Source, joined, opened, read_scores
+from rulekeep.report.scores import ARM_DIALS, Dials, Row, Scores, Source, joined, opened, read_scores
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.store.reader import Run
 from rulekeep.tasks.spec import Spec
@@ -50,6 +50,8 @@ def compare(
     main = main_dials(everything.where(condition=condition.lower()) if condition else everything)
     within = {name: value for name, value in main.items() if name not in by}
     if across:
+        if across.strip().lower() in ARM_DIALS:
+            raise InputError("Models and scaffolds are what is compared by default. Leave out --across.")
         dial, *more = check_dials(everything, across) or [""]
         if more or not dial or dial in by:
             raise InputError("--across takes one dial, which is not in --by as well.")

@@ -88,6 +88,18 @@ def test_variants_pair_by_question_even_in_separate_runs(tmp_path):
     assert "latent beats distractor" in said(print_comparison, comparison)
 
 
+def test_an_ablation_refuses_an_arm_whose_settings_differ_between_runs(tmp_path):
+    def saved(name, variant, **settings):
+        return save_run(tmp_path / name, latent("PF", variant=variant), models={"m": settings})
+
+    plain = saved("a", "latent", temperature=0, timeout=10)
+    assert compare(plain, saved("b", "distractor", temperature=0, timeout=99), across="variant").differences
+    with pytest.raises(InputError, match="differ in the temperature of m"):
+        compare(plain, saved("c", "distractor", temperature=1), across="variant")
+    with pytest.raises(InputError, match="Leave out --across"):
+        compare(plain, across="model")
+
+
 def test_depths_have_other_rules_so_they_are_unpaired_and_kept_to_the_lengths_of_both(tmp_path):
     cells = [(2, 8000, "P" * 12), (2, 64_000, "F" * 12), (5, 8000, "PPP" + "F" * 9)]
     tried = [
