@@ -1,6 +1,7 @@
 """What the relay needs of each protocol that it serves."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 from uuid import uuid4
@@ -108,6 +109,15 @@ def for_any_host(prompt: Prompt, tool_choice: object = None) -> Prompt:
         demands.append(f"Give your final reply as one JSON object, with nothing else.{schema}")
     opening = [*prompt.messages[:start], *(Message("system", demand) for demand in demands)]
     return prompt._replace(messages=opening + rest)
+
+
+def without_noise(prompt: Prompt, noise: re.Pattern[str]) -> Prompt:
+    """A checkpoint answers only the same prompt, so a random id in a result would cost every later turn."""
+    messages = [
+        one._replace(content=noise.sub("", one.content)) if one.role == "tool" else one
+        for one in prompt.messages
+    ]
+    return prompt._replace(messages=messages)
 
 
 def _reminder(text: str) -> Message:

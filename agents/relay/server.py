@@ -2,11 +2,12 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 
 from rulekeep.agents.models.wire import Json
 from rulekeep.agents.relay import chat, embeddings, messages, responses
-from rulekeep.agents.relay.dialect import MALFORMED, Dialect, Unsupported, for_any_host
+from rulekeep.agents.relay.dialect import MALFORMED, Dialect, Unsupported, for_any_host, without_noise
 from rulekeep.agents.relay.turns import TooLong, Turns
 from rulekeep.agents.session import Session
 from rulekeep.sandbox.container.programs import Response
@@ -29,9 +30,15 @@ _DIALECTS: Mapping[str, Dialect] = {
 class Relay:
     """Serves one attempt. Whatever model the program names, the session's answers."""
 
-    def __init__(self, session: Session, compaction: str | None = None, embedder: str | None = None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        compaction: str | None = None,
+        embedder: str | None = None,
+        noise: re.Pattern[str] | None = None,
+    ) -> None:
         self.turns = Turns(session, compaction)
-        self._embedder = embedder
+        self._embedder, self._noise = embedder, noise
         self.begin(session)
 
     def begin(self, session: Session) -> None:
@@ -57,6 +64,7 @@ class Relay:
                 return self._lack(route)
             dialect, body = _DIALECTS[route], json.loads(text)
             prompt = for_any_host(dialect.read(body), body.get("tool_choice"))
+            prompt = without_noise(prompt, self._noise) if self._noise else prompt
         except MALFORMED as error:
             return self._refuse(error)
         try:

@@ -60,11 +60,16 @@ def open_scaffold(settings: ScaffoldSettings, known: Mapping[str, ScaffoldFactor
     try:
         scaffold = factory(**settings.options)
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        faults = "; ".join(_fault(one["loc"], one["msg"]) for one in error.errors())
         raise InputError(f"Bad settings for the scaffold {settings.name!r}. {faults}.") from error
     if isinstance(scaffold, LibraryMemory):
         scaffold.library()
     return scaffold
+
+
+def _fault(place: tuple[int | str, ...], message: str) -> str:
+    cause = message.removeprefix("Value error, ").rstrip(".")
+    return f"{'.'.join(map(str, place))}: {cause}" if place else cause
 
 
 def _check_names(settings: ScaffoldSettings, parameters: Mapping[str, inspect.Parameter]) -> None:

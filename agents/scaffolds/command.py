@@ -1,5 +1,6 @@
 """An agent program, run inside the episode's container."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
@@ -46,6 +47,8 @@ class Command(Record):
     seed_command: Script | None = None
     compaction: str | None = Field(None, min_length=8)
     """A phrase of the prompt in which it asks for a summary of its conversation."""
+    noise: re.Pattern[str] | None = None
+    """What differs in its tool results from run to run. The model gets them without it, so they replay."""
     overhead: Size | None = None
     """The tokens of its own instructions and tools."""
     version_command: Script | None = None

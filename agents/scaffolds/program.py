@@ -25,7 +25,7 @@ _VERSION = re.compile(r"\d+(?:\.\d+)+\S*")
 class Program:
     def __init__(self, settings: "Command", session: Session, host: ProgramHost) -> None:
         self.settings, self.session, self._host = settings, session, host
-        self.relay = Relay(session, settings.compaction, settings.embedder)
+        self.relay = Relay(session, settings.compaction, settings.embedder, settings.noise)
         self.activity = self.relay.turns.activity
         self.asked: int | None = None
         """How many messages of the history came before the last request that it was put."""

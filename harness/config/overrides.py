@@ -92,8 +92,7 @@ def _models(suite: Suite, given: Table) -> list[ModelSettings]:
     chosen = _chosen(given.get("model", suite.models), {model.label: model for model in suite.models})
     tables = [_model_table(one) for one in chosen]
     shared = {name: given[name] for name in _OF_MODELS & given.keys()}
-    if "=" in str(shared.get("window")):
-        tables = _with_windows(tables, shared.pop("window"))
+    windows = shared.pop("window") if "=" in str(shared.get("window")) else None
     shared |= {name: parse_count(shared[name]) for name in ("window", "max_output") if name in shared}
     # The address of a local server must not receive the key of a vendor that it is compared with.
     local = any(_provider(table) in _SELF_HOSTED for table in tables)
@@ -101,6 +100,8 @@ def _models(suite: Suite, given: Table) -> list[ModelSettings]:
     tables = [
         table | (elsewhere if local and _provider(table) not in _SELF_HOSTED else shared) for table in tables
     ]
+    if windows:
+        tables = _with_windows(tables, windows)
     if suite.decoding:
         tables = [suite.decoding.defaults(table) | table for table in tables]
     return [validated(ModelSettings, table) for table in tables]

@@ -29,6 +29,7 @@ from rulekeep.tasks.fs.calls import as_shell
 from rulekeep.tasks.key import Evidence
 from rulekeep.tasks.messages import transcript
 from support.hosted_solver import hosted_solver
+from support.runs import run_tiny
 from support.sandboxes import container
 from support.scripted import EVIDENCE, Responder, Scripted, call, drafts
 from support.server import PROTOCOLS, Server
@@ -251,6 +252,18 @@ def test_a_history_of_file_tools_is_shown_as_the_commands_that_its_shell_form_ho
         assert transcript(map(tool.ours, tool.own(shell))) == transcript(shell)
 
 
+@pytest.mark.slow
+@pytest.mark.docker
+def test_codex_goes_on_from_its_last_reply(tmp_path):
+    preset("codex")
+    with Server(InAgent(hosted_solver(form="shell")), faults=[None, None, "401"]) as server:
+        for complete in (False, True):
+            run = run_tiny(tmp_path, server.settings(MESSAGES), domain="fs", scaffold="codex", samples=1)
+            assert run.complete == complete
+    [result] = run.results()
+    assert (result.status, result.reused_replies, len(server.usages)) == ("passed", 2, result.turns)
+
+
 def test_a_dry_run_prices_a_preset_and_admits_that_it_cannot_price_another_program(capsys):
     dry = ["run", "--dry-run", "--length", "8k", "--samples", "1", "--workers", "1", "--model", MESSAGES]
     assert main([*dry, "--scaffold", "codex"]) == 0
@@ -264,7 +277,7 @@ def test_a_dry_run_prices_a_preset_and_admits_that_it_cannot_price_another_progr
     [
         ("", "is not a preset"),
         ("command = ", "not valid TOML"),
-        ('\ufeffCommand = "a"\r\nHistory = "native"\r\n', "needs a seed_command"),
+        ('\ufeffCommand = "a"\r\nHistory = "native"\r\n', "'. history=native needs a seed_command"),
         ('command = "a"\nkeep-bytes = "4k"', "needs history=jobs"),
         ('command = "a"\nimgae = "b"', "image"),
         ('command = "a"', "nothing to build"),

@@ -114,6 +114,12 @@ def test_a_dry_run_says_which_long_chains_it_left_in_doubt(capsys):
     assert "Cells in doubt: 1, such as numeric composition, depth 20, 5,000 tokens" in capsys.readouterr().out
 
 
+def test_models_at_one_address_each_get_their_window():
+    given = {"model": "compat/a,compat/b", "window": "compat/a=128k,compat/b=1M"}
+    plan = rulekeep.plan(**TINY, **given, base_url="http://127.0.0.1:9/v1")
+    assert [model.window for model in plan.selection.suite.models] == [128_000, 1_000_000]
+
+
 def test_a_window_for_a_model_that_is_not_in_the_run_is_refused():
     with pytest.raises(InputError, match="model in --window"):
         rulekeep.plan(**TINY, window="nobody=8k")
