@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 from rulekeep.cli.flags import Settings, Text, flag, grid_flags, switch, with_flags
-from rulekeep.cli.run import arm_flags, pace_flags
+from rulekeep.cli.run import arm_flags, confirm_no_budget, pace_flags
 from rulekeep.limit.curve import MOST_EPISODES
 from rulekeep.limit.outcome import LIMIT_FILE, Outcome, outcomes
 from rulekeep.limit.plan import Wanted, asked_for, plan_search
@@ -17,7 +17,8 @@ from rulekeep.report.limit_section import aim, estimate, interval, number
 from rulekeep.report.page import write_report
 from rulekeep.report.table import print_limits
 from rulekeep.report.terminal import plain, print_table, say
-from rulekeep.report.words import dollars, short_count
+from rulekeep.report.words import amount, dollars, short_count
+from rulekeep.runs.budget_stop import lifted
 from rulekeep.runs.display import lasting_console
 from rulekeep.runs.execution import default_folder
 from rulekeep.runs.plan import Plan
@@ -57,6 +58,10 @@ def command(
     _print_plan(plan, console, max_episodes, dry_run)
     if dry_run:
         return
+    if lifted(plan):
+        spent = amount(plan.spent.cost) if plan.spent.cost else f"{plan.spent.tokens:,} tokens"
+        say(console, f"A budget stopped this search, and now it has none. It has spent {spent}.", "yellow")
+        confirm_no_budget()
     folder = plan.out or default_folder("limit")
     say(console, f"{'Resuming' if plan.previous else 'Writing to'} {folder}")
 

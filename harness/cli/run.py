@@ -102,9 +102,8 @@ def command(
     print_plan(planned, console, dry_run)
     if dry_run:
         return
-    at_a_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
-    if unlimited_resume(planned) and at_a_terminal and not typer.confirm("Go on with no budget?"):
-        raise typer.Exit(1)
+    if unlimited_resume(planned):
+        confirm_no_budget()
     with show_progress(planned, folder, console) as watch:
         ended = execute(planned, folder, watch)
     flags = [
@@ -112,3 +111,9 @@ def command(
     ]
     print_ending(ended, console, flags)
     raise typer.Exit(0 if ended.complete else 1)
+
+
+def confirm_no_budget() -> None:
+    at_a_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
+    if at_a_terminal and not typer.confirm("Go on with no budget?"):
+        raise typer.Exit(1)

@@ -18,10 +18,15 @@ def mark(folder: Path, reason: str | None) -> None:
             (folder / MARKER).unlink()
 
 
+def lifted(plan: Plan) -> bool:
+    """Whether a budget stopped its run, and the plan has none."""
+    limited = plan.options.max_cost or plan.options.max_tokens
+    return bool(not limited and plan.out and (plan.out / MARKER).exists())
+
+
 def unlimited_resume(plan: Plan) -> str | None:
     """The warning for a plan that would spend on, past the budget that stopped its run."""
-    limited = plan.options.max_cost or plan.options.max_tokens
-    if limited or not (plan.left and plan.out and (plan.out / MARKER).exists()):
+    if not (plan.left and lifted(plan)):
         return None
     estimates, spent = plan.estimates().values(), f"{plan.spent.tokens:,} tokens"
     rest = f"{sum(one.tokens for one in estimates):,} tokens"

@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 
 import pytest
 
@@ -39,6 +40,16 @@ def test_a_search_stops_at_its_budget_resumes_and_leaves_the_table_unbiased(tmp_
     assert main(["report", str(tmp_path)]) == 0 and "16 of 16 scored" in capsys.readouterr().out
     assert rulekeep.run(out=tmp_path, workers=1, report=False).complete
     assert find(tmp_path, "--workers=1") == 0 and len(rows(tmp_path)) == len(results)
+
+
+def test_a_resume_without_the_budget_that_stopped_it_asks_first(tmp_path, capsys, monkeypatch):
+    assert find(tmp_path, *QUICK, "--range=2k:4k", "--max-tokens=3k") == 1
+    before = rows(tmp_path)
+    for stream in (sys.stdin, sys.stdout):
+        monkeypatch.setattr(stream, "isatty", lambda: True, raising=False)
+    monkeypatch.setattr("typer.confirm", lambda question: False)
+    assert find(tmp_path, "--workers=1") == 1 and rows(tmp_path) == before
+    assert "A budget stopped this search" in capsys.readouterr().out
 
 
 def test_any_numeric_dial_is_searched_for_each_arm(tmp_path):
