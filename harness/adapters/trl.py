@@ -38,7 +38,8 @@ def grpo_arguments(
     tools = _shared_tools(kept)
     # TRL counts the turns, with `max_tool_calling_iterations`. Here every call comes as a message of its own.
     opened = partial(Environment, sandbox=sandbox, image=image, reward=reward, max_turns=sys.maxsize)
-    opened(kept[0])  # Bad settings are refused now, and not after the model has loaded.
+    with opened(kept[0]) as trial:
+        trial.reset()  # Bad settings are refused now, and not after the model has loaded.
     methods = {tool.name: _method(tool) for tool in tools}
     attempt = partial(type("Attempt", (_Attempt,), methods), kept, opened)
 

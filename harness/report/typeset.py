@@ -1,5 +1,6 @@
 """Charts drawn for print with Matplotlib, and tables as LaTeX."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
@@ -37,18 +38,23 @@ _ESCAPES = str.maketrans(
 )
 
 
+def _escaped(text: str) -> str:
+    """Two hyphens, as in a flag or a cached model's name, would be set as one dash."""
+    return re.sub("-(?=-)", "-{}", text.translate(_ESCAPES))
+
+
 def latex(table: Table, notes: Sequence[str] = ()) -> str:
     """It needs the package booktabs. Shaded cells are set in italics, which needs no other."""
 
     def line(cells: Sequence[str], number: int = -1) -> str:
-        texts = (cell.translate(_ESCAPES) for cell in cells)
+        texts = map(_escaped, cells)
         marked = (f"\\textit{{{t}}}" if (number, n) in table.shaded else t for n, t in enumerate(texts))
         return " & ".join(marked) + " \\\\"
 
     caption = " ".join(filter(None, [f"{table.title}.", table.note, *notes]))
     return "\n".join(
         [
-            *("\\begin{table}", "\\centering\\small", f"\\caption{{{caption.translate(_ESCAPES)}}}"),
+            *("\\begin{table}", "\\centering\\small", f"\\caption{{{_escaped(caption)}}}"),
             f"\\begin{{tabular}}{{{'l' * table.words}{'r' * (len(table.heads) - table.words)}}}",
             *("\\toprule", line(table.heads), "\\midrule"),
             *(line(row, number) for number, row in enumerate(table.rows)),

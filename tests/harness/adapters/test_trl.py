@@ -74,3 +74,8 @@ def test_a_fault_of_the_sandbox_is_raised_and_is_no_reward(monkeypatch):
     attempt.list_directory(path=".")
     with pytest.raises(SandboxError, match="went away"):
         arguments["reward_funcs"](completions=[[{"content": ""}]], episode=[0], environments=[attempt])
+
+
+def test_a_shell_without_a_container_is_refused_before_training():
+    with pytest.raises(InputError, match="docker"):
+        grpo_arguments([episode(form="shell")])

@@ -8,11 +8,13 @@ import pytest
 
 from rulekeep import InputError, compare
 from rulekeep.cli import main
+from rulekeep.report.charts import Table
 from rulekeep.report.compare_view import print_comparison
 from rulekeep.report.leaderboard import leaderboard
 from rulekeep.report.leaderboard_view import print_leaderboard
 from rulekeep.report.stats import independent_difference, score_interval
 from rulekeep.report.table import print_summary
+from rulekeep.report.typeset import latex
 from rulekeep.tasks.spec import Spec
 from support.saved import attempts, every_section, printed, save_run, three_runs
 
@@ -159,3 +161,7 @@ def test_the_papers_figures_are_svg_and_pdf_with_names_as_text(tmp_path):
     assert main(["figures", str(save_run(tmp_path / "run", tried).path), "--out", str(tmp_path)]) == 0
     assert {f"_{NAME}", "32k"} <= set(ElementTree.parse(tmp_path / "drop.svg").getroot().itertext())
     assert (tmp_path / "accuracy-by-length.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_latex_keeps_the_hyphens_of_a_name():
+    assert "org-{}-model & - " in latex(Table("", ["arm", "8k"], [["org--model", "-"]], words=1))
