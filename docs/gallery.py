@@ -66,7 +66,7 @@ def actions(family: FileFamily) -> list[str]:
     samples = BY_MEANING if by_meaning else SINGLES
     groups = [RELATIVES[family.relatives]] if family.relatives else [[path] for path in samples]
     if family.name == "collision":
-        groups = [TAKEN[:2], TAKEN[::2]]
+        groups = [TAKEN]
     rows = []
     for variant in spread([v for v in variants if any(fates(Action(family, v), g) for g in groups)]):
         turn = len(rows) % len(groups)

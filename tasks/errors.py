@@ -1,4 +1,4 @@
-"""The two ways in which valid settings can still yield no episode."""
+"""The ways in which valid settings can still yield no episode."""
 
 from rulekeep.sandbox.errors import InputError
 
@@ -29,3 +29,14 @@ class SearchFailed(InputError):
             f"Cannot build an episode that keeps the guarantee {self.guarantee!r}: {self.cause}. "
             "Allow more families, or lower --depth, --edits or --complexity."
         )
+
+
+class Unbuildable(SearchFailed):
+    """No settings could help, since the fault is in a plug-in. The cause names its method."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__("determined", cause)
+        self.args = (cause,)
+
+    def __str__(self) -> str:
+        return f"No episode can be built: {self.cause}."

@@ -10,7 +10,7 @@ from itertools import islice
 from random import Random
 from typing import Any, TypeVar
 
-from rulekeep.tasks.errors import SearchFailed
+from rulekeep.tasks.errors import Unbuildable
 from rulekeep.tasks.fs.bounds import LARGEST_GROUP, admits, untidy
 from rulekeep.tasks.fs.catalogue import LOOKS
 from rulekeep.tasks.fs.effects import NUMBER
@@ -32,13 +32,6 @@ _FEWEST = 3
 """Groups that a lesson needs to see changed."""
 
 
-class Unbuildable(SearchFailed):
-    """No settings could help, since the fault is in a plug-in."""
-
-    def __str__(self) -> str:
-        return f"No episode can be built: {self.cause}."
-
-
 class _Fault(Exception):
     """Begins with the name of one of the part's own members."""
 
@@ -54,7 +47,7 @@ def vet(part: Part, themes: tuple[Theme, ...]) -> None:
             faults.append(fault)
     except _Fault as error:
         faults = [str(error)]
-    raise Unbuildable("determined", f"{type(part).__name__}.{faults[0]}")
+    raise Unbuildable(f"{type(part).__name__}.{faults[0]}")
 
 
 def _hopeless(part: Part, theme: Theme) -> str | None:

@@ -17,6 +17,7 @@ from rulekeep.tasks.symbolic.pools import Shape, pool
 from rulekeep.tasks.symbolic.read_passages import OperatorReading
 from rulekeep.tasks.symbolic.steps import V
 from rulekeep.tasks.symbolic.values import Values
+from rulekeep.tasks.symbolic.vetting import vet
 from rulekeep.tasks.symbolic.world import OperatorWorld
 
 
@@ -33,6 +34,8 @@ class SymbolicDomain(Generic[V]):
     def resolve(self, spec: Spec, families: Sequence[Family]) -> Spec:
         if spec.cue != "name":
             raise InputError(f"The {self.name} domain asks for operators by name. Use --cue latent with fs.")
+        for family in operator_families(families):
+            vet(family, self.values)
         shape = _asked_shape(spec)
         if not pool(self._catalogue(spec, families), spec.families, shape).entries:
             raise InputError(

@@ -18,6 +18,10 @@ ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "triage-plugin"
 PAGE = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))
+SHORT = {
+    "sequence.py": "tasks/fs/office",
+    **dict.fromkeys(["conditions.py", "bakery.py", "relapse.py"], "examples"),
+}
 COMMANDS = re.findall(r"^rulekeep (.+)$", PAGE, re.MULTILINE)
 
 
@@ -27,7 +31,9 @@ def one_process(monkeypatch):
 
 
 def test_the_tutorial_shows_the_example_package_which_is_short():
-    assert {"office.toml", "triage.py", "test_triage.py", "extras.py"} == FILES.keys()
+    assert {"office.toml", "triage.py", "test_triage.py", "extras.py", *SHORT} == FILES.keys()
+    for name, folder in SHORT.items():
+        assert FILES[name] == (ROOT / folder / name).read_text(encoding="utf-8")
     for name in ("triage.py", "test_triage.py"):
         assert FILES[name] == (EXAMPLE / name).read_text(encoding="utf-8")
     assert len(FILES["triage.py"].splitlines()) <= 30
