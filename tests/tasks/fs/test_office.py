@@ -181,7 +181,8 @@ def test_a_counter_is_refused_where_it_could_not_be_followed(settings, flag):
 @pytest.mark.parametrize("dials", [{"requests": 3}, {"evidence": "scattered"}])
 def test_the_others_pass_the_audit_live_and_scattered(family, dials):
     spec = resolve(rulekeep.Spec(families=[family], condition="zero-distance", dials=dials))
-    assert [each.findings.breaches for each in examine_history(LIBRARY, spec, 1, 1, 1).episodes] == [{}]
+    examined = examine_history(LIBRARY, spec, 1, 1, 1).episodes
+    assert [each.findings.breaches for each in examined] == [{}] * dials.get("requests", 1)
 
 
 @pytest.mark.slow
