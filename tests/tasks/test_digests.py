@@ -58,6 +58,16 @@ CELLS = [
     {"dials": {"split": "train", "hold_out": "route"}, **NEAR},
     {"dials": {"evidence": "scattered"}, "length": 24_000},
     {"dials": {"evidence": "scattered"}, "domain": "set", "task": "revision", "edits": 1, **NEAR},
+    *(
+        cell | {"dials": cell.get("dials", {}) | {"requests": 4}}
+        for cell in [
+            {"length": 9000},
+            {"form": "shell", "task": "composition", "depth": 2, **NEAR},
+            {"domain": "numeric", "task": "revision", "edits": 2, "length": 4000},
+            {"domain": "set", "dials": {"evidence": "scattered"}, "length": 16_000},
+            {"task": "trace", "dials": {"moves": "bulk"}, "length": 12_000},
+        ]
+    ),
     {"position": 0.6, "distractors": {"chores": 1, "prose": 3}, "length": 6000},
     {"domain": "numeric", "options": {"arity": 2}, **NEAR},
     *(
@@ -72,7 +82,7 @@ def episodes(cell):
         return list(ImportBuilder(read_source(LOGS / cell["imported"]), seed=1).build(2))
     if "trajectories" in cell:
         cell = cell | {"trajectories": logs_source(LOGS / cell["trajectories"])}
-    once = cell.get("domain") == "latent" or "families" in cell
+    once = cell.get("domain") == "latent" or "families" in cell or "requests" in cell.get("dials", {})
     return build(Spec(**cell), seed=1, index=0, queries=1 if once else 2)
 
 
