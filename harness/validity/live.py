@@ -17,6 +17,8 @@ from rulekeep.validity.case import NUMBERED, Case
 from rulekeep.validity.checker import derive_stages
 from rulekeep.validity.findings import Findings
 
+COPIED = 6
+"""How many of the latest corrections a copier is given."""
 _TOLERANCE = 0.01
 """Of a claimed distance. A tokenizer may count a stretch alone otherwise than in its place."""
 _STEP = re.compile(r'(move|copy|delete|write) (\S+)(?: to (\S+)| as (".*?"))?; ')
@@ -67,7 +69,8 @@ def _check_rules(requests: Sequence[tuple[Case, Findings]]) -> None:
         procedure, versions = stages[0].versions[0].showing.examples, len(stages[0].versions)
         own = [(shown, examples) for other, shown, examples in answered if other == procedure]
         everything = [example for *_, examples in answered for example in examples]
-        rehearsed = [example for shown, examples in own if shown == versions for example in examples]
+        latest = [examples for shown, examples in own if shown == versions][-COPIED:]
+        rehearsed = [example for examples in latest for example in examples]
         found.note("feedback", next(_given_away(case, outcome, everything, rehearsed), None))
         derived = {
             "procedure": ", ".join(case.reading.names),
@@ -86,7 +89,7 @@ def _check_rules(requests: Sequence[tuple[Case, Findings]]) -> None:
 def _given_away(
     case: Case, outcome: Sequence[Any], answered: Sequence[Example[Any]], rehearsed: Sequence[Example[Any]]
 ) -> Iterator[str]:
-    """`answered` is all that corrections can have shown, and `rehearsed` that on this version."""
+    """`answered` is all that corrections can have shown, and `rehearsed` the latest on this version."""
     search = case.search
     seen = {mark for each in answered for unit in (each.before, each.after) for mark in search.marks(unit)}
     for unit in (*case.query, *outcome):

@@ -159,6 +159,11 @@ class Builder(Generic[R, U]):
                 block = writer.showing(scene.version.showing(scene.name), rng)
                 pieces.append(self._piece(block, self._numbers.get(id(scene))))
             pieces.append(self._posed(self._ask(writer, number)))
+        if self.spec.condition == "zero-example":  # The other hidden chains are no more shown than its own.
+            rivals = (
+                [scene for scene in plot.scenes if id(scene) not in self._numbers] for plot in self.plots
+            )
+            self.plots = [replace(plot, scenes=shown) for plot, shown in zip(self.plots, rivals, strict=True)]
         request = pieces.pop()
         anchor = max(place for place, piece in enumerate(pieces, 1) if piece.evidence is not None)
         return Frame(pieces, anchor, self.prefix.tokens, request.tokens + LEEWAY)

@@ -23,6 +23,8 @@ from rulekeep.tasks.split import within_split
 
 ATTEMPTS = 12
 _CHAIN_TRIES = 20
+_COPIED = 6
+"""A query defeats copying from this many corrections. Among far more examples, to copy is to learn."""
 
 
 @dataclass(frozen=True)
@@ -103,16 +105,16 @@ def _attempt(
     lineages = [last.lineage() for last in (*(one for each in chains for one in each.versions), *rivals)]
 
     queries: list[tuple[QuerySampler[R, U], list[Path[U]]]] = []
-    answered: dict[tuple[int, int], list[Example[U]]] = defaultdict(list)
+    answered: dict[tuple[int, int], list[list[Example[U]]]] = defaultdict(list)
     for chain, version in zip(schedule.asked, schedule.versions, strict=True):
         now = [lineage[version - spec.edits - 1] for lineage in lineages]
         start, end = chain * depth, (chain + 1) * depth
         others = [other.rule for other in (*now[:start], *now[end:])]
-        earlier = [example for each in answered.values() for example in each]
-        witnesses, own = chains[chain].witnesses, answered[chain, version]
-        sampler = QuerySampler(world, now[start:end], others, witnesses, earlier, tuple(own))
+        earlier = [example for each in answered.values() for batch in each for example in batch]
+        rehearsed = [example for batch in answered[chain, version][-_COPIED:] for example in batch]
+        sampler = QuerySampler(world, now[start:end], others, chains[chain].witnesses, earlier, rehearsed)
         queries.append((sampler, paths := sampler.draw(rng)))
-        own += [Example(path.states[0], path.states[-1]) for path in paths]
+        answered[chain, version].append([Example(path.states[0], path.states[-1]) for path in paths])
 
     cues = draw_cues(spec.cue, len(chains) * depth, len(rivals), rng)
     procedures = [

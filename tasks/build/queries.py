@@ -33,6 +33,8 @@ class Mistake(Generic[U]):
     which: str = ""
     times: int = 1
     """How many units of a batch must expose it."""
+    slow: bool = False
+    """Whether it is tried only until enough units expose it, and not on all that a batch is chosen from."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class QuerySampler(Generic[R, U]):
         answered: Sequence[Example[U]] = (),
         rehearsed: Sequence[Example[U]] = (),
     ) -> None:
-        """`answered` is what feedback on earlier requests can show, and `rehearsed` that on these rules."""
+        """`answered` is what feedback on earlier requests can show, and `rehearsed` the latest on these rules."""
         self.world, self.stages, self._witnesses = world, stages, witnesses
         self._balanced = world if isinstance(world, Balanced) and len(stages) == 1 else None
         self.mistakes = self._own_mistakes()
@@ -66,7 +68,9 @@ class QuerySampler(Generic[R, U]):
         shown = [example for stage in stages for each in stage.lineage() for example in each.lesson.examples]
         if rehearsed:
             copied = [rehearsed, *[[*stages[0].lesson.examples, *rehearsed]] * (len(stages) == 1)]
-            self.mistakes += [Mistake("novel", partial(world.catalogue.imitate, each)) for each in copied]
+            self.mistakes += [
+                Mistake("novel", partial(world.catalogue.imitate, each), slow=True) for each in copied
+            ]
         self._seen: set[Hashable] = {
             mark
             for example in (*shown, *answered)
@@ -147,12 +151,12 @@ class QuerySampler(Generic[R, U]):
         """At least `size` units that expose all that is needed, and up to `choice` of them to choose from."""
         wanting, pool, ample = needed.copy(), list[Path[U]](), max(size, choice, kept)
         refusals, exposed = Counter[str](), set[int]()
+        slow = Counter({n: size for n, each in enumerate(self.mistakes, len(self.stages)) if each.slow})
+        always = needed - slow if choice else Counter[int]()
         for unit in units:
             if unit is not None and len(pool) >= ample and not self._might_expose(unit, wanting):
                 continue
-            path = (
-                "every stage counts" if unit is None else self._certify(unit, needed if choice else wanting)
-            )
+            path = "every stage counts" if unit is None else self._certify(unit, always | wanting)
             if isinstance(path, str):
                 refusals[path] += 1
                 continue
