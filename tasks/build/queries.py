@@ -60,7 +60,7 @@ class QuerySampler(Generic[R, U]):
         answered: Sequence[Example[U]] = (),
         rehearsed: Sequence[Example[U]] = (),
     ) -> None:
-        """`answered` is what feedback on earlier requests can show, and `rehearsed` the latest on these rules."""
+        """`answered` is all that earlier feedback can show, and `rehearsed` the latest on these rules."""
         self.world, self.stages, self._witnesses = world, stages, witnesses
         self._balanced = world if isinstance(world, Balanced) and len(stages) == 1 else None
         self.mistakes = self._own_mistakes()

@@ -158,6 +158,14 @@ def test_the_solver_keeps_its_state_from_request_to_request(name, scaffold):
     )
 
 
+def test_under_a_window_the_solver_passes_just_the_requests_whose_evidence_is_in_view():
+    episode = episode_of("retention", domain="numeric", requests=10, length=30_000)
+    found = statuses(episode, model_for("solver", episode), SCAFFOLDS["window"](budget=8000))
+    by_distance = [(request.dials["distance"], found[n]) for n, request in enumerate(episode.requests)]
+    assert {status for distance, status in by_distance if distance < 6000} == {"passed"}
+    assert {status for distance, status in by_distance if distance > 8000} == {"failed"}
+
+
 def test_own_work_is_found_in_messages_that_a_client_has_joined():
     prefix, said = episode_of("revision").problem.prefix, feedback("correction", False, "It was 7.").content
     messages = [
