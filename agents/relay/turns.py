@@ -86,9 +86,10 @@ class Turns:
             raise TooLong(failure, tokens, excess) from None
         self._save(saved, prompt)
         self.window.observe(tokens, reply.usage.input)
-        self.has_replied, self._longest = True, max(self._longest, tokens)
+        self.has_replied = True
         message = self._replies.add(_tidied(reply.message, prompt))
         if not compacts:
+            self._longest = max(self._longest, tokens)
             self.context = self.window.theirs(tokens) + reply.usage.output
             self._session.rollout.messages[-1] = reply.message._replace(tool_calls=message.tool_calls)
             self._given.add(identity(message))
@@ -130,8 +131,8 @@ class Turns:
     def _blame(self, error: Exception, overflow: Overflow, sent: Sequence[Message], tokens: int) -> Exception:
         """Only a first real prompt can be too long through no doing of the agent's.
 
-        A greeting, or a request for a title, is not that prompt. Nor is an agent that never compacts to blame
-        when a live conversation comes to the end of the window.
+        A greeting, or a request for a title or a summary, is not that prompt. Nor is an agent that never
+        compacts to blame when a live conversation comes to the end of the window.
         """
         if self._attempt.live and self._compaction is None and error is overflow:
             return overflow

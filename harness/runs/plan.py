@@ -11,10 +11,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from pydantic import BaseModel
 
+from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import Scaffold
 from rulekeep.agents.scaffolds import obstacle, open_scaffold
 from rulekeep.agents.scaffolds.command import Command
 from rulekeep.agents.scaffolds.plain import Full, Window
+from rulekeep.budget import prices
 from rulekeep.budget.estimate import Shape, Workload, measure, shortened
 from rulekeep.budget.ledger import Spend, spent_in
 from rulekeep.config.overrides import ARMS, dial_names
@@ -37,6 +39,9 @@ from rulekeep.store.reader import MANIFEST, open_run
 from rulekeep.store.writer import refuse_other_files
 
 Workloads: TypeAlias = dict[tuple[str, str, str], Workload]
+
+_ROOM_TO_WORK = 4000
+"""Beside an agent's own prompt: for the prefix, the request, a listing and a reply."""
 """By cell, model and scaffold."""
 
 
@@ -182,6 +187,7 @@ def _workloads(selection: Selection, shapes: Mapping[str, Shape], options: Optio
         if (cell, model.label) in beyond and not getattr(scaffold, "budget", None):
             continue
         if not obstacle(scaffold, model.name, spec.form or "text"):
+            _check_room(scaffold, title, model)
             single_turn = (
                 spec.form == "text" and type(scaffold) in (Full, Window) and not shapes[cell].earlier
             )
@@ -190,6 +196,15 @@ def _workloads(selection: Selection, shapes: Mapping[str, Shape], options: Optio
                 selection.suite, spec, shapes[cell], model, scaffold, batch
             )
     return workloads
+
+
+def _check_room(scaffold: Scaffold, title: str, model: ModelSettings) -> None:
+    overhead = scaffold.overhead if isinstance(scaffold, Command) else None
+    if overhead and (window := prices.window(model)) and window < (least := overhead + _ROOM_TO_WORK):
+        raise InputError(
+            f"{title} needs a window of at least {least:,} tokens, since its own prompt takes about "
+            f"{overhead:,}. That of {model.label} is {window:,}."
+        )
 
 
 def _arm_notes(selection: Selection, workloads: Workloads, options: Options) -> Iterator[str]:

@@ -201,3 +201,10 @@ def test_embeddings_come_from_a_real_encoder():
     assert len(post(relay, "embeddings", input="Go.")["data"][0]["embedding"]) == 384
     assert "token ids" in post(relay, "embeddings", input=[[1, 2]])["error"]["message"]
     assert "64 dimensions" in post(relay, "embeddings", input="Go.", dimensions=64)["error"]["message"]
+
+
+def test_a_first_turn_that_cannot_fit_is_an_overflow_even_after_a_summary():
+    relay = relay_for(Scripted("A summary."), window=1000, compaction="Summarise this")
+    assert post(relay, messages=[words(600), {"role": "user", "content": "Summarise this"}])["choices"]
+    assert post(relay, messages=[words(1500)])["error"]
+    assert isinstance(relay.failure, Overflow)

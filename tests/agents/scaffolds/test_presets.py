@@ -264,6 +264,12 @@ def test_codex_goes_on_from_its_last_reply(tmp_path):
     assert (result.status, result.reused_replies, len(server.usages)) == ("passed", 2, result.turns)
 
 
+def test_a_window_that_the_agent_s_own_prompt_fills_is_refused(capsys):
+    flags = ["--dry-run", "--length=8k", "--samples=1", "--workers=1", f"--model={MESSAGES}"]
+    assert main(["run", *flags, "--scaffold=codex", "--window=8k"]) == 2
+    assert "needs a window of at least 13,000 tokens" in capsys.readouterr().err
+
+
 def test_a_dry_run_prices_a_preset_and_admits_that_it_cannot_price_another_program(capsys):
     dry = ["run", "--dry-run", "--length", "8k", "--samples", "1", "--workers", "1", "--model", MESSAGES]
     assert main([*dry, "--scaffold", "codex"]) == 0
