@@ -115,7 +115,9 @@ def _records(path: Path, remarks: list[str]) -> Iterator[Any]:
         except ValueError as error:
             if place and "\n" not in text[start:].rstrip():
                 line = text.count("\n", 0, start) + 1
-                remarks.append(f"The last line of {path}, line {line:,}, is cut short, and is left out.")
+                remarks.append(
+                    f"The last line of {path}, line {line:,}, is cut short or damaged, and is left out."
+                )
                 return
             raise InputError(f"{path} is not JSON, or is cut short: {error}. Give {_FORMATS}.") from None
         yield record

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,7 +32,7 @@ class Turn:
 def is_message(record: Any) -> bool:
     if not isinstance(record, dict):
         return False
-    is_step = record.get("source") in ("system", "user", "agent") and "message" in record
+    is_step = "source" in record and "message" in record and not isinstance(record["message"], dict)
     return is_step or "role" in record or str(record.get("type")).endswith(("_call", "_call_output"))
 
 
@@ -52,7 +53,10 @@ class _Reader:
         self._acted = False
 
     def read(self, message: Mapping[str, Any]) -> None:
-        kind, named = str(message.get("type")), str(message.get("role", message.get("source"))).lower()
+        kind, named = (
+            str(message.get("type")),
+            str(message.get("role", message.get("source"))).strip().lower(),
+        )
         role, content = _ROLES.get(named, named), message.get("content", message.get("message"))
         self._folder = message["cwd"] if isinstance(message.get("cwd"), str) else None
         acted, self._acted = self._acted, False
@@ -75,7 +79,7 @@ class _Reader:
         for block in blocks:
             if block.get("type") == "tool_result":
                 self._result(block.get("tool_use_id"), block.get("content"), bool(block.get("is_error")))
-        self.turns.append(Turn(role, _text(content).strip()))
+        self.turns.append(Turn("assistant" if message.get("tool_calls") else role, _text(content).strip()))
         for block in blocks:
             if block.get("type") == "tool_use":
                 self._call(block.get("id"), block.get("name"), block.get("input"))
@@ -101,7 +105,7 @@ class _Reader:
                 given = {"input": given}
         if not self.turns or self.turns[-1].role != "assistant":
             self.turns.append(Turn("assistant", ""))
-        arguments = json.loads(_SURROGATE.sub("?", json.dumps(given, sort_keys=True, ensure_ascii=False)))
+        arguments = json.loads(_text(json.dumps(given, sort_keys=True, ensure_ascii=False)))
         call = LoggedCall(str(name), arguments if isinstance(arguments, dict) else {}, self._folder)
         self.turns[-1].calls.append(call)
         self._open.append((call_id, call))
@@ -129,4 +133,7 @@ def _text(content: Any) -> str:
         return "\n".join(
             filter(None, (_text(one.get("text") if isinstance(one, dict) else one) for one in content))
         )
-    return _SURROGATE.sub("?", content).replace("\r\n", "\n") if isinstance(content, str) else ""
+    if not isinstance(content, str):
+        return ""
+    # On macOS, one file's name is written both with its accents apart and with them joined.
+    return unicodedata.normalize("NFC", _SURROGATE.sub("?", content).replace("\r\n", "\n"))

@@ -30,6 +30,10 @@ SAVED = {
         {"type": one["role"], "message": one} for one in sample.anthropic()
     ).encode(),
     "atif": json.dumps(sample.atif()).encode(),
+    "atif retyped": json.dumps(sample.atif())
+    .replace('"agent"', '" Agent"')
+    .replace("\\u00e9", "e\u0301")
+    .encode(),
     "atif lines": sample.lines(sample.atif()["steps"]).encode(),
     "swe-agent": json.dumps(sample.swe_agent()).encode(),
     "swe-agent actions": json.dumps(sample.swe_agent(function_calling=False)).encode(),
