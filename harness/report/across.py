@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from itertools import product
 
 from rulekeep.agents.models.settings import MAY_CHANGE_ON_RESUME
 from rulekeep.report.accuracy import by_episode, strict
@@ -11,8 +12,12 @@ from rulekeep.report.scores import ARM_DIALS, Row, Scores, joined
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.store.reader import Run
 
+_FAMILY_DIALS = ("family", "families", "split", "hold_out")
+_UNTRACKED = ("families", "theme", "revision", "distractors", "haystack", "needles")
+"""The settings of a cell that are not among its dials, so that matching cells would miss them."""
 
-def one_study(runs: Sequence[Run], scores: Sequence[Scores]) -> Scores:
+
+def one_study(runs: Sequence[Run], scores: Sequence[Scores], dial: str) -> Scores:
     """These runs as one, in which a model under a scaffold is one arm whichever run it is in."""
     everything = joined(scores)
     if len(generators := {run.manifest.generator for run in runs}) > 1:
@@ -20,6 +25,7 @@ def one_study(runs: Sequence[Run], scores: Sequence[Scores]) -> Scores:
             f"These runs are of the generators {sorted(generators)}, so more than a dial differs."
         )
     _refuse_other_settings(runs)
+    _refuse_other_episodes(runs, "families" if dial in _FAMILY_DIALS else dial)
     found = {(arm.model, arm.scaffold): arm for arm in everything.arms}.values()
     arms = {arm.label: arm._replace(position=n, name=arm.name_among(found)) for n, arm in enumerate(found)}
     if len({(row.dials["arm"].label, row.delivery) for row in everything.rows}) > len(arms):
@@ -39,6 +45,20 @@ def _refuse_other_settings(runs: Sequence[Run]) -> None:
                     raise InputError(
                         f"The runs differ in the {name} of {label}, and not only in a dial. Name fewer runs."
                     )
+
+
+def _refuse_other_episodes(runs: Sequence[Run], varied: str) -> None:
+    seen: dict[tuple[str, str], set[str]] = {}
+    for run in runs:
+        own = defaultdict(set)
+        for spec, name in product(run.manifest.cells.values(), _UNTRACKED):
+            own[name, spec.fingerprint("domain", "task", "condition", "form")].add(spec.fingerprint(name))
+        for (name, kind), values in own.items():
+            if name != varied and seen.setdefault((name, kind), values).isdisjoint(values):
+                raise InputError(
+                    f"The runs differ in the {name} of their episodes, and not only in a dial. "
+                    "Name fewer runs."
+                )
 
 
 def compare_across(

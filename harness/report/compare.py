@@ -41,16 +41,16 @@ def compare(
     """
     distinct = list({run.path.resolve(): run for run in map(opened, runs)}.values())
     scores = [read_scores(run) for run in distinct]
-    if not across:
+    if not (across := across and across.strip().lower().replace("-", "_")):
         _refuse_strangers(distinct, scores)
-    everything = one_study(distinct, scores) if across else joined(scores)
+    everything = one_study(distinct, scores, across) if across else joined(scores)
     by = check_dials(everything, by)
     if condition and condition.lower() not in everything.values("condition"):
         raise unknown("condition", condition, everything.values("condition"))
     main = main_dials(everything.where(condition=condition.lower()) if condition else everything)
     within = {name: value for name, value in main.items() if name not in by}
     if across:
-        if across.strip().lower() in ARM_DIALS:
+        if across in ARM_DIALS:
             raise InputError("Models and scaffolds are what is compared by default. Leave out --across.")
         dial, *more = check_dials(everything, across) or [""]
         if more or not dial or dial in by:

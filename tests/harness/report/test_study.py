@@ -102,6 +102,16 @@ def test_an_ablation_refuses_an_arm_whose_settings_differ_between_runs(tmp_path)
         compare(plain, across="model")
 
 
+@pytest.mark.parametrize(
+    "other", [{"families": ["route"]}, {"theme": "studio"}, {"distractors": {"prose": 1}}]
+)
+def test_an_ablation_refuses_runs_whose_episodes_differ_in_more_than_the_dial(tmp_path, other):
+    short = save_run(tmp_path / "a", attempts("PP", spec=Spec(length=8000)))
+    long = save_run(tmp_path / "b", attempts("FF", spec=Spec(length=32_000, **other)))
+    with pytest.raises(InputError, match=f"differ in the {next(iter(other))} of"):
+        compare(short, long, across="length")
+
+
 def test_depths_have_other_rules_so_they_are_unpaired_and_kept_to_the_lengths_of_both(tmp_path):
     cells = [(2, 8000, "P" * 12), (2, 64_000, "F" * 12), (5, 8000, "PPP" + "F" * 9)]
     tried = [
