@@ -61,7 +61,7 @@ def main(length):
             calls, tokens, estimate, seconds = measure(scaffold, length, queries, seed)
             took = f", {seconds:.1f} s CPU in all" * (queries == 5)
             used = f"{calls} calls, {tokens:,} tokens (estimate {estimate:,})"
-            print(f"{scaffold:24} {queries} queries: {used}{took}")
+            print(f"{scaffold:24} {queries} queries: {used}{took}", flush=True)
 
 
 if __name__ == "__main__":

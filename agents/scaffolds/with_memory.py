@@ -4,7 +4,7 @@ import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, wraps
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from pydantic import PositiveInt
 
@@ -128,7 +128,7 @@ def as_factory(offered: ScaffoldFactory | type[Memory]) -> ScaffoldFactory:
     """What `--scaffold` opens, for a plug-in's scaffold or its memory."""
     if isinstance(offered, type) and issubclass(offered, Memory):
         return _factory(offered)
-    return offered
+    return cast(ScaffoldFactory, offered)
 
 
 @cache

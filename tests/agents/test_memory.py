@@ -73,7 +73,7 @@ def test_a_live_memory_observes_each_job_once_and_never_its_own_results():
         scaffold.run(session)
         assert session.rollout.messages[1].content == "an old job"
         more = [*as_history(session.rollout, 1), *(later := chore(9)), Message("user", "Again.")]
-        session.begin(replace(PROBLEM, messages=(*PROBLEM.messages, *more)))
+        session.begin(replace(PROBLEM, messages=(*PROBLEM.messages, *more)), later)
         scaffold.run(session)
     assert seen == [
         *map(list, jobs(PROBLEM.history)),

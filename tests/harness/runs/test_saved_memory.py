@@ -66,6 +66,19 @@ def test_the_next_query_goes_on_where_the_first_failed_and_a_resume_pays_nothing
     assert {result.query for result in ended.results() if result.memory_tokens} == {0, 1}
 
 
+def test_a_live_episode_reads_each_part_once_and_resumes_in_the_middle(tmp_path):
+    notes, live = (f"Note {number}." for number in range(99)), {"requests": 4, "length": "8k"}
+    with Server(lambda request: next(notes), faults=[*[None] * 9, "500"]) as host:
+        [stopped] = run(host, tmp_path, **live).results()
+        assert stopped.requests[0].status == "failed" and stopped.status == "error"
+        ended = run(host, tmp_path, **live)
+    [result] = ended.results()
+    assert len(host.requests) - sum(not request.body for request in host.requests) == len(host.usages) + 1
+    assert result.input_tokens + result.output_tokens == spent_in(tmp_path).tokens
+    assert result.memory_tokens == sum(request.memory_tokens for request in result.requests) < 2.5 * 8000
+    assert len({ended.rollout(request).recalled for request in result.by_request()}) == 4
+
+
 def test_a_budget_stop_keeps_the_part_that_was_built(tmp_path):
     with Server(hosted_solver(domain="numeric"), count=lambda text: len(text)) as host:
         assert not run(host, tmp_path, queries=2, max_tokens=30_000, max_output=500).results()
