@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from langsmith import tracing_context
 from pydantic import PositiveInt
@@ -20,9 +19,10 @@ from rulekeep.tasks.messages import Message
 
 # mem0 reads both as it is imported, and would otherwise make ~/.mem0 and report to its makers.
 _HOME = TemporaryDirectory(prefix="rulekeep-")
-with patch.dict(os.environ, MEM0_TELEMETRY="False", MEM0_DIR=_HOME.name):
-    import mem0
-    from mem0.memory.telemetry import MEM0_TELEMETRY
+os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=_HOME.name)
+
+import mem0  # noqa: E402
+from mem0.memory.telemetry import MEM0_TELEMETRY  # noqa: E402
 
 if MEM0_TELEMETRY:
     raise InputError("mem0 was imported earlier, with its telemetry on. Set MEM0_TELEMETRY=False.")

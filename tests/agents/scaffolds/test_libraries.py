@@ -198,6 +198,7 @@ def test_they_report_to_nobody_and_leave_nothing_behind(tmp_path):
             "LANGSMITH_ENDPOINT": tracer.url,
             "LANGSMITH_API_KEY": "dummy",
         }
+        asked_for |= {"MEM0_TELEMETRY": "True", "MEM0_DIR": ""}
         places = {"HOME": str(home), "TMPDIR": str(scratch), "HF_HOME": HF_HOME, "HF_HUB_OFFLINE": "1"}
         flags = "run --domain numeric --length 2k --samples 1 --workers 1 --scaffold mem0:2k,langgraph:2k"
         arm = ["--model", "compat/local", "--base-url", host.url, "--out", str(tmp_path / "run")]
