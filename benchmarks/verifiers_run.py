@@ -1,6 +1,6 @@
 """verifiers' own runner and `rulekeep run` evaluate one scripted model over HTTP. Their verdicts must agree.
 
-python benchmarks/verifiers_run.py DIR [--samples 10] [--vf-eval PATH]
+python benchmarks/verifiers_run.py DIR [--samples 10] [--requests 1] [--vf-eval PATH]
 """
 
 import argparse
@@ -29,14 +29,22 @@ def scripted(request):
     return builtin_model(name, library.domain(domain), families).reply(request)
 
 
+def summed(results):
+    """The verdict of each request, and then the reward."""
+    reward = sum(one.status == "passed" for one in results) / len(results)
+    return *((one.status, one.failure) for one in results), reward
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--samples", type=int, default=10)
+    parser.add_argument("--requests", type=int, default=1)
     parser.add_argument("--vf-eval", default="vf-eval")
     args = parser.parse_args()
     os.environ["COMPAT_API_KEY"] = "dummy"
     grid = {"domain": "fs,numeric", "edits": 1, "length": "8k", "samples": args.samples, "seed": 1}
+    grid |= {"requests": args.requests, "feedback": "correction"} if args.requests > 1 else {}
     with Server(scripted) as server:
         run = rulekeep.run(
             **grid,
@@ -57,9 +65,12 @@ def main() -> int:
             return {trace["task"]["data"]["id"]: trace for trace in traces}
 
         traces, cut = evaluated("whole"), evaluated("one-turn", "--env.agent.max-turns", "1")
-    ours = {one.episode: (one.status, one.failure, float(one.status == "passed")) for one in run.results()}
+    ours = {row.episode: summed(row.by_request()) for row in run.results()}
     theirs = {
-        name: (*trace["info"]["verdicts"][0].values(), trace["rewards"]["rulekeep"]["score"])
+        name: (
+            *(tuple(one.values()) for one in trace["info"]["verdicts"]),
+            trace["rewards"]["rulekeep"]["score"],
+        )
         for name, trace in traces.items()
     }
     print(f"{sum(theirs.get(name) == ours[name] for name in ours)} of {len(ours)} verdicts agree.")

@@ -67,7 +67,7 @@ function choicesView({ choices }) {
 function requestsView(record, siblings) {
   const link = ({ record: other, address }) =>
     element("a", { href: address, class: `status ${other.status}`, title: other.status, "aria-current": other.request === record.request }, String(other.request));
-  return record.request ? [element("nav", { class: "requests", "aria-label": "Requests" }, siblings.map(link))] : [];
+  return record.request ? [element("p", { class: "requests", role: "navigation", "aria-label": "Requests" }, siblings.map(link))] : [];
 }
 
 function caseView(record, found, siblings) {

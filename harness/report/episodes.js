@@ -149,7 +149,7 @@ form.oninput = applyFilters;
 form.onsubmit = (event) => event.preventDefault();
 byId("save-csv").onclick = () => saveResults("results.csv", toCsv);
 byId("save-json").onclick = () => saveResults("results.json", JSON.stringify);
-dialog.onclick = (event) => event.target === dialog && dialog.close();
+dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
 dialog.onclose = afterClosing;
 byId("case-close").onclick = () => dialog.close();
 byId("case-link").onclick = copyLink;

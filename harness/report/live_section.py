@@ -21,9 +21,11 @@ NOTE = (
 )
 _AXES = {
     "request": "number of the request",
-    "since_revision": "requests since the revision",
-    "since_correction": "requests since the correction",
+    "since_revision": "requests for the rule since its revision",
+    "since_correction": "requests for the rule since its correction",
 }
+_CLOSE = 500
+"""Distances are pooled by doublings, from this many tokens on."""
 _SINGLY = 6
 """Larger counts of requests are pooled, since few episodes reach each."""
 
@@ -108,26 +110,24 @@ def _share(found: Estimate | None) -> str:
 
 def live_findings(found: Sequence[Retention]) -> Iterator[str]:
     """The shortest half-life, and the most stale answers."""
-
-    def on(one: Retention) -> str:
-        return f" on {one.kind}" * (len({other.kind for other in found}) > 1)
-
     fits = [(fit.half_life, fit, one) for one in found if (fit := one.decay) and fit.half_life]
     for half, fit, one in sorted(fits, key=lambda entry: entry[0])[:1]:
         if fit.finding == "found":
+            on = f" on {one.kind}" * (len({other.kind for other in found}) > 1)
             yield (
-                f"{one.arm.name} loses half its accuracy{on(one)} at {short_count(half.value)} tokens from "
+                f"{one.arm.name} loses half its accuracy{on} at {short_count(half.value)} tokens from "
                 f"the evidence (95% interval {_between(half, fit)})."
             )
     shares = [(one.stale, one) for one in found if one.stale and one.stale.value]
     for share, one in sorted(shares, key=lambda entry: entry[0])[-1:]:
-        yield f"After a revision{on(one)}, {one.arm.name} follows a stale rule in {with_interval(share)}."
+        where = f" ({one.kind})" * (len({other.kind for other in found if other.stale}) > 1)
+        yield f"After a revision{where}, {one.arm.name} follows a stale rule in {with_interval(share)}."
 
 
 def live_section(scores: Scores, found: Sequence[Retention]) -> Section:
     def charts(kind: str, part: Scores) -> Iterator[Chart]:
         yield _by_distance(kind, part)
-        yield _by_count(f"{kind}: through the conversation", part, "request")
+        yield _by_count(f"{kind}: by request", part, "request")
         yield _by_count(f"{kind}: after a revision", part, "since_revision")
         yield _by_count(f"{kind}: stale answers", part, "since_revision", _stale)
         yield _by_count(f"{kind}: after a correction", part, "since_correction")
@@ -142,7 +142,7 @@ def live_section(scores: Scores, found: Sequence[Retention]) -> Section:
 
 def _by_distance(kind: str, scores: Scores) -> Chart:
     def plot(arm: Scores) -> list[Point | None]:
-        groups = _grouped(arm, lambda row: row.distance, lambda x: round(2 * log2(max(x, NEAREST) / 1000)))
+        groups = _grouped(arm, lambda row: row.distance, lambda x: round(log2(max(x, _CLOSE) / _CLOSE)))
         middles = [max(NEAREST, fmean(values)) for values, _ in groups]
         return [
             _point(x, f"about {short_count(x)}", rows) for x, (_, rows) in zip(middles, groups, strict=True)

@@ -234,11 +234,15 @@ def _joined(row: Result, results: Sequence[Result]) -> Result:
 
 
 def _request_dials(episode: Episode, rollouts: Sequence[Rollout]) -> Iterator[dict[str, DialValue]]:
-    """The episode's own, and how many requests lie between each and the last correction of its procedure."""
-    corrected: dict[DialValue, int] = {}
-    for number, (request, rollout) in enumerate(zip(episode.requests, rollouts, strict=True)):
-        procedure = request.dials.get("procedure")
-        since = {"since_correction": number - corrected[procedure] - 1} if procedure in corrected else {}
-        yield {**request.dials, **since}
+    """The episode's own, and how often each procedure has been asked for since it was last corrected."""
+    since: dict[DialValue, int] = {}
+    for request, rollout in zip(episode.requests, rollouts, strict=True):
+        procedure, dials = request.dials.get("procedure"), dict(request.dials)
+        if dials.get("since_revision") == 0:
+            since.pop(procedure, None)  # That correction was of a rule that no longer holds.
+        if procedure in since:
+            dials["since_correction"] = since[procedure]
+            since[procedure] += 1
         if request.correction and request.correction in (rollout.feedback or ""):
-            corrected[procedure] = number
+            since[procedure] = 0
+        yield dials

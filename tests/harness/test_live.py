@@ -5,11 +5,13 @@ import json
 import threading
 from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
 import rulekeep
 from rulekeep import Environment, InputError
+from rulekeep.adapters.record import judged
 from rulekeep.agents.history import EARLIER
 from rulekeep.agents.loop import work
 from rulekeep.agents.model import ModelError, Overflow, Reply, Request
@@ -23,6 +25,7 @@ from rulekeep.runs.plan import make_plan
 from rulekeep.runs.rederive import rederive
 from rulekeep.runs.rescore import rescore
 from rulekeep.sandbox.replay import ReplayMismatch
+from rulekeep.store.manifest import AttemptId
 from rulekeep.tasks.feedback import is_feedback
 from rulekeep.tasks.messages import Message, from_chat, render, to_chat, tool_from_chat
 from rulekeep.tasks.text.tokens import get_tokenizer
@@ -174,10 +177,7 @@ def test_a_row_holds_each_request_and_adds_them_up(tmp_path, capsys):
     assert row["input_tokens"] + row["output_tokens"] == spent_in(run.path).tokens
     assert row["requests"][1]["input_tokens"] == USAGE.input
     assert [one["status"] for one in row["requests"]] == ["passed", "failed", "passed", "passed"]
-    procedures = [one.dials["procedure"] for one in episode.requests]
-    for number, (one, request) in enumerate(zip(row["requests"], episode.requests, strict=True)):
-        follows = number > 1 and procedures[number] == procedures[1]
-        assert one["dials"] == request.dials | ({"since_correction": number - 2} if follows else {})
+    assert [one["dials"] for one in row["requests"]][:2] == [one.dials for one in episode.requests[:2]]
     assert len({one.draw for one in read_scores(run).rows}) == 1
 
     assert main(["report", str(run.path), "--csv", str(tmp_path / "all.csv")]) == 0
@@ -195,6 +195,19 @@ def test_a_row_holds_each_request_and_adds_them_up(tmp_path, capsys):
     assert main(["export", str(run.path), "--format", "sft", "--out", str(tmp_path / "sft.jsonl")]) == 0
     messages = json.loads((tmp_path / "sft.jsonl").read_text())["messages"]
     assert [one["weight"] for one in messages if "weight" in one] == [1, 0, 1, 1]
+
+
+def test_requests_since_a_correction_count_by_rule_and_end_with_its_revision():
+    asked = [("a", None), ("b", None), ("a", None), ("a", None), ("a", 0), ("a", 1), ("a", 2)]
+    episode, wrong = live(domain="numeric", requests=7, feedback="correction"), (1, 4, 6)
+    requests = [
+        replace(request, dials={"procedure": name, "since_revision": since})
+        for request, (name, since) in zip(episode.requests, asked, strict=True)
+    ]
+    ended = played(replace(episode, requests=requests), solver_but(episode, dict.fromkeys(wrong, WRONG)))
+    manifest = SimpleNamespace(cells={"cell": episode.spec})
+    row = judged(manifest, AttemptId("cell", 0, 0, "model", "full", 0), ended)
+    assert [one.dials.get("since_correction") for one in row.requests] == [None, None, 0, 1, None, None, 0]
 
 
 def test_replay_and_rescore_find_a_wrong_verdict_on_a_later_request(tmp_path):

@@ -242,3 +242,32 @@ def test_the_suites_turn_limit_bounds_the_calls(tmp_path):
         pool.finish(1, "")
     assert [call.is_error for call in calls] == [False] * CALLS_PER_TURN + [True]
     assert statuses(tmp_path) == [("failed", "turn_limit")]
+
+
+def test_a_live_episode_goes_on_after_finish_and_a_client_that_leaves_fails_the_rest(tmp_path):
+    async def converse(server):
+        async def say(name, **arguments):
+            return (await client.call_tool(name, arguments)).content[0].text
+
+        async with mcp.Client(server) as client:
+            first, tools = await read_pages(client), pool.tools(1)
+            assert "from page" in (following := await say("finish"))
+            assert await say("finish") == following.replace("Recorded.", "Error: that request is over.")
+            both = await read_pages(client)
+            assert both.startswith(f"{first}User: Feedback: that was wrong. ")
+            messages = parse_transcript(both)
+            while (message := model.reply(Request(messages, tools)).message).tool_calls:
+                messages.append(message)
+                for call in message.tool_calls:
+                    output = await say(call.name, **json.loads(call.arguments))
+                    messages.append(Message("tool", output, (), call.id))
+            await say("finish")
+
+    model = solver()
+    with in_process(tmp_path, requests=4, feedback="correction") as (pool, server):
+        anyio.run(converse, server)
+        assert statuses(tmp_path) == []
+        pool.finish_begun("finished", "It left.")
+    [row] = rulekeep.open_run(tmp_path).results()
+    assert [one.status for one in row.requests] == ["failed", "passed", "failed", "failed"]
+    assert main(["replay", str(tmp_path)]) == 0

@@ -8,6 +8,7 @@ from rulekeep import InputError, SandboxError
 from rulekeep.adapters.trl import grpo_arguments
 from rulekeep.sandbox.virtual import VirtualSandbox
 from support.episodes import episode
+from support.live import live
 
 pytestmark = pytest.mark.extra("trl")
 
@@ -79,3 +80,16 @@ def test_a_fault_of_the_sandbox_is_raised_and_is_no_reward(monkeypatch):
 def test_a_shell_without_a_container_is_refused_before_training():
     with pytest.raises(InputError, match="docker"):
         grpo_arguments([episode(form="shell")])
+
+
+def test_a_live_episode_goes_on_through_a_tool_and_earns_the_mean_of_its_requests():
+    built = live(domain="numeric", requests=4, feedback="verdict")
+    arguments = grpo_arguments([built])
+    assert "call finish" in arguments["train_dataset"][0]["prompt"][0]["content"]
+    (attempt := arguments["environment_factory"]()).reset(episode=0)
+    right = [f"【Answer】 {request.key.answer}" for request in built.requests]
+    following = attempt.finish(answer=right[0])
+    assert "that was right" in following and built.requests[1].problem.request.content in following
+    assert "that was wrong" in attempt.finish(answer="【Answer】 none")
+    ended = {"completions": [[{"content": right[2]}]], "episode": [0], "environments": [attempt]}
+    assert arguments["reward_funcs"](**ended) == [2 / 4]

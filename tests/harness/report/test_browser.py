@@ -260,3 +260,19 @@ def test_text_from_models_and_users_stays_text(browser, tmp_path):
             "dialog .trees"
         )
         assert page.locator("main script, dialog script, main img, dialog img, figure a").count() == 0
+
+
+@pytest.mark.slow
+def test_a_live_run_draws_its_curves_and_its_requests_lead_to_each_other(browser, tmp_path):
+    grid = {"domain": "numeric", "edits": 1, "requests": 4, "feedback": "correction", "samples": 2}
+    run = rulekeep.run(model="builtin/first-rule", length="8k", seed=1, workers=1, out=tmp_path, **grid)
+    row = run.results()[0]
+    wrong = next(one for one in row.by_request() if one.failure == "stale_rule")
+    with watched(browser, tmp_path / "report.html") as page:
+        for words in ("forgetting", "after a revision", "stale answers", "too few episodes"):
+            expect(page.locator("#live")).to_contain_text(words)
+        page.locator("#list a", has_text=row.episode).first.click()
+        expect(page.locator(".requests a")).to_have_text(["1", "2", "3", "4"])
+        page.locator(".requests a").nth(wrong.number).click()
+        expect(page.locator("#case")).to_contain_text(f"request {wrong.request} of 4")
+        expect(page.locator("#case")).to_contain_text(run.rollout(wrong).answer)
