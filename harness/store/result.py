@@ -234,15 +234,16 @@ def _joined(row: Result, results: Sequence[Result]) -> Result:
 
 
 def _request_dials(episode: Episode, rollouts: Sequence[Rollout]) -> Iterator[dict[str, DialValue]]:
-    """The episode's own, and how often each procedure has been asked for since it was last corrected."""
+    """The episode's own, and how often each rule has been asked for since it was last corrected."""
     since: dict[DialValue, int] = {}
     for request, rollout in zip(episode.requests, rollouts, strict=True):
-        procedure, dials = request.dials.get("procedure"), dict(request.dials)
+        dials = dict(request.dials)
+        rule = dials.get("chain", dials.get("procedure"))  # A name may be traded for another.
         if dials.get("since_revision") == 0:
-            since.pop(procedure, None)  # That correction was of a rule that no longer holds.
-        if procedure in since:
-            dials["since_correction"] = since[procedure]
-            since[procedure] += 1
+            since.pop(rule, None)  # That correction was of a rule that no longer holds.
+        if rule in since:
+            dials["since_correction"] = since[rule]
+            since[rule] += 1
         if request.correction and request.correction in (rollout.feedback or ""):
-            since[procedure] = 0
+            since[rule] = 0
         yield dials
