@@ -20,7 +20,7 @@ from rulekeep.agents.models.openai_responses import ResponsesWire
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.models.supervisor import supervisor
 from rulekeep.agents.models.windows import Window, stated_window
-from rulekeep.agents.models.wire import Wire
+from rulekeep.agents.models.wire import Wire, not_to_replay
 from rulekeep.tasks.messages import Message, ToolCall, transcript
 
 WIRES: dict[str, type[Wire]] = {
@@ -58,6 +58,7 @@ class HostedModel:
             reply = _as_written(bad.written, request)
         else:
             self._warn_of(request, reply)
+            reply = _with_lost_call(reply, request)
         if reply.message.tool_calls:
             past, turns = request.messages[: request.past], request.messages[request.past :]
             reply = replace(reply, message=mended(reply.message, self._past_ids(past), ids_in(turns)))
@@ -161,6 +162,18 @@ def _blames_limit(refusal: str, limit: int) -> bool:
     """It speaks of the output, or of a request so large that the output limit may be a part of it."""
     requested = re.search(r"requested\D{0,12}(\d+)", refusal.replace(",", ""), re.IGNORECASE)
     return bool(_ABOUT_OUTPUT.search(refusal) or (requested and int(requested[1]) >= limit))
+
+
+def _with_lost_call(reply: Reply, request: Request) -> Reply:
+    """Some hosts say that the model made a call, and pass on nothing of one that they could not parse."""
+    message = reply.message
+    silent = reply.stop == "tools" and not (message.tool_calls or message.content)
+    if not (silent and request.tools) or call_markup(message.reasoning):
+        return reply
+    reasoning = message.reasoning and not_to_replay(message.reasoning)
+    return replace(
+        reply, message=_as_written("it was left out", request).message._replace(reasoning=reasoning)
+    )
 
 
 def _as_written(text: str, request: Request) -> Reply:

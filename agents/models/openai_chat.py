@@ -35,6 +35,7 @@ _STOPS: dict[str, Literal["length", "refusal"]] = {
     _WINDOW_FULL: "length",
     "length": "length",
     "model_length": "length",
+    "max_tokens": "length",
     "content_filter": "refusal",
     "sensitive": "refusal",
 }
@@ -120,6 +121,8 @@ class ChatWire(Wire):
             done |= event.get("type") == DONE
             response |= {field: event[field] for field in ("model", "usage") if event.get(field)}
             for choice in event.get("choices") or ():
+                if choice.get("error"):
+                    raise HostFailure(choice)
                 add_delta(message, choice.get("delta") or {})
                 finish = choice.get("finish_reason") or finish
                 if choice.get("usage"):  # Kimi puts it here.
@@ -138,6 +141,7 @@ class ChatWire(Wire):
             raise HostFailure(f"the host gave up on the reply: {finish}")
         if "MALFORMED_FUNCTION_CALL" in finish.upper() and not chat.get("tool_calls"):
             raise HostFailure(finish)
+        finish = finish.partition(":")[0].lower()  # Gemini adds the filter's reason.
         chat = chat | texts_of(chat)
         inline, text = split_thinking(chat.get("content") or chat.get("refusal") or "")
         reasoning = {field: value for field in (*_REASONING, _CHUNKS) if (value := chat.get(field))}
@@ -154,10 +158,11 @@ class ChatWire(Wire):
             reasoning[_SIGNATURES] = signatures
         if finish == _WINDOW_FULL and not (text or reasoning or calls):
             raise HostFailure("the prompt exceeds the context window")
+        called = calls or (finish == "tool_calls" and not text)
         return Reply(
             Message("assistant", text, calls, reasoning=reasoning or None),
             usage,
-            _STOPS.get(finish) or ("refusal" if chat.get("refusal") else "tools" if calls else "end"),
+            _STOPS.get(finish) or ("refusal" if chat.get("refusal") else "tools" if called else "end"),
             response.get("model"),
         )
 
@@ -166,14 +171,16 @@ def chat_usage(usage: Json) -> Usage:
     cache = usage.get("prompt_tokens_details") or {}
     prompt, output = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
     # Gemini and xAI bill thinking as output, but count it only in the total.
-    apart = max(0, (usage.get("total_tokens") or 0) - prompt - output) if prompt else 0
-    return Usage(
+    apart = max(0, (usage.get("total_tokens") or 0) - prompt - output) if prompt > 0 else 0
+    counts = (
         prompt,
         output + apart,
         cache.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens") or 0,
         cache.get("cache_write_tokens") or 0,
         (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or apart,
     )
+    # Some servers give -1 for a count that they lack, which would pay into the budget.
+    return Usage(*(max(0, round(count)) for count in counts))
 
 
 def _charged(usage: Json) -> float:

@@ -1,6 +1,7 @@
 """Whose fault an odd reply is: the host's is never scored, and the model's always is."""
 
 import io
+from dataclasses import replace
 from itertools import repeat
 
 import pytest
@@ -129,6 +130,46 @@ def test_a_call_that_the_host_could_not_parse_is_the_models_bad_call(name, fault
         reply = model.reply(request)
         assert "could not parse" in reply.message.tool_calls[0].arguments and len(server.requests) == 1
         assert model.reply(after(request, reply)).stop == "end"
+
+
+@pytest.mark.parametrize(
+    ("name", "lost"),
+    [
+        ("compat/local", chat({}, finish="tool_calls", usage={"prompt_tokens": 9, "completion_tokens": 9})),
+        ("anthropic/local", with_calls("anthropic", [])),
+    ],
+)
+def test_a_call_that_the_host_lost_gets_a_tool_error_and_not_the_end_of_the_attempt(name, lost):
+    with Server(faults=[lost]) as server:
+        model, request = open_model(server.settings(name)), tool_request(1)
+        reply = model.reply(request)
+        assert (len(reply.message.tool_calls), reply.usage.output) == (1, 9)
+        assert model.reply(after(request, reply)).stop == "end"
+
+
+@pytest.mark.parametrize(
+    ("finish", "stop"), [("MAX_TOKENS", "length"), ("content_filter: PROHIBITED_CONTENT", "refusal")]
+)
+def test_other_spellings_of_a_finish_are_read(finish, stop):
+    with Server(faults=[chat({"content": "Half"}, finish=finish)]) as server:
+        assert open_model(server.settings()).reply(tool_request(1)).stop == stop
+
+
+def test_an_error_inside_a_choice_is_tried_again():
+    choice = {
+        "delta": {"content": "Half"},
+        "finish_reason": "stop",
+        "error": {"code": 502, "message": "Down."},
+    }
+    with Server(faults=[Canned([{"choices": [choice]}])]) as server:
+        assert open_model(server.settings()).reply(tool_request(1)).message.content == "Done."
+
+
+def test_a_count_of_minus_one_is_no_count():
+    unknown = dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens"), -1)
+    with Server(faults=[chat({"content": "Quite done."}, usage=unknown)]) as server:
+        usage = open_model(server.settings()).reply(replace(tool_request(1), tokens=300)).usage
+    assert usage.input == 300 and usage.output > 0
 
 
 def test_the_table_scores_each_fault_as_whose_it_is_and_names_the_fix(tmp_path):
