@@ -13,10 +13,11 @@ from rulekeep.report.words import one_line
 from rulekeep.store.manifest import Manifest, planned
 from rulekeep.store.reader import Run, open_run
 from rulekeep.store.result import Result
-from rulekeep.tasks.dials import REQUESTS
+from rulekeep.tasks.dials import FEEDBACK, REQUESTS
 from rulekeep.tasks.ids import PAIRED_FIELDS
 from rulekeep.tasks.latent.dials import LatentOptions
 from rulekeep.tasks.library import CAPABILITIES, task_dials
+from rulekeep.tasks.live import is_live
 from rulekeep.tasks.spec import Condition, Spec
 
 Dials: TypeAlias = Mapping[str, Any]
@@ -245,6 +246,7 @@ class _Reader:
         arms = [self._arm(position, *pair) for position, pair in enumerate(manifest.arms)]
         self._arms = {(arm.model, arm.scaffold): arm._replace(name=arm.name_among(arms)) for arm in arms}
         self._dials: dict[object, Dials] = {}
+        self._ordinary = {REQUESTS.name: 1} if any(map(is_live, manifest.cells.values())) else {}
 
     def _arm(self, position: int, model: str, scaffold: str) -> Arm:
         name = self.manifest.models.get(model, {}).get("name", model)
@@ -253,7 +255,8 @@ class _Reader:
 
     def settings(self, cell: str, model: str, scaffold: str) -> Dials:
         arm = self._arms.setdefault((model, scaffold), self._arm(len(self._arms), model, scaffold))
-        return {"arm": arm, "model": model, "scaffold": scaffold, **cell_dials(self.manifest.cells[cell])}
+        dials = {**self._ordinary, **cell_dials(self.manifest.cells[cell])}
+        return {"arm": arm, "model": model, "scaffold": scaffold, **dials}
 
     def row(self, result: Result) -> Row:
         drawn = {n: v for n, v in result.dials.items() if n not in _UNSPLIT and v is not None}
@@ -305,6 +308,7 @@ def cell_dials(spec: Spec) -> Dials:
         "condition": spec.condition,
         "length": spec.length,
         **dict.fromkeys(("depth", "edits")),
+        **({FEEDBACK.name: FEEDBACK.default} if is_live(spec) else {}),
         **task_dials(spec),
         "complexity": spec.complexity,
         "form": spec.form,

@@ -197,6 +197,16 @@ def test_a_row_holds_each_request_and_adds_them_up(tmp_path, capsys):
     assert [one["weight"] for one in messages if "weight" in one] == [1, 0, 1, 1]
 
 
+def test_kinds_of_feedback_are_told_apart_and_compared_request_by_request(tmp_path):
+    run = run_live(tmp_path, "builtin/solver", feedback="none,correction", samples=2)
+    assert [one.kind for one in retention(read_scores(run))] == [
+        "retention, correction feedback",
+        "retention, no feedback",
+    ]
+    [found] = rulekeep.compare(run, across="feedback").differences
+    assert (found.paired, found.unit, found.episodes, found.draws) == (True, "request", 6, 2)
+
+
 def test_requests_since_a_correction_count_by_rule_and_end_with_its_revision():
     asked = [("a", None), ("b", None), ("a", None), ("a", None), ("a", 0), ("a", 1), ("a", 2)]
     episode, wrong = live(domain="numeric", requests=7, feedback="correction"), (1, 4, 6)
