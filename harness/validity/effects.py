@@ -16,7 +16,8 @@ def spelt_out(
     lines = [(_date(n.origin), n.text, n.stage, n.log) for group in groups for n in lines_of(group)]
     for stage, last in enumerate(highest):
         blank = f"{{{stage}}}"
-        dates = sorted({each[0] for each in (*files, *lines) if blank in each[1]})
+        texts = [*(file[:2] for file in files), *(line[:2] for line in lines)]
+        dates = sorted({date for date, text in texts if blank in text})
         numbers = {date: str(number).zfill(5) for date, number in zip(dates, count(last + 1))}
         files = [(date, path.replace(blank, numbers.get(date, "")), origin) for date, path, origin in files]
         lines = [(date, text.replace(blank, numbers.get(date, "")), by, log) for date, text, by, log in lines]

@@ -70,8 +70,8 @@ def apply_faults(family: Family, domain: Domain) -> Iterator[str]:
 def _methods(part: FileFamily | FileCondition, variant: Any) -> dict[str, Callable[[File, Group], Any]]:
     """Those that decide what becomes of a file, by name."""
     if isinstance(part, FileFamily):
-        own = {"log": partial(part.log, variant), "case": partial(part.case, variant)}
-        return {"apply": Action(part, variant).paths, **own}
+        action = Action(part, variant)
+        return {"apply": action.paths, "log": action.lines, "case": partial(part.case, variant)}
     return {"holds": lambda file, group: part.holds(variant, file._replace(neighbours=_others(file, group)))}
 
 
