@@ -52,14 +52,13 @@ from .validity.audit import audit
 
 __all__ = [
     "NUMBER", "NUMERIC", "SET", "STRING", "AnswerGoal", "Capability", "Certificate", "Composition", "Dial",
-    "Environment", "Episode", "FatalModelError", "File", "FileCondition", "FileFamily", "FreeDomain",
-    "Goal", "Group", "InputError", "Key", "Memory", "MemorySession", "Message", "Model", "ModelError",
-    "ModelSettings", "NeedleGoal", "Observation",
-    "OperatorFamily", "OptionsGoal", "Overflow", "Plugin", "Problem", "Reply", "Request", "Result",
-    "Retention", "Revision", "Rollout", "RuleDomain", "Run", "SandboxError", "Scaffold", "ScoredRequest",
-    "Session", "Spec", "Stages", "StepResult", "SymbolicDomain", "Theme", "ToolCall", "ToolError", "Tree",
-    "TreeGoal", "Usage", "Values", "Verdict", "World", "audit", "binary", "compare", "draw_chain",
-    "draw_procedure", "episode_id", "generate", "get_tokenizer", "history_id", "jobs", "load_results",
-    "open_run", "pair_id", "plan", "read_episodes", "replay", "rescore", "run", "transcript", "unary",
-    "work", "write_report",
+    "Environment", "Episode", "FatalModelError", "File", "FileCondition", "FileFamily", "FreeDomain", "Goal",
+    "Group", "InputError", "Key", "Memory", "MemorySession", "Message", "Model", "ModelError",
+    "ModelSettings", "NeedleGoal", "Observation", "OperatorFamily", "OptionsGoal", "Overflow", "Plugin",
+    "Problem", "Reply", "Request", "Result", "Retention", "Revision", "Rollout", "RuleDomain", "Run",
+    "SandboxError", "Scaffold", "ScoredRequest", "Session", "Spec", "Stages", "StepResult", "SymbolicDomain",
+    "Theme", "ToolCall", "ToolError", "Tree", "TreeGoal", "Usage", "Values", "Verdict", "World", "audit",
+    "binary", "compare", "draw_chain", "draw_procedure", "episode_id", "generate", "get_tokenizer",
+    "history_id", "jobs", "load_results", "open_run", "pair_id", "plan", "read_episodes", "replay", "rescore",
+    "run", "transcript", "unary", "work", "write_report",
 ]  # fmt: skip

@@ -25,6 +25,7 @@ from rulekeep.tasks.fs.themes import Theme
 T = TypeVar("T")
 
 MOST_VARIANTS = 5000
+MOST_CASES = 6
 _VARIANTS_TRIED = 60
 _POOLS = 6
 _GROUPS = 50
@@ -163,6 +164,9 @@ def _action_fault(action: Action, groups: Sequence[Group]) -> str | None:
         )
         return faults[0] if faults else idle
     cases = {case for group in groups for case in action.cases(group)}
+    if len(cases) > MOST_CASES:
+        some = ", ".join(map(repr, sorted(cases)[:3]))
+        return f"case({action.variant!r}, ...) gives {len(cases)} cases, such as {some}: over {MOST_CASES}"
     if len(cases) == 1:
         return (
             f"case({action.variant!r}, ...) is {min(cases)!r} for every file. An action has two cases or none"

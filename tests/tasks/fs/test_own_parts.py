@@ -164,6 +164,7 @@ class Steps(OperatorFamily):
         (Shelve, {"apply": lambda s, v, f, g: f.moved(NUMBER)}, r"apply.*`counts = True`"),
         (Shelve, {"clear": lambda s, v, f, g: None}, r"clear\(None, '.*'\) is False"),
         (Shelve, {"case": lambda s, v, f, g: "only"}, r"case.* is 'only' for every file"),
+        (Shelve, {"case": lambda s, v, f, g: f.date}, r"case.* gives \d+ cases, such as '202"),
         (Shelve, {"log": lambda s, v, f, g: {"a.txt": f.name}}, r"log.*'a.txt'.*`logs` lists"),
         (Shelve, {"logs": {"a.txt": ""}, "log": lambda s, v, f, g: {"a.txt": "x"}}, r"log.*with the stem"),
         (Shelve, {"arrive": lambda s, g, t, r: (*g, g[0].beside("x.txt"))}, r"arrive.*lacks the date"),
