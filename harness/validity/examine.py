@@ -109,7 +109,7 @@ def examine_stored(library: Library, ids: list[str], files: Files) -> History:
                 replace(request, problem=replace(request.problem, form="files", tools=FILE_TOOLS))
                 for request in episode.requests
             ]
-            play(replace(episode, requests=requests, first_tree=None), library, *own)
+            play(replace(episode, requests=tuple(requests), first_tree=None), library, *own)
         elif episode.problem.form != "completion":
             play(episode, library, *own)
     first = episodes[0]
