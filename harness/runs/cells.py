@@ -15,6 +15,7 @@ from rulekeep.tasks.generate import Library, check_queries, minimum_length, reso
 from rulekeep.tasks.ids import PAIRED_FIELDS
 from rulekeep.tasks.imported.excerpts import logs_source, open_excerpts
 from rulekeep.tasks.library import task_dials
+from rulekeep.tasks.live import is_live
 from rulekeep.tasks.scattered.settings import is_scattered
 from rulekeep.tasks.spec import Source, Spec
 
@@ -59,6 +60,8 @@ def idle_dials(grids: Sequence[Grid], cells: Mapping[str, Spec], library: Librar
             notes.append("--evidence has no effect, since these episodes have no rules to show.")
         elif "procedures" in given:
             notes.append("--procedures has no effect, since it applies only to --evidence scattered.")
+    if "feedback" in given and not any(map(is_live, cells.values())):
+        notes.append("--feedback has no effect, since it needs --requests 2 or more.")
     ignored = [
         library.capability(s.task).ignores(s) if s.task in library.capabilities else ()
         for s in cells.values()

@@ -36,9 +36,8 @@ def each_request(episode: Episode) -> list[Episode]:
         last = number + 1 == len(episode.requests)
         # Only the last request has to end at the length.
         spec = episode.spec if last else episode.spec.model_copy(update={"length": None})
-        alone.append(
-            replace(episode, spec=spec, requests=[replace(request, problem=problem, events=(*events,))])
-        )
+        whole = replace(request, problem=problem, events=tuple(events))
+        alone.append(replace(episode, spec=spec, requests=(whole,)))
     return alone
 
 
