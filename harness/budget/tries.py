@@ -36,13 +36,14 @@ class Tries(Supervisor):
         self.passing = False
         """The last try failed, for a reason that may pass."""
         self._likely, self._cached, self._test = likely, cached, test
-        self._open = self._billed = self._waited = self._settled = False
+        self._open = self._billed = self._waited = self._settled = self._has_answered = False
         self._answers = self._broken = self._own_faults = self._failures = 0
 
     def sending(self) -> None:
         if not self._open:
             answers = self._gate.enter(self._attempt, self.call)
             self._answers = self._answers if self._failures else answers
+            self._has_answered = answers > 0
         self._open, self._billed, self._settled, self.passing = True, False, False, False
 
     def answering(self) -> None:
@@ -65,7 +66,7 @@ class Tries(Supervisor):
             return False
         self.end()
         # An address that has never answered may be wrong, unless it says that it is busy.
-        if not (passing and settings.max_outage and settings.max_retries and (self._answers or busy)):
+        if not (passing and settings.max_outage and settings.max_retries and (self._has_answered or busy)):
             return False
         answers, seconds = self._gate.failed(self._attempt, settings.label, cause)
         others_answered, self._answers = answers > self._answers, answers

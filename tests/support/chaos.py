@@ -82,7 +82,10 @@ def run_in_chaos(
             for sending.fault in islice(passing, max(30, episodes // 2)):
                 yield sending.fault
             outages.append(("reset", "529", "500")[len(outages) % 3])
-            yield from outages[-1:] * OUTAGE_CALLS
+            for _ in range(OUTAGE_CALLS):
+                # A resume cannot tell an outage from a wrong address until it has had a reply.
+                sending.fault = outages[-1] if any([*latest.values()]) else None
+                yield sending.fault
 
     def respond(request):
         asked.add(episode := _requests(request.messages))

@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import threading
+import time
 from itertools import chain, count, repeat
 
 import pytest
@@ -41,6 +42,20 @@ def test_an_outage_of_ten_minutes_is_waited_out_and_costs_nothing(tmp_path, cloc
         run_tiny(tmp_path, server.settings(retry_wait=1, max_outage=1200), samples=3, concurrency=1)
     assert [row["status"] for row in rows(tmp_path)] == ["passed"] * 3 and 600 <= clock[0] < 700
     assert spent_in(tmp_path).tokens == sum(usage.input + usage.output for usage in server.usages)
+
+
+def test_a_call_that_was_sent_before_the_first_reply_waits_out_an_outage_too(tmp_path, clock, monkeypatch):
+    pass_time = Connection._sleep
+
+    def after_the_other_result(*arguments):
+        while not rows(tmp_path):
+            time.sleep(0.01)
+        pass_time(*arguments)
+
+    monkeypatch.setattr(Connection, "_sleep", after_the_other_result)
+    with Server(solver("numeric"), faults=chain(["500"], down(clock, 600, "500"))) as server:
+        run_tiny(tmp_path, server.settings(retry_wait=1, max_outage=1200), samples=2, concurrency=2)
+    assert [row["status"] for row in rows(tmp_path)] == ["passed"] * 2
 
 
 def test_a_host_that_stays_down_stops_its_model_and_leaves_the_other_episodes_untried(tmp_path, clock):
