@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 from rulekeep.agents.activity import joined
@@ -82,7 +83,8 @@ class Environment:
         self._max_turns, self._referee, self._label = max_turns, referee, label
         self._sandbox: Sandbox | None = None
         self._lock = threading.Lock()
-        self._was_reset = False
+        self._was_reset = self._loaded = False
+        self._count = cache(lambda text: get_tokenizer(episode.spec.tokenizer).count(text))
         self.outcome: Listing | None
         self._earlier: list[Work] = []
         self._prompts: list[PromptLog] = []
@@ -157,9 +159,7 @@ class Environment:
         """All that has been said, up to the present request."""
         problems = [request.problem for request in self.episode.requests[: self.number + 1]]
         rollouts = [work.rollout for work in self._earlier]
-        return conversation(
-            problems, rollouts, lambda text: get_tokenizer(self.episode.spec.tokenizer).count(text)
-        )
+        return conversation(problems, rollouts, self._count)
 
     def play(
         self,

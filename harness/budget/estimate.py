@@ -150,10 +150,10 @@ class Workload:
     def high(self) -> Spend:
         """One call a turn up to the turn limit, no cache hit, and the output limit used once over."""
         turns = self._max_turns
-        calls = (
+        calls = [
             at_worst(self.model, self._sent(turns // 2, number, turns), self._max_output // turns, self.batch)
             for number in range(self.requests)
-        )
+        ]
         return total(calls).times(turns).plus(self.memory()).plus(self._judge(1))
 
     def memory(self) -> Spend:
@@ -237,7 +237,8 @@ class Workload:
                 usage = Usage(sent, output, cached, (sent - cached) * caches)
                 calls.append(spend(self.model, usage, self.batch))
                 cached = sent * caches
-            if self.budget:  # A bounded prompt starts otherwise at the next request.
+            # A bounded prompt starts otherwise at the next request, and a transcript is one longer message.
+            if self.budget or (self.model.history != "native" and self._max_turns > 1):
                 cached = 0
         return calls
 

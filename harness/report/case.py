@@ -93,6 +93,7 @@ def episode_case(key: Key, unit: str, request: str, start: Listing | None, outco
 def result_case(run: Run, result: Result) -> Case:
     """For a live episode, `result` is that of one request."""
     rollout, tokens = run.rollout(result), result.tokens
+    start: Listing | None
     if result.request:
         asked = run.requests(result.episode)[result.number]
         key, request, tokens = asked.key, asked.problem.request.content, asked.problem.tokens

@@ -61,7 +61,8 @@ def rescore(
 
         def redo(row: Result) -> list[tuple[str, str, _Ballot]]:
             episode = run.episode(row.episode, history=False)
-            results, changes, work = [], [], run.work(row)
+            results, work = [], run.work(row)
+            changes: list[tuple[str, str, _Ballot]] = []
             for old in row.by_request():
                 if old.status in _NEVER_JUDGED:
                     results.append(old)

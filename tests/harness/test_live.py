@@ -14,7 +14,7 @@ from rulekeep import Environment, InputError
 from rulekeep.adapters.record import judged
 from rulekeep.agents.history import EARLIER
 from rulekeep.agents.loop import work
-from rulekeep.agents.model import ModelError, Overflow, Reply, Request
+from rulekeep.agents.model import ModelError, Overflow, Reply, Request, Usage
 from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.scaffolds.plain import Full
 from rulekeep.budget.ledger import spent_in
@@ -31,7 +31,7 @@ from rulekeep.tasks.messages import Message, from_chat, render, to_chat, tool_fr
 from rulekeep.tasks.text.tokens import get_tokenizer
 from support.hosted_solver import hosted_solver
 from support.live import GRID, live, number_of, solver_but
-from support.runs import rows, run_tiny, start, wait_until
+from support.runs import rows, run_tiny, says, start, wait_until
 from support.scripted import USAGE, Responder, Scripted, call
 from support.server import PROTOCOLS, Server
 
@@ -241,6 +241,25 @@ def test_an_error_loses_no_paid_request(tmp_path):
     [row] = run_live(tmp_path, model).results()
     assert (row.status, [one.reused_replies for one in row.requests]) == ("passed", [1, 1, 0])
     assert len(model.requests) == 4
+
+
+def test_a_budget_holds_over_all_requests_and_a_stop_in_the_middle_loses_nothing(tmp_path):
+    model = Responder(lambda request: says(usage=Usage(9000, 0)))
+    stopped = run_live(tmp_path, model, max_tokens=20_000)
+    assert not stopped.results() and 0 < len(model.requests) < 3 and spent_in(tmp_path).tokens <= 20_000
+    [row] = run_live(tmp_path, model, max_tokens=90_000).results()
+    assert (len(row.requests), len(model.requests), row.input_tokens) == (3, 3, 27_000)
+
+
+def test_a_judge_votes_once_on_each_request_that_needs_it(tmp_path):
+    episode, judge = live(domain="numeric"), Responder(lambda request: says("VERDICT: correct"))
+    wordy = f"I make it {episode.requests[1].key.answer}."
+    [row] = run_live(tmp_path, solver_but(episode, {2: wordy})).results()
+    assert (row.status, statuses(row.requests)) == ("unjudged", ["passed", "unjudged", "passed"])
+    for _ in range(2):
+        rescore(tmp_path, "plugin/judge", plugins=[offering(judge=judge)])
+    [row] = rulekeep.open_run(tmp_path).results()
+    assert (row.status, row.judge, len(judge.requests)) == ("passed", "plugin/judge", 1)
 
 
 def test_a_reply_that_a_host_never_takes_back_is_given_up_without_those_before_it(tmp_path):

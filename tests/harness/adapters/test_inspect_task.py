@@ -54,6 +54,13 @@ def evaluate(tmp_path, server, monkeypatch, grid, status="success", **options):
     return log
 
 
+def test_a_live_episode_is_refused_before_any_call():
+    from rulekeep.adapters.inspect_task import make_task
+
+    with pytest.raises(rulekeep.InputError, match="cannot take --requests"):
+        make_task(None, None, None, {"requests": 2, "condition": "zero-distance", "samples": 1, "workers": 1})
+
+
 def test_inspect_eval_gives_the_verdicts_of_rulekeep_run(tmp_path):
     from inspect_ai.log import read_eval_log
 
