@@ -31,7 +31,7 @@ from rulekeep.tasks.messages import Message, from_chat, render, to_chat, tool_fr
 from rulekeep.tasks.text.tokens import get_tokenizer
 from support.hosted_solver import hosted_solver
 from support.live import GRID, live, number_of, solver_but
-from support.runs import rows, run_tiny, says, start, wait_until
+from support.runs import offering, rows, run_tiny, says, start, wait_until
 from support.scripted import USAGE, Responder, Scripted, call
 from support.server import PROTOCOLS, Server
 
@@ -135,7 +135,13 @@ def cut_short(stop):
     return Reply(Message("assistant", "No.", (unfinished,)), USAGE, stop)
 
 
-@pytest.mark.parametrize("protocol", [*PROTOCOLS, "compat/mistral-large"])
+@pytest.mark.parametrize(
+    "protocol",
+    [
+        PROTOCOLS[0],
+        *(pytest.param(name, marks=pytest.mark.slow) for name in (*PROTOCOLS[1:], "compat/mistral-large")),
+    ],
+)
 def test_a_limit_fails_one_request_and_leaves_a_history_that_a_host_accepts(protocol):
     episode = live(requests=4, feedback="verdict")
     steps = {1: call("list_directory", path="."), 2: cut_short("length"), 3: cut_short("refusal")}
@@ -148,7 +154,7 @@ def test_a_limit_fails_one_request_and_leaves_a_history_that_a_host_accepts(prot
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS[:2])
-@pytest.mark.parametrize("domain", ["fs", "numeric"])
+@pytest.mark.parametrize("domain", [pytest.param("fs", marks=pytest.mark.slow), "numeric"])
 def test_each_request_reads_the_conversation_before_it_from_the_cache(protocol, domain):
     episode = live(domain=domain, condition="full", length="16k", feedback="verdict")
     with Server(solver_but(episode, {})) as server:
