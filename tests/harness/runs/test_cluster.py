@@ -91,3 +91,10 @@ def test_a_budget_a_resume_and_a_killed_node_leave_the_local_verdicts(cluster, t
     for model in arms["model"].split(","):
         assert verdicts(out, model) == verdicts(local.path, model)
     assert spent_in(out).tokens > spent_in(local.path).tokens, "The attempt that was lost had been paid for."
+
+
+def test_queries_on_other_nodes_share_one_memory(cluster, tmp_path):
+    grid = {"domain": "numeric", "length": "6k", "samples": 1, "seed": 1, "queries": 3}
+    process = on_ray(cluster, out=tmp_path, scaffold="summary:2k", **grid)
+    output = process.communicate()[0]
+    assert sorted("memory_tokens" in row for row in rows(tmp_path)) == [False, False, True], output
