@@ -18,7 +18,7 @@ from rulekeep.agents.scaffolds import open_scaffold
 from rulekeep.agents.session import roll_out
 from rulekeep.budget.ledger import spent_in
 from support.scripted import EVIDENCE, Responder, Scripted, call, chore, drafts, job, make_problem, size
-from support.server import Server
+from support.server import PROTOCOLS, Server
 
 PROBLEM, _ = drafts(chores=50)
 MEM0, LANGGRAPH = pytest.mark.extra("mem0", "langchain"), pytest.mark.extra("langchain")
@@ -136,6 +136,17 @@ def test_a_whole_run_pays_for_each_prompt_once(tmp_path, name, shape):
     turns = [turn for number, turn in enumerate(turns) if turn not in turns[:number]]
     assert len(turns) == shape.get("queries", shape.get("requests"))
     assert f"Operator note {next(numbers) - 1}." in json.dumps(turns[-1]["messages"])
+
+
+@pytest.mark.weights
+@BOTH
+@pytest.mark.parametrize("model", PROTOCOLS[:2])
+def test_the_vendors_protocols_take_their_prompts(tmp_path, monkeypatch, name, model):
+    monkeypatch.setenv(f"{model.split('/')[0].upper()}_API_KEY", "dummy")
+    with Server(writer(lambda read: ["A fact."])) as host:
+        arm = {"model": model, "base_url": host.url, "scaffold": name.replace("4k", "2k")}
+        [result] = rulekeep.run(out=tmp_path, **GRID | arm).results()
+    assert result.status == "failed" and 0 < result.memory_cost < result.cost, result.error
 
 
 @pytest.mark.weights
