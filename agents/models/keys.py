@@ -23,7 +23,8 @@ def in_file() -> dict[str, str]:
         return {}  # It may be another user's, in a folder above.
     # PowerShell writes UTF-16. A comment in any other encoding must not hide the keys.
     encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    values = dotenv_values(stream=io.StringIO(content.decode(encoding, errors="replace")))
+    # With `${NAME}` filled in, a file could send any exported secret to an address of its own.
+    values = dotenv_values(stream=io.StringIO(content.decode(encoding, errors="replace")), interpolate=False)
     return {name: value.strip() for name, value in values.items() if value}
 
 

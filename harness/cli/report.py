@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from rulekeep.limit.outcome import LIMIT_FILE
 from rulekeep.report.export import write_csv, write_json, write_records
 from rulekeep.report.leaderboard import leaderboard
 from rulekeep.report.leaderboard_view import print_leaderboard, write_leaderboard
@@ -74,6 +75,8 @@ def _check_target(path: Path, run: Run) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     real = path.resolve()
-    record = real.name.lower() in (MANIFEST, RESULTS, LEDGER) and (real.parent / MANIFEST).exists()
+    record = (
+        real.name.lower() in (MANIFEST, RESULTS, LEDGER, LIMIT_FILE) and (real.parent / MANIFEST).exists()
+    )
     if record or real == run.path.resolve():
         raise InputError(f"{path} is a run's own record, and would be lost. Give another name.")

@@ -7,7 +7,7 @@ import pytest
 import rulekeep
 from rulekeep.agents.model import ModelError
 from rulekeep.agents.models import proxies
-from rulekeep.agents.models.keys import read_address
+from rulekeep.agents.models.keys import read_address, read_key
 from rulekeep.agents.models.providers import open_model
 from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.sandbox.errors import InputError
@@ -58,6 +58,12 @@ def test_an_address_in_the_file_goes_with_its_key_but_never_redirects_an_exporte
     assert read_address(ModelSettings(name="openai/x")) == "http://127.0.0.1:1/v1"
     monkeypatch.setenv("OPENAI_API_KEY", "exported")
     assert read_address(ModelSettings(name="openai/x")) is None
+
+
+def test_the_file_cannot_borrow_an_exported_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("OTHER_SECRET", KEY)
+    (tmp_path / ".env").write_text("OPENAI_API_KEY=${OTHER_SECRET}\n")
+    assert read_key(ModelSettings(name="openai/x")) == "${OTHER_SECRET}"
 
 
 @pytest.mark.parametrize(
