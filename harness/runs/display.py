@@ -86,10 +86,8 @@ def print_plan(plan: Plan, console: Console, dry_run: bool) -> None:
         for model, one in estimates.items():
             if one.memory_tokens and model not in unknown:
                 cost = f" and {dollars(one.memory_cost)}" if one.memory_cost else ""
-                _say(
-                    console,
-                    f"Of that, {model} takes {short_count(one.memory_tokens)} tokens{cost} to build memory.",
-                )
+                share = f"{short_count(one.memory_tokens)} tokens{cost}"
+                _say(console, f"{model} likely spends {share} of that on building memory.")
         if names := ", ".join(dict.fromkeys(name for names in unknown.values() for name in names)):
             advice = "Measure it with --samples 1, and bound it with --max-cost."
             _say(console, f"Under {names}, the agent decides how much it uses. {advice}", "yellow")

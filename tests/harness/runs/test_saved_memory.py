@@ -114,7 +114,7 @@ def test_the_estimate_counts_it_once(capsys):
     assert five.memory_tokens == pytest.approx(one.memory_tokens, abs=5) and one.memory_tokens > 6000
     assert five.tokens - five.memory_tokens == pytest.approx(5 * (one.tokens - one.memory_tokens), abs=9)
     main(["run", "--domain", "numeric", "--length", "6k", "--scaffold", "summary:2k", "--dry-run"])
-    assert "tokens to build memory" in capsys.readouterr().out
+    assert "tokens of that on building memory" in capsys.readouterr().out
 
 
 class Tally(rulekeep.Memory):
