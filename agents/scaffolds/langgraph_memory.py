@@ -52,7 +52,7 @@ class LangGraphMemory(Memory):
             trim_tokens_to_summarize=None,
         )
         graph = StateGraph(AgentState).add_node("summarise", summarising.before_model)
-        self._graph = graph.add_edge(START, "summarise").compile(store=self._store)
+        self._graph: Any = graph.add_edge(START, "summarise").compile(store=self._store)
 
     def __str__(self) -> str:
         return f"{self._summary}\n\nIn the store: {self._jobs} jobs, word for word.".lstrip()
