@@ -176,7 +176,14 @@ class Cast(Generic[R, U]):
                 draw_akin(world, model, rng) if attempt < TRIES // 5 else world.draw_rule(rng, anywhere=True)
             )
             fresh = rule != model and not (earlier and rule == earlier[-1].rule)
-            if fresh and self._harmless(rule) and (lesson := show(rule, rng)):
+            # A chain's query need not meet a stage's conditions, so no rule with that action may differ on
+            # every one of many. To share the action matters more: the other stages are still to be found.
+            excused = akin and self.spec.depth > 1 and len(self.plots) > 1 and attempt >= TRIES // 10
+            if (
+                fresh
+                and ((excused and attempt < TRIES // 5) or self._harmless(rule))
+                and (lesson := show(rule, rng))
+            ):
                 return Version(rule, lesson, world.catalogue, change)
         raise SearchFailed("memory is needed", "no other rule can be shown beside the hidden one")
 

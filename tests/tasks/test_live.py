@@ -166,6 +166,13 @@ def test_under_a_window_the_solver_passes_just_the_requests_whose_evidence_is_in
     assert {status for distance, status in by_distance if distance > 8000} == {"failed"}
 
 
+@slow
+def test_each_stage_of_a_scattered_chain_shares_its_action():
+    spec = Spec(domain="numeric", task="composition", depth=2, condition="zero-distance")
+    [episode] = build(spec.model_copy(update={"dials": SCATTERED | {"requests": 3}}), seed=2026, index=1)
+    assert breaches(episode) == set()
+
+
 def test_own_work_is_found_in_messages_that_a_client_has_joined():
     prefix, said = episode_of("revision").problem.prefix, feedback("correction", False, "It was 7.").content
     messages = [
