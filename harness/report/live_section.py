@@ -168,7 +168,9 @@ def _by_count(title: str, scores: Scores, dial: str, measure: Measure = verdict)
             for counts, rows in _grouped(arm, lambda row: row.dials.get(dial), group)
         ]
 
-    ticks = [(tick, str(tick)) for tick in range(min(values), max(values) + 1, width)] if values else []
+    ticks = (
+        [(float(tick), str(tick)) for tick in range(min(values), max(values) + 1, width)] if values else []
+    )
     y_title = "accuracy, %" if measure is verdict else "answers by a stale rule, %"
     return Chart("lines", title, arm_series(scores, plot), _AXES[dial], y_title, ticks=ticks)
 
