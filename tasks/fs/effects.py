@@ -45,7 +45,7 @@ class Logged(tuple[File, ...]):
         return group
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, tuple) and tuple.__eq__(self, other) and self.lines == lines_of(other)
+        return isinstance(other, tuple) and tuple.__eq__(self, other) and _written(self) == _written(other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -55,6 +55,11 @@ class Logged(tuple[File, ...]):
 
 def lines_of(group: Group) -> frozenset[Line]:
     return group.lines if isinstance(group, Logged) else frozenset()
+
+
+def _written(group: Group) -> list[tuple[str, str]]:
+    """Without the stages. A stage whose line another would write in its place makes no difference."""
+    return sorted((line.log, line.text) for line in lines_of(group))
 
 
 def with_lines(files: Group, lines: Iterable[Line]) -> Group:

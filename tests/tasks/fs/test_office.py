@@ -60,6 +60,11 @@ def test_lines_go_by_stage_and_then_by_date_and_outlast_their_files():
     assert lines == {"manifest.txt": [f"z/{EARLY[3:]}", f"z/{LATE}", f"y/{EARLY[3:]}", f"y/{LATE}"]}
 
 
+def test_a_stage_does_not_count_if_a_later_one_would_write_its_line():
+    logged, unit = rule("manifest", ("z", "manifest.txt", "{name}")), (File(LATE, LATE),)
+    assert logged.apply(unit, 0) == logged.apply(unit, 1) != run_chain([logged, logged], unit)
+
+
 @pytest.mark.parametrize(
     ("way", "day", "after"),
     [
