@@ -27,6 +27,7 @@ _PAIRS = 0.6
 """The share of jobs that have two inputs."""
 _WRONG = 0.4
 """The share of a busy procedure's versions that have a wrong job."""
+_SKETCHES = 5
 _CAREFUL = 8
 """So many versions of busy procedures are taught in full, and the rest sketched."""
 
@@ -90,7 +91,7 @@ class Cast(Generic[R, U]):
             if len(versions) == size:
                 return [_announced(version) for version in versions]
             rival = draw_procedure(self.plot.world, self.spec.edits, self.spec.revision, rng)
-            if self._harmless(rival.rule):
+            if self._harmless(rival.rule) and self._does_something(rival.rule):
                 versions.append(rival)
         raise SearchFailed("memory is needed", "no other rule can be shown beside the hidden one")
 
@@ -186,6 +187,10 @@ class Cast(Generic[R, U]):
             ):
                 return Version(rule, lesson, world.catalogue, change)
         raise SearchFailed("memory is needed", "no other rule can be shown beside the hidden one")
+
+    def _does_something(self, rule: R) -> bool:
+        """Patches can add up to "make .jpg files .jpg". A hidden rule has a query that rules this out."""
+        return any(self.plot.world.sketch(rule, Random(seed)) for seed in range(_SKETCHES))
 
     def _harmless(self, rule: R) -> bool:
         """Whether it differs from every hidden rule on each query for it."""

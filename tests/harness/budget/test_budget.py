@@ -109,7 +109,7 @@ def test_a_call_that_cannot_be_entered_in_the_ledger_is_not_made(tmp_path, monke
     monkeypatch.setattr("rulekeep.budget.ledger.append", full)
     run = run_tiny(tmp_path, model := Responder(costly), samples=3)
     assert (model.requests, rows(tmp_path), run.left) == ([], [], 3)
-    assert "No space left on device. Make room" in run.problems[0]
+    assert run.problems[0].endswith("Make room, then resume.")
 
 
 def test_a_limit_on_cost_needs_a_price(tmp_path):

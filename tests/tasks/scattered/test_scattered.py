@@ -218,3 +218,9 @@ def test_a_ledger_keeps_only_what_still_counts():
 def test_every_wording_is_read_back():
     assert {read_announcement(wording.format("ab", "cd")) for wording in TRADES} == {Trade("ab", "cd")}
     assert {read_announcement(wording.format(7)) for wording in RETRACTIONS} == {Retraction(7)}
+
+
+@pytest.mark.parametrize("index", [35, 53])
+def test_patches_that_add_up_to_nothing_make_no_rival(index):
+    (built,) = build(spec(task="revision", edits=3), 1, index)
+    assert verdict(built).status == "passed"
