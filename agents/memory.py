@@ -1,5 +1,6 @@
 """What a memory is, and what it may use."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -62,6 +63,8 @@ class MemorySession:
         self._session = session
         self._building = False
         self._fault: Exception | None = None
+        self._in_turn = threading.RLock()
+        """An attempt meters and saves one call at a time, and a library may call from several threads."""
 
     def ask(self, prompt: str, more_output: int = 0) -> str:
         """The model's reply to a prompt that follows the prefix. `more_output` raises the output limit."""
@@ -97,7 +100,7 @@ class MemorySession:
         except (ToolError, Overflow, SandboxError):
             if self._fault is None:
                 raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if self._fault is None:
                 raise SandboxError(f"The memory crashed in {step}. {explain(error)}") from error
         finally:
@@ -108,10 +111,11 @@ class MemorySession:
 
     @contextmanager
     def _ours(self) -> Iterator[None]:
-        if self._fault is not None:
-            raise self._fault
-        try:
-            yield
-        except Exception as error:
-            self._fault = error
-            raise
+        with self._in_turn:
+            if self._fault is not None:
+                raise self._fault
+            try:
+                yield
+            except Exception as error:
+                self._fault = error
+                raise

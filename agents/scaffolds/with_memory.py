@@ -1,8 +1,10 @@
 """The scaffold of any memory: it shows it the history, and puts what it recalls before the agent."""
 
 import inspect
+import logging
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import deepcopy
 from functools import cache, wraps
 from typing import Any, ClassVar, cast
 
@@ -15,13 +17,17 @@ from rulekeep.agents.memory import Memory, MemorySession
 from rulekeep.agents.model import Usage
 from rulekeep.agents.scaffold import DEFAULT_BUDGET, Budget, ScaffoldFactory
 from rulekeep.agents.session import Session
-from rulekeep.sandbox.errors import InputError
+from rulekeep.sandbox.errors import InputError, explain
 from rulekeep.tasks.messages import Message
 from rulekeep.tasks.record import Record
 
 DEFAULT_LOOKUPS = 100
 RECALL_SHARE = 1 / 2
 """The most that a memory may recall, of what the budget leaves after the prefix and the tools."""
+_DEFERRING = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+"""A call to such a method runs none of it, so an empty memory would be scored."""
+
+log = logging.getLogger(__name__)
 
 
 class MemoryScaffold(Record):
@@ -84,7 +90,11 @@ class _OpenMemory:
             return "" if type(self._memory).__str__ is object.__str__ else str(self._memory)
 
     def close(self) -> None:
-        self._memory.close()
+        try:
+            self._memory.close()
+        except Exception as error:
+            # The agent's work is paid for and whole, and nothing that happens now can bear on it.
+            log.warning("The memory crashed in close. %s", explain(error))
 
     def _watched(self, tool: Callable[..., str]) -> Callable[..., str]:
         @wraps(tool)
@@ -117,7 +127,8 @@ class PluginMemory(MemoryScaffold):
     lookups: PositiveInt = DEFAULT_LOOKUPS
 
     def open(self, session: MemorySession) -> Memory:
-        return self.memory(session, **self.model_extra or {})
+        # A list that one attempt adds to must not reach the next.
+        return self.memory(session, **deepcopy(self.model_extra or {}))
 
     def run(self, session: Session) -> None:
         delivery = "memory and recent messages" if self.recent else "memory"
@@ -133,8 +144,7 @@ def as_factory(offered: ScaffoldFactory | type[Memory]) -> ScaffoldFactory:
 
 @cache
 def _factory(kind: type[Memory]) -> ScaffoldFactory:
-    if lacking := sorted(kind.__abstractmethods__):
-        raise InputError(f"The memory {kind.__name__} needs a method {' and a method '.join(lacking)}.")
+    _check(kind)
 
     class Scaffold(PluginMemory):
         memory = kind
@@ -145,9 +155,22 @@ def _factory(kind: type[Memory]) -> ScaffoldFactory:
 
     _, *own = inspect.signature(kind).parameters.values()
     common = inspect.signature(PluginMemory).parameters
-    if taken := [one.name for one in own if one.name in PluginMemory.model_fields]:
-        raise InputError(f"Every memory has a setting {taken[0]!r}. Rename that of {kind.__name__}.")
     parameters = [*(common[name] for name in PluginMemory.model_fields), *own]
     signature = inspect.Signature(sorted(parameters, key=lambda parameter: parameter.kind))
     factory.__signature__, factory.__doc__ = signature, kind.__doc__  # type: ignore[attr-defined]
     return factory
+
+
+def _check(kind: type[Memory]) -> None:
+    name, parameters = kind.__name__, [*inspect.signature(kind).parameters]
+    if lacking := sorted(kind.__abstractmethods__):
+        raise InputError(f"The memory {name} needs a method {' and a method '.join(lacking)}.")
+    if not parameters:
+        raise InputError(f"The constructor of {name} must take the session as its first argument.")
+    if taken := [setting for setting in parameters[1:] if setting in PluginMemory.model_fields]:
+        raise InputError(f"Every memory has a setting {taken[0]!r}. Rename that of {name}.")
+    for method in ("observe", "recall", "close"):
+        if any(defers(getattr(kind, method)) for defers in _DEFERRING):
+            raise InputError(
+                f"{name}.{method} must be a plain method, with no async or yield. It may call asyncio.run."
+            )

@@ -1,6 +1,7 @@
 """A plug-in's memory: what it is handed, and what becomes of its faults."""
 
 import runpy
+import sys
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -97,6 +98,33 @@ def test_a_crash_is_an_error(step):
     assert rollout.ending == "error" and f"The memory crashed in {step}." in rollout.error
 
 
+def test_a_library_that_exits_is_an_error_too():
+    leaving = type("Leaving", (Blank,), {"observe": lambda *_: sys.exit(3)})
+    rollout = roll_out(PROBLEM, Scripted(), scaffold_of(leaving))
+    assert rollout.ending == "error" and "SystemExit" in rollout.error
+
+
+def test_a_crash_in_closing_keeps_the_work_that_was_paid_for(caplog):
+    stuck = type("Stuck", (Blank,), {"close": lambda self: 1 / 0})
+    rollout = roll_out(PROBLEM, Scripted("Done."), scaffold_of(stuck))
+    assert (rollout.ending, rollout.answer) == ("finished", "Done.")
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_setting_that_one_attempt_changes_does_not_reach_the_next():
+    class Seeded(Blank):
+        def __init__(self, session, notes):
+            self.notes = notes
+
+        def recall(self, request):
+            self.notes.append("seen")
+            return " ".join(self.notes)
+
+    known = load_registry([Plugin(scaffolds={"mine": Seeded})]).scaffolds
+    scaffold = open_scaffold(ScaffoldSettings(name="mine", notes=["first"]), known)
+    assert [roll_out(PROBLEM, Scripted(), scaffold).recalled for _ in range(2)] == ["first seen"] * 2
+
+
 def test_a_tool_may_still_tell_the_agent_of_its_mistake():
     class Strict(Blank):
         def tools(self):
@@ -128,9 +156,16 @@ def test_too_long_a_recall_is_cut_to_the_budget():
     assert size(model.requests[0]) <= 2000
 
 
+async def never_awaited(self, job):
+    pass
+
+
 @pytest.mark.parametrize(
     ("memory", "settings", "said"),
     [
+        (type("Async", (Blank,), {"observe": never_awaited}), "", "Async.observe must be a plain method"),
+        (type("Lazy", (Blank,), {"observe": lambda self, job: (yield)}), "", "must be a plain method"),
+        (type("Bare", (Blank,), {"__init__": lambda self: None}), "", "Bare must take the session"),
         (Blank, ":resent=false", "Did you mean 'recent'"),
         (Blank, ":lookups=0", "lookups: Input should be greater than 0"),
         (type("Half", (Memory,), {"observe": print}), "", "Half needs a method recall"),

@@ -2,13 +2,16 @@
 
 import json
 import re
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import rulekeep
 from rulekeep.budget.ledger import spent_in
 from rulekeep.cli import main
+from rulekeep.store.checkpoints import Checkpoints
 from support.hosted_solver import hosted_solver
 from support.runs import run_tiny
 from support.scripted import Responder
@@ -140,8 +143,8 @@ def numbering(*first):
     return Responder(respond)
 
 
-def run_tally(out, model, **settings):
-    plugin = rulekeep.Plugin(scaffolds={"tally": Tally}, models={"test": lambda settings: model})
+def run_tally(out, model, memory=Tally, **settings):
+    plugin = rulekeep.Plugin(scaffolds={"tally": memory}, models={"test": lambda settings: model})
     return run_tiny(out, "plugin/test", plugins=[plugin], scaffold="tally", samples=1, **settings)
 
 
@@ -151,6 +154,22 @@ def test_nothing_of_one_query_reaches_another(tmp_path):
         *numbers, own = json.loads(ended.rollout(result).recalled)
         assert set(numbers) == {7} and own == f"Repeat this: {ended.request(result.episode)}"
     assert len(model.requests) == len(numbers) + 2 * 3
+
+
+def test_a_memory_that_asks_from_several_threads_gets_each_reply_back(tmp_path, monkeypatch):
+    class Parallel(rulekeep.Memory):
+        def observe(self, job):
+            pass
+
+        def recall(self, request):
+            with ThreadPoolExecutor(4) as pool:
+                return "".join(pool.map(self.session.ask, "abcd"))
+
+    read = Checkpoints.read_memory
+    monkeypatch.setattr(Checkpoints, "read_memory", lambda *given: time.sleep(0.05) or read(*given))
+    ended = run_tally(tmp_path, model := numbering(), Parallel, queries=2)
+    assert [ended.rollout(result).recalled for result in ended.results()] == ["abcd"] * 2
+    assert len(model.requests) == 4 + 2
 
 
 def test_a_reply_that_crashes_the_memory_is_not_kept(tmp_path):
