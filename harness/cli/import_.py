@@ -1,5 +1,6 @@
 """`rulekeep import`."""
 
+import os
 import secrets
 from pathlib import Path
 from typing import Annotated, Any
@@ -60,11 +61,12 @@ def command(
         raise InputError(f"--length must be from 1 to {MAX_LENGTH:,}.")
     if str(out) == "-":
         raise InputError("--out needs the name of a file.")
-    if (out := out.expanduser()).is_file() or out.is_dir():
+    source, out = (Path(os.path.expanduser(path)) for path in (source, out))
+    if out.is_file() or out.is_dir():
         raise InputError(f"{out} exists, so it is kept. Give --out a new file.")
     seed = secrets.randbits(63) if seed is None else seed
 
-    recording = read_source(source.expanduser(), kind, last, contents)
+    recording = read_source(source, kind, last, contents)
     print(f"Files {', '.join(f'{past}: {recording.counts[verb]:,}' for verb, past in _VERBS.items())}.")
     for remark, count in recording.remarks.items():
         print(printable(f"{remark}: {count:,}." if count else f"{remark}."))

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any, Literal, NamedTuple
 
 from rulekeep.sandbox.limits import MAX_COMMAND_BYTES
@@ -42,6 +42,7 @@ _PROGRAMS: dict[str, Any] = {
     "mv": "move",
     "cp": "copy",
     "rm": "delete",
+    "rmdir": "delete",
     "touch": "write",
     "create": "write",
     "mkdir": "mkdir",
@@ -63,7 +64,8 @@ _PATCHED = re.compile(r"^\*\*\* (Add|Delete|Update) File: (.+)(?:\n\*\*\* Move t
 _HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?(\w+)['"]?(.*)\n(?:.*\n)*?\1$""", re.MULTILINE)
 _CHANGES = re.compile(r"\b(?:mv|cp|rm)\b")
 _EXPANDED = re.compile(r"[$`*?\[\]{}]|^~")
-_HARMLESS_FLAG = re.compile(r"-[fvrRpa]+|--(?:force|verbose|recursive|parents)?")
+_HARMLESS_FLAG = re.compile(r"-[fvrRpa]+|--(?:force|verbose|recursive)?")
+_PRINTERS = ("echo", "printf", "cat")
 _JOINS = ("&&", ";", "\n")
 _CONTROL = {"if", "for", "while", "until", "case", "function", "exit", "return", "!", "{", "pushd", "popd"}
 
@@ -111,10 +113,11 @@ def _patch(arguments: dict[str, Any]) -> Iterator[Deed]:
 
 
 def _command(call: LoggedCall, script: str) -> list[Deed]:
-    doubt = [UNREAD] * bool(_CHANGES.search(script)) + [LOST] * bool(re.search(r"\b(?:cd|pushd)\b", script))
+    doubt = _unread(script)
     if len(script) > MAX_COMMAND_BYTES:
         return doubt
-    lexer = shlex.shlex(_HERE_DOCUMENT.sub(r"\2", script).strip(), posix=True, punctuation_chars="();<>|&\n")
+    script = _HERE_DOCUMENT.sub(r"\2", script).replace("\\\n", "").strip()
+    lexer = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
     try:
         words = list(lexer)
@@ -126,23 +129,33 @@ def _command(call: LoggedCall, script: str) -> list[Deed]:
         return doubt
     if any(command[0] in _CONTROL for command in commands) or any(word.startswith("#") for word in words):
         return doubt
-    # An exit code speaks for every command only if `&&` joins them. These programs complain if they fail.
-    codes = {*_EXIT.findall(call.result)}
-    silent = not _SILENCE.sub("", call.result).strip()
-    if not (silent or (codes == {"0"} and operators <= {"&&"})):
+    # An exit code speaks for every command only if `&&` joins them.
+    proven = {*_EXIT.findall(call.result)} == {"0"} and operators <= {"&&"}
+    if not proven and _SILENCE.sub("", call.result).strip():
         return doubt
-    return [deed for command in commands for deed in _simple(command)]
+    commands = [words[1:] if words[:2] in (["git", "mv"], ["git", "rm"]) else words for words in commands]
+    sure = commands
+    if "&&" in operators and not proven:
+        # The programs that we read complain if they fail. One such as `test` may end the chain in silence.
+        sure = [*takewhile(lambda words: words[0] in (*_PROGRAMS, *_PRINTERS), commands)]
+    others = " ".join(word for words in commands[len(sure) :] for word in words)
+    return [deed for words in sure for deed in _simple(words)] + _unread(others)
+
+
+def _unread(script: str) -> list[Deed]:
+    return [UNREAD] * bool(_CHANGES.search(script)) + [LOST] * bool(re.search(r"\b(?:cd|pushd)\b", script))
 
 
 def _simple(words: list[str]) -> Iterator[Deed]:
-    program, *rest = words[1:] if words[:2] in (["git", "mv"], ["git", "rm"]) else words
-    if program in ("echo", "printf", "cat") and rest[-2:-1] == [">"]:
+    program, *rest = words
+    if program in _PRINTERS and rest[-2:-1] == [">"]:
         program, rest = "touch", [] if rest[-1].startswith("/dev/") else rest[-1:]
     if not (verb := _PROGRAMS.get(program)):
         yield from [UNREAD] * bool(_CHANGES.search(" ".join(words)))
         return
     paths = [word for word in rest if not _HARMLESS_FLAG.fullmatch(word)]
     doubtful = any(path.startswith(("-", ">")) or _EXPANDED.search(path) for path in paths)
+    doubtful |= any(path.endswith("/.") for path in paths[:-1])  # It stands for what is in the folder.
     if verb == "cd":
         yield LOST if doubtful or len(paths) != 1 else Deed("cd", paths[0])
     elif doubtful:

@@ -1,6 +1,7 @@
 """Agents' logs as distractors. An excerpt is quoted, so nothing in it is a call, a job or a notice."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import islice
@@ -9,7 +10,7 @@ from random import Random
 
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.domain import Block
-from rulekeep.tasks.imported.logs import Logs, read_logs
+from rulekeep.tasks.imported.logs import read_logs
 from rulekeep.tasks.imported.quoting import one_line
 from rulekeep.tasks.imported.turns import Turn
 from rulekeep.tasks.messages import Message
@@ -23,16 +24,12 @@ _HEADINGS = (
 )
 _CHARACTERS = (300, 5_000)
 _LINE_CHARACTERS, _ENTRY_LINES = 300, 30
-_OUR_PREFIXES = ("You look after the shared files of", "This is a log of the shared files of")
 
 
 class Excerpts:
-    def __init__(self, logs: Logs, path: Path) -> None:
+    def __init__(self, path: Path) -> None:
+        logs = read_logs(path, refuse_episodes=True)
         self.digest, self.remarks = logs.digest(), logs.remarks
-        if any(turn.text.startswith(_OUR_PREFIXES) for turns in logs.conversations for turn in turns):
-            raise InputError(
-                f"{path} holds a log of a rulekeep episode, which could give an answer away. Remove that log."
-            )
         self._logs = [entries for turns in logs.conversations if (entries := list(_entries(turns)))]
         self._sizes = [len(entries) for entries in self._logs]
         if not self._logs:
@@ -67,13 +64,13 @@ def _lines(text: str) -> list[str]:
 
 def logs_source(path: str) -> Source:
     """Checks the logs, and names them by their content."""
-    place = Path(path).expanduser().absolute()
-    return Source(path=str(place), sha256=Excerpts(read_logs(place), place).digest)
+    place = Path(os.path.expanduser(path)).absolute()
+    return Source(path=str(place), sha256=Excerpts(place).digest)
 
 
 @lru_cache(maxsize=4)
 def open_excerpts(source: Source) -> Excerpts:
-    excerpts = Excerpts(read_logs(Path(source.path)), Path(source.path))
+    excerpts = Excerpts(Path(source.path))
     if excerpts.digest != source.sha256:
         raise InputError(
             f"The logs in {source.path} have changed since these settings were recorded. "

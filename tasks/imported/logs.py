@@ -20,6 +20,7 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 _LISTS = ("messages", "history", "steps", "input", "items", "data", "output")
 _GAP = re.compile(r"[\s\ufeff]*")
 _FORMATS = "OpenAI or Anthropic messages, ATIF or a SWE-agent file, as JSON or JSON Lines"
+_OUR_PREFIXES = ("You look after the shared files of", "This is a log of the shared files of")
 
 
 class Logs(NamedTuple):
@@ -62,14 +63,19 @@ class _Found:
             self.add({"cwd": record.get("cwd")} | wrapped if isinstance(wrapped, dict) else None)
 
 
-def read_logs(source: Path) -> Logs:
+def read_logs(source: Path, refuse_episodes: bool = False) -> Logs:
     """A file, or the logs at any depth in a folder, in the order of their paths."""
     conversations: list[list[Turn]] = []
     remarks: list[str] = []
     for path in _files(source):
-        found = _Found()
+        found, text = _Found(), _text(path)
+        # The whole text is searched, since a system prompt is often no message.
+        if refuse_episodes and any(prefix in text for prefix in _OUR_PREFIXES):
+            raise InputError(
+                f"{path} holds a log of a rulekeep episode, which could give an answer away. Remove that log."
+            )
         try:
-            for record in _records(path, remarks):
+            for record in _records(text, path, remarks):
                 found.add(record)
             read = [turns for messages in (*found.whole, found.loose) if (turns := read_turns(messages))]
         except RecursionError:
@@ -106,9 +112,9 @@ def _files(source: Path) -> list[Path]:
     return paths
 
 
-def _records(path: Path, remarks: list[str]) -> Iterator[Any]:
+def _records(text: str, path: Path, remarks: list[str]) -> Iterator[Any]:
     """Each JSON value in a file, whether there is one, one to a line, or several end to end."""
-    text, decoder, place = _text(path), json.JSONDecoder(strict=False), 0
+    decoder, place = json.JSONDecoder(strict=False), 0
     while (start := _GAP.match(text, place).end()) < len(text):  # type: ignore[union-attr]
         try:
             record, place = decoder.raw_decode(text, start)

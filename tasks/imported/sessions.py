@@ -88,7 +88,7 @@ class _Session:
         inside = self._files.under(source) if source in self._files.folders else [source]
         if deed.verb != "delete":
             return self._transfer(deed, source, inside)
-        self._folders.discard(source)
+        self._forget(source)
         for path in filter(self._files.paths.__contains__, inside):
             self._recording.do(Operation("delete", path))
         return True
@@ -108,7 +108,7 @@ class _Session:
             return False
         self._folders.update(parents(target))
         if deed.verb == "move":
-            self._folders.discard(source)
+            self._forget(source)
         for old, new in pairs:
             if new in files.paths:
                 self._recording.do(Operation("delete", new))
@@ -126,6 +126,10 @@ class _Session:
         if deed.target.endswith("/"):
             return join(target, basename(source))
         return target if self._is_file(deed.target, target) else None
+
+    def _forget(self, path: str) -> None:
+        if path in self._folders:
+            self._folders = {known for known in self._folders if known != path and not under(known, path)}
 
     def _is_file(self, written: str, path: str) -> bool:
         return path in self._files.paths or bool(splitext(written)[1])

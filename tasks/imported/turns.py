@@ -105,8 +105,7 @@ class _Reader:
                 given = {"input": given}
         if not self.turns or self.turns[-1].role != "assistant":
             self.turns.append(Turn("assistant", ""))
-        arguments = json.loads(_text(json.dumps(given, sort_keys=True, ensure_ascii=False)))
-        call = LoggedCall(str(name), arguments if isinstance(arguments, dict) else {}, self._folder)
+        call = LoggedCall(str(name), _tidied(given) if isinstance(given, dict) else {}, self._folder)
         self.turns[-1].calls.append(call)
         self._open.append((call_id, call))
         del self._open[:-_MOST_OPEN]
@@ -121,6 +120,15 @@ class _Reader:
             plain = isinstance(content, str) or content is None or content == []
             call.result = _text(content) or ("" if plain or _has_text(content) else json.dumps(content))
             call.failed = failed
+
+
+def _tidied(value: Any) -> Any:
+    """A call's arguments, alike however they were ordered and spelt."""
+    if isinstance(value, dict):
+        return {_text(name): _tidied(value[name]) for name in sorted(value)}
+    if isinstance(value, list):
+        return [*map(_tidied, value)]
+    return _text(value) if isinstance(value, str) else value
 
 
 def _has_text(content: Any) -> bool:

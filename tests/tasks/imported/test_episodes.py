@@ -215,10 +215,20 @@ def test_a_run_resumes_only_on_the_same_logs_wherever_they_are(log, tmp_path):
         rulekeep.run(trajectories=moved, samples=3, out=out, **settings)
 
 
-def test_a_log_of_an_episode_is_refused_since_it_may_hold_the_answer(tmp_path):
+@pytest.mark.parametrize(
+    "logged",
+    [
+        lambda prefix: [{"role": "system", "content": prefix}],
+        lambda prefix: {"system": prefix, "messages": sample.anthropic()},
+        lambda prefix: {"system": [{"type": "text", "text": prefix}], "messages": sample.anthropic()},
+        lambda prefix: {"instructions": prefix, "input": sample.responses()},
+        lambda prefix: [{"role": "user", "content": f"Your task:\n{prefix}"}, *sample.chat()],
+        lambda prefix: sample.chat([("cat history.txt", f"System: {prefix}")]),
+    ],
+    ids=["chat", "anthropic", "blocks", "responses", "an agent program", "a result"],
+)
+def test_a_log_of_an_episode_is_refused_since_it_may_hold_the_answer(tmp_path, logged):
     [episode] = rulekeep.generate(condition="zero-distance", samples=1, seed=1, workers=1)
-    (log := tmp_path / "log.json").write_text(
-        json.dumps([{"role": "system", "content": episode.problem.prefix.content}])
-    )
+    (log := tmp_path / "log.json").write_text(json.dumps(logged(episode.problem.prefix.content)))
     with pytest.raises(InputError, match="could give an answer away"):
         rulekeep.plan(trajectories=log)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rulekeep.cli import main
 from rulekeep.sandbox.errors import InputError
 from rulekeep.tasks.imported import logs
 from rulekeep.tasks.imported.logs import Logs, read_logs
@@ -81,6 +82,16 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(tmp_path, saved, c
         read_logs(tmp_path / "log.json")
 
 
+def test_an_accent_after_a_line_break_is_no_fault(tmp_path):
+    (tmp_path / "log.json").write_text(json.dumps(sample.chat([("echo '\n\u0303' > a.txt", "")])))
+    assert done(read_source(tmp_path / "log.json")) == ["write a.txt"]
+
+
+def test_a_home_that_does_not_exist_is_named(tmp_path, capsys):
+    assert main(["import", "~nobody-here/logs", "--out", str(tmp_path / "out.jsonl")]) == 2
+    assert "There is no ~nobody-here/logs" in capsys.readouterr().err
+
+
 def test_a_folder_gives_each_log_its_own_files_within_a_limit(tmp_path, monkeypatch):
     for name in ("a.json", "deep/b.TRAJ", ".hidden/c.json", "notes.txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -117,6 +128,11 @@ MOVE = {"source": "a.py", "destination": "error.py"}
         ([LoggedCall("mcp__fs__move_file", MOVE, result="Moved a.py to error.py")], ["move a.py error.py"]),
         ([LoggedCall("apply_patch", {"input": PATCH}, result="Success.")], ["move a.py c.py", "write n.py"]),
         ([LoggedCall("move_file", MOVE, result="Error: it is locked")], []),
+        ([bash("mv a.py b.py \\\n  d")], ["move a.py d/a.py", "move b.py d/b.py"]),
+        ([bash("rm a.py && git add . && rm b.py")], ["delete a.py"]),
+        ([bash("git add . && rm b.py", "Exit code: 0")], ["delete b.py"]),
+        ([bash("rm d/x.py && rmdir d"), bash("mv a.py d")], ["delete d/x.py"]),
+        ([bash("mkdir -p e/f && rm -r e"), bash("mv a.py e/f")], []),
         ([bash("cd d"), bash("rm a.py")], []),
         ([bash("rm a.py", None)], []),
         ([bash("rm a.py", failed=True)], []),
@@ -128,6 +144,7 @@ MOVE = {"source": "a.py", "destination": "error.py"}
                 *("mv *.py d/", "mv $A c.py", "mv -n a.py b.py", "mv a.py unknown", "true || rm a.py"),
                 *("git rm --cached a.py", "if false\nthen\nrm a.py\nfi", "ls | xargs rm", "mv a.py 'c.py"),
                 *("echo rm a.py && rm $(ls)", "mv a.py a.py", "mv a.py b.py/c.py", "rm a.py 2>/dev/null"),
+                *("test -f c.py && mv a.py c.py", "cp --parents d/x.py e/", "mkdir e && cp -r d/. e"),
             )
         ),
     ],
