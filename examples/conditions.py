@@ -10,7 +10,7 @@ class Mentions(FileCondition):
     summary = "whether the note in the second line mentions a given topic"
     looks = ("text",)
 
-    def arrive(self, group, theme, rng):
+    def on_arrival(self, group, theme, rng):
         note = f"About a {rng.choice(TOPICS)}."
         return tuple(file.saying(note) for file in group)
 
@@ -28,7 +28,7 @@ class Accompanied(FileCondition):
     name = "accompanied"
     summary = "whether any file with its date in the name, itself included, ends in .sig or in .ack"
 
-    def arrive(self, group, theme, rng):
+    def on_arrival(self, group, theme, rng):
         first, extension = group[0], rng.choice(["", "sig", "ack"])
         return (*group, first.beside(first.renamed(first.stem, extension))) if extension else group
 

@@ -1,4 +1,4 @@
-"""Import paths of the first release that have since moved. Each still gives the very same module."""
+"""What keeps the first release's programs working: old import paths, and the names that were free then."""
 
 import sys
 from importlib import import_module
@@ -13,6 +13,11 @@ MOVED = {
     "rulekeep.tasks.haystack": "rulekeep.tasks.text.haystack",
     "rulekeep.tasks.tokens": "rulekeep.tasks.text.tokens",
 }
+"""Each still gives the very same module."""
+
+LATER_FAMILIES = frozenset({"sequence", "collision", "dispatch", "manifest"})
+LATER_SCAFFOLDS = frozenset({"claude-code", "codex", "opencode", "mem0", "langgraph"})
+"""A plug-in may have had one of these names before we did, so ours gives way to it."""
 
 
 class _Moved:

@@ -6,7 +6,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import EntryPoint, entry_points
@@ -20,6 +20,7 @@ from rulekeep.agents.models.settings import ModelSettings
 from rulekeep.agents.scaffold import ScaffoldFactory
 from rulekeep.agents.scaffolds import SCAFFOLDS
 from rulekeep.agents.scaffolds.with_memory import as_factory
+from rulekeep.compat import LATER_FAMILIES, LATER_SCAFFOLDS
 from rulekeep.config.validation import validated
 from rulekeep.sandbox.errors import InputError, unknown
 from rulekeep.tasks.capabilities.capability import Capability
@@ -68,8 +69,9 @@ class Registry:
 
     def __init__(self, files: Sequence[_File], objects: Sequence[Plugin], rules: Sequence[Any]) -> None:
         self._sources = files, objects, rules
-        self.library = builtin_library()
-        self.scaffolds = dict(SCAFFOLDS)
+        ours = builtin_library()
+        self.library = replace(ours, families=_without(ours.families, LATER_FAMILIES))
+        self.scaffolds = _without(SCAFFOLDS, LATER_SCAFFOLDS)
         self.models: dict[str, ModelFactory] = {}
         self.hashes: dict[str, str] = {}
         """Plug-in -> the SHA-256 of its source."""
@@ -82,6 +84,8 @@ class Registry:
             self._add(plugin, "passed from Python")
         self.declared = [_declare(rule, number) for number, rule in enumerate(rules, 1)]
         self.library = self.library.extended(families=self.declared)
+        self.library = replace(self.library, families={**ours.families, **self.library.families})
+        self.scaffolds = SCAFFOLDS | self.scaffolds
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Registry, self._sources
@@ -160,6 +164,10 @@ def _check_capability(capability: Capability) -> None:
     for dial in (dial for dial in capability.dials if dial not in DIALS):
         if dial.name in taken or not re.fullmatch(r"[a-z][a-z0-9_]*", dial.name):
             raise InputError(f"No dial can be named {dial.name!r}. Use small letters, and no name of ours.")
+
+
+def _without(known: Mapping[str, Any], names: frozenset[str]) -> dict[str, Any]:
+    return {name: value for name, value in known.items() if name not in names}
 
 
 def _extend(known: dict[str, Any], more: Mapping[str, Any], kind: str) -> None:

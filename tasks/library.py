@@ -56,7 +56,7 @@ class Library:
         families: Iterable[Family] = (),
         capabilities: Iterable[Capability] = (),
     ) -> "Library":
-        """This library and more. Nothing can be replaced, so a plug-in changes no existing suite."""
+        """This library and more. Nothing in it can be replaced, so a plug-in changes no existing suite."""
         all_domains, all_families, added = dict(self.domains), dict(self.families), list(families)
         for domain in domains:
             if all_domains.setdefault(domain.name, domain) != domain:

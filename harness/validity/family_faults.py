@@ -71,7 +71,11 @@ def _methods(part: FileFamily | FileCondition, variant: Any) -> dict[str, Callab
     """Those that decide what becomes of a file, by name."""
     if isinstance(part, FileFamily):
         action = Action(part, variant)
-        return {"apply": action.paths, "log": action.lines, "case": partial(part.case, variant)}
+        return {
+            "apply": action.paths,
+            "log_lines": action.lines,
+            "branch_taken": partial(part.branch_taken, variant),
+        }
     return {"holds": lambda file, group: part.holds(variant, file._replace(neighbours=_others(file, group)))}
 
 

@@ -25,7 +25,7 @@ def admits(rule: FileRule, before: Group, after: Group) -> bool:
         return False
     if after == before:
         return True
-    if family.logs and not _legible(rule, before):
+    if family.log_files and not _legible(rule, before):
         return False
     # A number that went with a deleted file would leave a gap, which the group could no longer record.
     return count <= LARGEST_GROUP and not any(map(untidy, after)) and blanks(before) <= blanks(after)

@@ -143,8 +143,8 @@ class FileCatalogue:
         families = [part for part in parts if isinstance(part, FileFamily)]
         self.theme, self.families, self.complexity = theme, families, complexity
         self.conditions = [part for part in parts if isinstance(part, FileCondition)]
-        self.counts = any(family.counts for family in families)
-        self.logs = {log: heading for family in families for log, heading in family.logs.items()}
+        self.counts = any(family.gives_numbers for family in families)
+        self.logs = {log: heading for family in families for log, heading in family.log_files.items()}
         self.has_text = any("text" in part.looks for part in parts)
         self.actions = [Action(family, variant) for family in families for variant in family.variants(theme)]
         self._movers = [family for family in families if family.variants(theme) == theme.folders]

@@ -111,11 +111,11 @@ def _check_settings(part: Part, spec: Spec) -> None:
     """Refuses what the guarantees could not be kept under."""
     if not isinstance(part, FileFamily):
         return
-    if part.counts and spec.cue == "latent":
+    if part.gives_numbers and spec.cue == "latent":
         raise InputError(f"The counters of {part.name} go by a procedure's name. Leave out --cue latent.")
-    if part.counts and is_live(spec):
+    if part.gives_numbers and is_live(spec):
         raise InputError(f"The numbers of {part.name} would rest on the agent's own. Leave out --requests.")
-    if part.counts and is_scattered(spec):
+    if part.gives_numbers and is_scattered(spec):
         raise InputError(
             f"The counters of {part.name} go by a procedure's name, so names cannot be traded. "
             "Leave out --evidence scattered."

@@ -23,10 +23,10 @@ class FileFamily(Part, ABC):
     """An attribute that its rules' selectors must test."""
     selector: Selector | None = None
     """The only selector that its rules are drawn with."""
-    counts: bool = False
+    gives_numbers: bool = False
     """Whether it puts `NUMBER` in paths or lines. The prompt then says how numbers are given out."""
-    logs: Mapping[str, str] = {}
-    """The files that `log` may add to, each with the heading that it arrives with, or "" if it does not."""
+    log_files: Mapping[str, str] = {}
+    """The files that `log_lines` may add to, each with the heading that it arrives with, or else ""."""
 
     def variants(self, theme: Theme) -> Iterable[Hashable]:
         """The values of its parameter, such as the folders that files may be sent to."""
@@ -47,11 +47,11 @@ class FileFamily(Part, ABC):
         """False where a reader could fairly expect another outcome. Such a file is never shown or asked."""
         return True
 
-    def log(self, variant: Any, file: File, group: Group) -> Mapping[str, str]:
+    def log_lines(self, variant: Any, file: File, group: Group) -> Mapping[str, str]:
         """Log -> the line that it gains for a picked file. The line holds the file's stem."""
         return {}
 
-    def case(self, variant: Any, file: File, group: Group) -> str:
+    def branch_taken(self, variant: Any, file: File, group: Group) -> str:
         """For an action with branches, the one that a picked file takes. Each is shown twice, and asked."""
         return ""
 
@@ -75,14 +75,18 @@ class Action(NamedTuple):
     def paths(self, file: File, group: Group, stage: int = 0) -> tuple[str, ...]:
         paths = self.family.apply(self.variant, file, group)
         paths = (paths,) if isinstance(paths, str) else tuple(sorted(paths))
-        return tuple(path.replace(NUMBER, blank(stage)) for path in paths) if self.family.counts else paths
+        return (
+            tuple(path.replace(NUMBER, blank(stage)) for path in paths)
+            if self.family.gives_numbers
+            else paths
+        )
 
     def lines(self, file: File, group: Group, stage: int = 0) -> list[Line]:
-        written = sorted(self.family.log(self.variant, file, group).items())
+        written = sorted(self.family.log_lines(self.variant, file, group).items())
         return [Line(stage, file.origin, log, text.replace(NUMBER, blank(stage))) for log, text in written]
 
     def fate(self, file: File, group: Group) -> Fate:
-        if not self.family.logs:
+        if not self.family.log_files:
             return self.paths(file, group)
         return (*self.paths(file, group), *((line.log, line.text) for line in self.lines(file, group)))
 
@@ -91,7 +95,7 @@ class Action(NamedTuple):
         return any(self.fate(file, group) != (file.path,) for file in group)
 
     def cases(self, group: Group) -> set[str]:
-        return {self.family.case(self.variant, file, group) for file in group} - {""}
+        return {self.family.branch_taken(self.variant, file, group) for file in group} - {""}
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +121,7 @@ class FileRule:
     def cases(self, group: Group) -> set[str]:
         """The branches of the action that the picked files take."""
         family, variant = self.action
-        taken = ((family.case(variant, file, group), file) for file in group)
+        taken = ((family.branch_taken(variant, file, group), file) for file in group)
         return {case for case, file in taken if case and self.picks(file, group)}
 
     def apply(self, unit: Group, stage: int = 0) -> Group:
@@ -127,7 +131,7 @@ class FileRule:
         for file in unit:
             if self.picks(file, unit):
                 files += [File(path, *file[1:]) for path in self.action.paths(file, unit, stage)]
-                lines += self.action.lines(file, unit, stage) if self.action.family.logs else ()
+                lines += self.action.lines(file, unit, stage) if self.action.family.log_files else ()
             else:
                 files.append(file)
         # Two copies of one content at one path are one file, whatever mistake led there.

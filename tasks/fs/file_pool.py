@@ -107,7 +107,7 @@ def draw_pool(
         return drawn + [""] * 5
 
     def arrival(part: Part) -> Callable[[Group, Random], Group]:
-        return lambda group, rng: part.arrive(group, theme, rng)
+        return lambda group, rng: part.on_arrival(group, theme, rng)
 
     text = "" if any("text" in part.looks for part in parts) else None
     sizes = SIZES if text is None else SIZES[2:]
@@ -130,5 +130,5 @@ def draw_pool(
         "band": some(sizes, 5) + [size + step for size in wanted("size") for step in (-100, 0)],
     }
     return FilePool(
-        options, relatives, [arrival(p) for p in parts if type(p).arrive is not Part.arrive], text
+        options, relatives, [arrival(p) for p in parts if type(p).on_arrival is not Part.on_arrival], text
     )

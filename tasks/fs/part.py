@@ -20,7 +20,7 @@ class Part:
     relatives: Literal["versions", "sidecars"] | None = None
     """What it needs to find in a file's group. Batches then hold some."""
 
-    def arrive(self, group: Group, theme: Theme, rng: Random) -> Group:
+    def on_arrival(self, group: Group, theme: Theme, rng: Random) -> Group:
         """A group as it comes in a batch: with text in its files, or with more files of the same date.
 
         It is not told the rule, so a batch cannot give that away.

@@ -80,14 +80,14 @@ def _sample(part: Part, theme: Theme, rng: Random) -> list[Group]:
     """Groups of different dates, as they would arrive."""
 
     def arrive(group: Group) -> Group:
-        return tuple(sorted(part.arrive(group, theme, Random(group[0].path))))
+        return tuple(sorted(part.on_arrival(group, theme, Random(group[0].path))))
 
     selector = getattr(part, "selector", None)
     needed = selector.clauses if selector else ()
     pool = draw_pool(theme, 6, [part.relatives] if part.relatives else [], needed, [part], rng)
     plain, groups = replace(pool, arrivals=()), {}
     for group in (plain.draw(rng) for _ in range(_GROUPS)):
-        call = f"arrive({group[0].path!r})"
+        call = f"on_arrival({group[0].path!r})"
         arrived = _call(call, arrive, group)
         if fault := _arrival_fault(part, group, arrived):
             raise _Fault(f"{call} gives {fault}")
@@ -136,7 +136,7 @@ def _condition_fault(condition: FileCondition, variant: Any, groups: Sequence[Gr
         return None
     usual = count == sum(truths)
     call = f"holds({variant!r}, {groups[truths.index(usual)][0].path!r})"
-    return f"{call} is {usual}, as for {count} of {len(truths)} files. Let `arrive` bring files of both kinds"
+    return f"{call} is {usual}, as for {count} of {len(truths)} files. Let `on_arrival` bring both kinds"
 
 
 def _action_fault(action: Action, groups: Sequence[Group]) -> str | None:
@@ -164,13 +164,12 @@ def _action_fault(action: Action, groups: Sequence[Group]) -> str | None:
         )
         return faults[0] if faults else idle
     cases = {case for group in groups for case in action.cases(group)}
+    call = f"branch_taken({action.variant!r}, ...)"
     if len(cases) > MOST_CASES:
         some = ", ".join(map(repr, sorted(cases)[:3]))
-        return f"case({action.variant!r}, ...) gives {len(cases)} cases, such as {some}: over {MOST_CASES}"
+        return f"{call} gives {len(cases)} cases, such as {some}: over {MOST_CASES}"
     if len(cases) == 1:
-        return (
-            f"case({action.variant!r}, ...) is {min(cases)!r} for every file. An action has two cases or none"
-        )
+        return f"{call} is {min(cases)!r} for every file. An action has two cases or none"
     return None
 
 
@@ -180,23 +179,25 @@ def _file_fault(action: Action, file: File, group: Group) -> str | None:
     blind = shown[group.index(file)]
     if _call(f"leader({file.path!r})", family.leader, file, group) not in group:
         raise _Fault(f"leader({file.path!r}) gives a file that is not in the group")
-    _call(f"case{given}", family.case, variant, file, group)
+    _call(f"branch_taken{given}", family.branch_taken, variant, file, group)
     paths = _call(f"apply{given}", lambda: [File(path + "", "") for path in action.paths(file, group)])
-    lines = _call(f"log{given}", action.lines, file, group)
+    lines = _call(f"log_lines{given}", action.lines, file, group)
     if _call(f"apply{given}, without what `looks` leaves out,", action.fate, blind, shown) != action.fate(
         file, group
     ):
         return f"apply{given} turns on something that `looks` does not list, so no job would show it"
-    if not family.counts and any(
+    if not family.gives_numbers and any(
         NUMBER in text for text in (*(p.path for p in paths), *(n.text for n in lines))
     ):
         raise _Fault(f"apply{given} uses NUMBER, so the family must set `counts = True`")
     for line in lines:
-        if line.log not in family.logs or not is_plain(line.log) or "/" in line.log:
-            raise _Fault(f"log{given} writes to {line.log!r}, which must be a plain name that `logs` lists")
+        if line.log not in family.log_files or not is_plain(line.log) or "/" in line.log:
+            raise _Fault(
+                f"log_lines{given} writes to {line.log!r}, which must be a plain name that `log_files` lists"
+            )
         if file.stem not in line.text or not line.text.isprintable() or ";" in line.text:
             raise _Fault(
-                f"log{given} gives {line.text!r}. It must be one line, with the stem and no semicolon"
+                f"log_lines{given} gives {line.text!r}. It must be one line, with the stem and no semicolon"
             )
     if not _call(f"clear{given}", family.clear, variant, file, group):
         return f"clear{given} is False, as for nearly every file"

@@ -127,7 +127,7 @@ class FileWorld:
         return min(meeting, len(self._sample) - meeting) >= _FEWEST_EACH_WAY
 
     def _branches(self, action: Action) -> list[str]:
-        if type(action.family).case is FileFamily.case:
+        if type(action.family).branch_taken is FileFamily.branch_taken:
             return []
         return sorted({case for group in self._sample for case in action.cases(group)})
 

@@ -166,3 +166,29 @@ def test_the_needle_file():
     grid = {"domain": "latent", "length": 500, "samples": 1, "seed": 1, "workers": 1}
     [episode] = rulekeep.generate(needles="needles.json", **grid)
     assert "practises the" in episode.key.needle and episode.key.needle in episode.problem.text
+
+
+def test_a_plug_in_keeps_a_name_that_rulekeep_took_later():
+    from rulekeep.agents.loop import work
+
+    class Shelve(rulekeep.FileFamily):
+        name, summary = "manifest", "move them to shelf/"
+        case, log, logs, counts, arrive = "upper", None, "logs/", {"shelf": 1}, 3
+
+        def apply(self, variant, file, group):
+            return file.moved("shelf")
+
+        def describe(self, variant):
+            return "move them to shelf/"
+
+    class Own:
+        def run(self, session):
+            session.rollout.delivery = "the plug-in's"
+            work(session)
+
+    plugin = rulekeep.Plugin(families=[Shelve()], scaffolds={"mem0": Own})
+    settings = {"family": "manifest", "scaffold": "mem0", "condition": "zero-distance", "plugins": [plugin]}
+    run = rulekeep.run(**settings, samples=1, seed=1, workers=1, out="out", report=False)
+    [result], [episode] = run.results(), rulekeep.read_episodes("out")
+    assert (result.status, result.delivery) == ("passed", "the plug-in's")
+    assert episode.key.evidence[0].rule.endswith("move them to shelf/.")

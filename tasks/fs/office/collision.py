@@ -16,7 +16,7 @@ class Collision(FileFamily):
     )
     looks = ("text",)
 
-    def arrive(self, group: Group, theme: Theme, rng: Random) -> Group:
+    def on_arrival(self, group: Group, theme: Theme, rng: Random) -> Group:
         if len(group) == 1 and rng.random() < 0.6:
             group = (*group, group[0].beside(group[0].moved(rng.choice(SHELVES))))
         days = rng.sample(range(1, 29), len(group))
@@ -29,7 +29,7 @@ class Collision(FileFamily):
         arriving = (other for other in group if other.name == file.name and other.folder not in SHELVES)
         return next(arriving, file) if file.folder in SHELVES else file
 
-    def case(self, variant: tuple[str, str], file: File, group: Group) -> str:
+    def branch_taken(self, variant: tuple[str, str], file: File, group: Group) -> str:
         there = [other for other in group if other.path == file.moved(variant[0])]
         if file.folder in SHELVES or not there:
             return "" if file.folder in SHELVES else "free"
@@ -37,7 +37,7 @@ class Collision(FileFamily):
         return "taken" if variant[1] != "keep the newer" else "newer" if edited > rival else "older"
 
     def apply(self, variant: tuple[str, str], file: File, group: Group) -> str | Sequence[str]:
-        (shelf, way), case = variant, self.case(variant, self.leader(file, group), group)
+        (shelf, way), case = variant, self.branch_taken(variant, self.leader(file, group), group)
         if file.folder in SHELVES:
             return [] if case == "newer" and file.folder == shelf else file.path
         if case == "taken":

@@ -24,11 +24,11 @@ class Dispatch(FileFamily):
     def variants(self, theme: Theme) -> Iterable[Variant]:
         return product((*theme.extensions, "meta"), permutations(WAYS, 2))
 
-    def case(self, variant: Variant, file: File, group: Group) -> str:
+    def branch_taken(self, variant: Variant, file: File, group: Group) -> str:
         return variant[1][file.extension.lower() != variant[0]]
 
     def apply(self, variant: Variant, file: File, group: Group) -> str | Sequence[str]:
-        match self.case(variant, file, group).rstrip("/").split():
+        match self.branch_taken(variant, file, group).rstrip("/").split():
             case "move", "to", folder:
                 return file.moved(folder)
             case "copy", "to", folder:
@@ -38,7 +38,9 @@ class Dispatch(FileFamily):
         return []
 
     def clear(self, variant: Variant, file: File, group: Group) -> bool:
-        return not self.case(variant, file, group).endswith(f" {file.folder}/")  # It is there already.
+        return not self.branch_taken(variant, file, group).endswith(
+            f" {file.folder}/"
+        )  # It is there already.
 
     def describe(self, variant: Variant) -> str:
         return "if they end in .{}, {}, and otherwise {}".format(variant[0], *variant[1])

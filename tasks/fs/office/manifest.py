@@ -14,15 +14,15 @@ class Manifest(FileFamily):
         "move them to one folder, and add a line for each to one log, made of fixed words and any of the "
         "file's name, date, old path, new path and new folder"
     )
-    logs: Mapping[str, str] = {"manifest.txt": "", "register.txt": "Register of this batch"}
+    log_files: Mapping[str, str] = {"manifest.txt": "", "register.txt": "Register of this batch"}
 
     def variants(self, theme: Theme) -> Iterable[tuple[str, str, str]]:
-        return product(theme.folders, self.logs, LINES)
+        return product(theme.folders, self.log_files, LINES)
 
     def apply(self, variant: tuple[str, str, str], file: File, group: Group) -> str:
         return file.moved(variant[0])
 
-    def log(self, variant: tuple[str, str, str], file: File, group: Group) -> Mapping[str, str]:
+    def log_lines(self, variant: tuple[str, str, str], file: File, group: Group) -> Mapping[str, str]:
         folder, log, line = variant
         new = file.moved(folder)
         return {log: line.format(name=file.name, old=file.path, new=new, date=file.date, folder=folder)}

@@ -8,7 +8,7 @@ from rulekeep import NUMBER, File, FileFamily, Group, Theme
 class Sequence(FileFamily):
     name = "sequence"
     summary = "give them its next number, bare or after a label, before or after their name or as a folder"
-    counts = True
+    gives_numbers = True
 
     def variants(self, theme: Theme) -> Iterable[tuple[str, str]]:
         places = ("first field", "last field", "folder at the top")
