@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import permutations
+from math import isqrt
 from typing import Any, TypeAlias
 
 from rulekeep.tasks.rules import Example, Showing
@@ -132,31 +133,36 @@ class _WideSearch(OperatorSearch):
     def fitting(self, examples: Examples) -> Iterator[Operator[Any]]:
         for rule in super().fitting(examples):
             yield rule
-            yield from (other for other in _retuned(rule) if _fits_if_defined(other, examples))
+            yield from (other for other in self._retuned(rule) if _fits_if_defined(other, examples))
 
     def patched(self, rule: Operator[Any], patch: Showing[Term[Any]]) -> Iterator[Operator[Any]]:
         for new in super().patched(rule, patch):
             yield new
-            others = _retuned(new, [rule.parts().index(patch.part)])
+            others = self._retuned(new, [rule.parts().index(patch.part)])
             yield from (other for other in others if _fits_if_defined(other, patch.examples))
+
+    def _retuned(self, rule: Operator[Any], places: Sequence[int] | None = None) -> Iterator[Operator[Any]]:
+        """`rule` with another value for one constant of one step. The main step is at place 0."""
+        steps = [rule.main, *(extra.step for extra in rule.extras)]
+        (summary,) = (family.summary for family in self.catalogue.families if family.name == rule.family)
+        for place in places or range(len(steps)):
+            work, said = steps[place].work, steps[place].words
+            for name, value in work.keywords.items() if isinstance(work, partial) else ():
+                reach = max(_SMALL, 3 * abs(value)) if type(value) is int else 0
+                prime = "modulo a prime" in summary and said.endswith(f" mod {value}")
+                for other in filter(_is_prime if prime else None, range(1, reach + 1)):
+                    if (other := -other if value < 0 else other) != value:
+                        words = f"{said} (but with {other} for {value})"
+                        step = replace(steps[place], words=words, work=partial(work, **{name: other}))
+                        yield rule.with_extra_step(place - 1, step) if place else replace(rule, main=step)
+
+
+def _is_prime(number: int) -> bool:
+    return number > 1 and all(number % factor for factor in range(2, isqrt(number) + 1))
 
 
 def _multiple_of(number: int) -> Condition[int]:
     return Condition(str(number), f"a is a multiple of {number}", lambda a: a % number == 0)
-
-
-def _retuned(rule: Operator[Any], places: Sequence[int] | None = None) -> Iterator[Operator[Any]]:
-    """`rule` with another value for one constant of one step. The main step is at place 0."""
-    steps = [rule.main, *(extra.step for extra in rule.extras)]
-    for place in places or range(len(steps)):
-        work = steps[place].work
-        for name, value in work.keywords.items() if isinstance(work, partial) else ():
-            reach = max(_SMALL, 3 * abs(value)) if type(value) is int else 0
-            for other in range(1, reach + 1):
-                if (other := -other if value < 0 else other) != value:
-                    words = f"{steps[place].words} (but with {other} for {value})"
-                    step = replace(steps[place], words=words, work=partial(work, **{name: other}))
-                    yield rule.with_extra_step(place - 1, step) if place else replace(rule, main=step)
 
 
 def _fits_if_defined(rule: Operator[Any], examples: Examples) -> bool:

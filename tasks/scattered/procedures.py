@@ -179,7 +179,7 @@ class Cast(Generic[R, U]):
             fresh = rule != model and not (earlier and rule == earlier[-1].rule)
             # A chain's query need not meet a stage's conditions, so no rule with that action may differ on
             # every one of many. To share the action matters more: the other stages are still to be found.
-            excused = akin and self.spec.depth > 1 and len(self.plots) > 1 and attempt >= TRIES // 10
+            excused = akin and self.spec.depth > 1 and attempt >= TRIES // 10
             if (
                 fresh
                 and ((excused and attempt < TRIES // 5) or self._harmless(rule))

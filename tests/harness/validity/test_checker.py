@@ -20,12 +20,13 @@ from rulekeep.tasks.rules import Example
 from rulekeep.tasks.spec import Spec
 from rulekeep.tasks.symbolic.catalogue import OperatorCatalogue
 from rulekeep.tasks.symbolic.domain import SymbolicDomain
-from rulekeep.tasks.symbolic.numeric import Numbers
+from rulekeep.tasks.symbolic.numeric import Modular, Numbers
 from rulekeep.tasks.symbolic.operators import Term
 from rulekeep.tasks.symbolic.steps import OperatorFamily, unary
 from rulekeep.validity.checker import check_rules, derive_stages
 from rulekeep.validity.examine import Examined, examine, play, read_case
 from rulekeep.validity.findings import Findings
+from rulekeep.validity.operator_search import OperatorSearch
 from rulekeep.validity.search import ReferenceSearch, Taught
 
 LIBRARY = builtin_library()
@@ -361,3 +362,16 @@ def test_a_domain_with_a_catalogue_of_its_own_is_checked_by_trying_every_rule(mo
 def test_a_patch_of_the_action_leaves_no_sidecar_behind_unless_that_was_shown(index):
     spec = Spec(task="revision", edits=2, complexity=2, condition="zero-distance")
     assert breaches(build(spec, 0, index)[0]) == {}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "rival", "allowed"), [((3, 210, 250), 802, False), ((3, 50, 90), 409, True)]
+)
+def test_the_checker_tries_the_moduli_that_the_prompt_allows(inputs, rival, allowed):
+    catalogue = OperatorCatalogue(Numbers(), (Modular(),), 1)
+    examples = tuple(Example(Term(a), Term((4 * a + 5) % 401)) for a in inputs)
+    assert all(
+        (4 * a + 5) % rival == example.after.value for a, example in zip(inputs, examples, strict=True)
+    )
+    fitting = {rule.main.words for rule in OperatorSearch(catalogue, 1).widened([]).fitting(examples)}
+    assert (f"(4a + 5) mod 401 (but with {rival} for 401)" in fitting) == allowed
