@@ -10,6 +10,7 @@ from rulekeep.judges.final_value import final_value
 from rulekeep.judges.referee import NO_JUDGE, NoVote, Voter
 from rulekeep.judges.values import value_of
 from rulekeep.judges.verdict import Verdict
+from rulekeep.tasks.fs.text_form import GAINS
 from rulekeep.tasks.goals import AnswerGoal, NeedleGoal, TextGoal
 from rulekeep.tasks.key import Foil
 
@@ -92,12 +93,22 @@ def _lists_more(goal: TextGoal, given: Hashable) -> bool:
     right = value_of(goal.answer, goal.answer_kind)
     if not isinstance(given, tuple) or not isinstance(right, tuple):
         return False
+    if _logs_more(right, given):
+        return True
     wanted, listed = ({path for item in items for path in item} for items in (right, given))
     # A real name can hold spaces and end in anything, so there its top folder shows that it is a path.
     tops = tuple(path.partition("/")[0] + "/" for path in wanted)
     others = [path for path in listed - wanted if path.startswith(tops) or re.fullmatch(r"\S+/\S+\w", path)]
     longer = (re.match(rf"{re.escape(path)}[./+-]+\w", other) for path in wanted - listed for other in others)
     return bool(others and wanted <= listed) or any(longer)
+
+
+def _logs_more(right: Sequence[frozenset[str]], given: Sequence[frozenset[str]]) -> bool:
+    """The same for the lines of a log, which end such a list: there is another, or the last goes on."""
+    wanted, listed = ([line for item in items for line in item if GAINS in line] for items in (right, given))
+    if len(listed) != len(wanted) or not wanted:
+        return len(listed) > len(wanted)
+    return bool(re.match(rf"{re.escape(wanted[-1])}(?: |[,./+-]+)\w", listed[-1]))
 
 
 def _values(goal: TextGoal) -> set[Hashable]:

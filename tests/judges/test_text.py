@@ -360,3 +360,22 @@ def test_no_reply_passes_without_the_answer(reply, kind):
 )
 def test_a_real_path_is_not_found_inside_a_longer_answer(answer, reply, status):
     assert verdict_on(f"【Answer】 {reply}", answer, "paths").status == status
+
+
+LOGGED = "web/a.pdf; b.pdf; manifest.txt gains: moved a.pdf"
+
+
+@pytest.mark.parametrize(
+    ("answer", "more", "status"),
+    [
+        (LOGGED, "", "passed"),
+        (LOGGED, ". That is all", "passed"),
+        (LOGGED, "; manifest.txt gains: moved b.pdf", "failed"),
+        (LOGGED, "; manifest.txt gains: moved a.pdf", "failed"),
+        (LOGGED, " to web", "failed"),
+        (LOGGED, ",web/a.pdf", "failed"),
+        ("web/a.pdf; b.pdf", "; manifest.txt gains: moved a.pdf", "failed"),
+    ],
+)
+def test_the_vote_fails_a_log_with_a_line_too_many_or_too_long(answer, more, status):
+    assert verdict_on(f"【Answer】 {answer}{more}", answer, "paths").status == status
