@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ COPIED = 6
 """How many of the latest corrections a copier is given."""
 _TOLERANCE = 0.01
 """Of a claimed distance. A tokenizer may count a stretch alone otherwise than in its place."""
-_STEP = re.compile(r'(move|copy|delete|write) (\S+)(?: to (\S+)| as (".*?"))?; ')
+_STEP = re.compile(r'(move|copy|delete|write) ([^;"]+?)(?: as ("(?:\\.|[^"\\])*"))?; ')
 
 
 def each_request(episode: Episode) -> list[Episode]:
@@ -132,13 +132,20 @@ def _wrong_correction(request: ScoredRequest) -> str | None:
     else:
         assert tree is not None
         before, wanted = files_under(tree.listing(), goal.scope), files_under(goal.tree, goal.scope)
-        steps = _STEP.findall(request.correction)
+        steps = list(_steps(request.correction, before))
         gone = {source for verb, source, *_ in steps if verb in ("move", "delete")}
         after: dict[str, str | None] = {path: held for path, held in before.items() if path not in gone}
         after |= {target: before.get(source) for _, source, target, _ in steps if target}
         after |= {path: content_hash(json.loads(text).encode()) for _, path, _, text in steps if text}
         right = after == wanted
     return None if right else f"the correction does not lead to the goal: {request.correction}"
+
+
+def _steps(correction: str, files: Collection[str]) -> Iterator[tuple[str, str, str, str]]:
+    """Each verb, with its file, target and text. A name can hold spaces, and even the word "to"."""
+    for verb, paths, text in _STEP.findall(correction.partition("/ was to ")[2]):
+        source = next((file for file in files if paths.startswith(f"{file} to ")), paths)
+        yield verb, source, paths.removeprefix(source).removeprefix(" to "), text
 
 
 def _repeated(request: ScoredRequest, earlier: Sequence[ScoredRequest]) -> Iterator[str]:

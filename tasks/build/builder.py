@@ -364,7 +364,8 @@ class Builder(Generic[R, U]):
             "family": _family(families),
             "families": ",".join(families),
             **self.world.dials,
-            "revision": stages[-1].change if spec.edits else None,
+            # A live request has its own, and one that precedes every edit has none.
+            "revision": stages[-1].change if spec.edits and not self.live else None,
             "cue": spec.cue,
             "distractors": shares or None,
             "position": spec.position,

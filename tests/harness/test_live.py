@@ -354,3 +354,9 @@ def test_a_way_in_that_cannot_go_on_says_so_first(tmp_path, capsys):
         make_plan(
             None, None, GRID | {"domain": "numeric", "batch": True, "model": [server.settings(PROTOCOLS[0])]}
         )
+
+
+def test_a_request_before_any_edit_counts_under_no_kind_of_revision(tmp_path):
+    run = rulekeep.run(**GRID, domain="numeric", edits=1, revision="silent", out=tmp_path, report=False)
+    first, *_, last = (row.dials for row in read_scores(run).rows)
+    assert (first.get("revision"), last["revision"]) == (None, "silent")

@@ -11,6 +11,7 @@ from rulekeep.agents.model import Request
 from rulekeep.agents.scaffolds import SCAFFOLDS
 from rulekeep.agents.scaffolds.plain import Full
 from rulekeep.environment import Environment
+from rulekeep.plugins import load_registry
 from rulekeep.sandbox.errors import InputError
 from rulekeep.sandbox.tree import Tree
 from rulekeep.store.packing import pack, unpack
@@ -18,6 +19,7 @@ from rulekeep.tasks.build.solutions import right_work
 from rulekeep.tasks.dials import FEEDBACK
 from rulekeep.tasks.errors import TooShort
 from rulekeep.tasks.feedback import feedback
+from rulekeep.tasks.fs.themes import CHINESE
 from rulekeep.tasks.generate import build, builtin_library, minimum_length, resolve
 from rulekeep.tasks.lines import from_line, to_line
 from rulekeep.tasks.live_wording import without_own_work
@@ -203,6 +205,16 @@ def test_the_audit_finds_each_kind_of_false_claim():
         assert breaches(changed(episode, 3, dials=dials)) == {(3, "certificate")}
     # The first request, certified on evidence that comes after it.
     assert (0, "determined") in breaches(changed(episode, 0, key=last.key))
+
+
+def test_the_audit_reads_a_correction_whose_names_hold_spaces():
+    theme = replace(CHINESE, name="spaced", team="a post room", inbox="move in")
+    theme = replace(theme, folders=[f"to {word}" for word in ("do", "go", "pay", "read", "send", "sign")])
+    library = load_registry([rulekeep.Plugin(themes=[theme])]).library
+    spec = spec_of(requests=2, theme="spaced", families=["manifest"])
+    [episode] = build(spec, seed=1, index=0, library=library)
+    assert " to to " in episode.requests[0].correction
+    assert [each.findings.breaches for each in examine_requests(episode, library)] == [{}, {}]
 
 
 def test_the_audit_finds_a_request_that_feedback_has_answered():
