@@ -3,7 +3,7 @@
 Left to itself the builder would search for a long time, and then could only name a guarantee.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 from rulekeep.tasks.errors import Unbuildable
 from rulekeep.tasks.fs.bounds import LARGEST_GROUP, admits, untidy
 from rulekeep.tasks.fs.catalogue import LOOKS
-from rulekeep.tasks.fs.effects import NUMBER
+from rulekeep.tasks.fs.effects import BLANK, NUMBER
 from rulekeep.tasks.fs.family import Action, FileFamily, FileRule
 from rulekeep.tasks.fs.file_pool import draw_pool
-from rulekeep.tasks.fs.files import LONGEST_TEXT, File, Group
+from rulekeep.tasks.fs.files import DATE, LONGEST_TEXT, File, Group
 from rulekeep.tasks.fs.part import Part
 from rulekeep.tasks.fs.script import is_plain
 from rulekeep.tasks.fs.selectors import BUILT_IN, EVERYTHING, FileCondition
@@ -53,8 +53,7 @@ def vet(part: Part, themes: tuple[Theme, ...]) -> None:
 
 def _hopeless(part: Part, theme: Theme) -> str | None:
     assert isinstance(part, FileFamily | FileCondition)
-    if odd := {*part.looks} - {*LOOKS}:
-        raise _Fault(f"looks must be a tuple of {', '.join(map(repr, LOOKS))}, but holds {min(odd)!r}")
+    _check_members(part, theme)
     variants = _call(
         f"variants({theme.name})", lambda: tuple(islice(part.variants(theme), MOST_VARIANTS + 1))
     )
@@ -63,7 +62,7 @@ def _hopeless(part: Part, theme: Theme) -> str | None:
     _call(f"variants({theme.name}) must be hashable, but that", lambda: hash(variants))
     samples, faults = [_sample(part, theme, Random(number)) for number in range(_POOLS)], []
     for variant in variants[:: 1 + len(variants) // _VARIANTS_TRIED]:
-        _call(f"describe({variant!r})", part.describe, variant)
+        _text(f"describe({variant!r})", part.describe, variant)
         for groups in samples:
             if isinstance(part, FileFamily):
                 fault = _action_fault(Action(part, variant), groups)
@@ -74,6 +73,21 @@ def _hopeless(part: Part, theme: Theme) -> str | None:
             faults.append(fault)
     # That a variant does nothing to some files is common, and says least.
     return min(faults, key=lambda fault: "as it is" in fault)
+
+
+def _check_members(part: Part, theme: Theme) -> None:
+    if isinstance(part.looks, str) or not {*part.looks} <= {*LOOKS}:
+        raise _Fault(f"looks must be a tuple of {', '.join(map(repr, LOOKS))}, but is {part.looks!r}")
+    if part.relatives not in (None, "versions", "sidecars"):
+        raise _Fault(f"relatives must be 'versions' or 'sidecars', but is {part.relatives!r}")
+    logs = getattr(part, "log_files", {})
+    if not isinstance(logs, Mapping):
+        raise _Fault(f'log_files must map each name to its heading or to "", but is {logs!r}')
+    for log in logs:
+        if not is_plain(log) or "/" in log or DATE.search(log) or log.lower() in theme.folders:
+            raise _Fault(
+                f"log_files lists {log!r}, which must be a plain name, with no date, and no folder's"
+            )
 
 
 def _sample(part: Part, theme: Theme, rng: Random) -> list[Group]:
@@ -179,7 +193,7 @@ def _file_fault(action: Action, file: File, group: Group) -> str | None:
     blind = shown[group.index(file)]
     if _call(f"leader({file.path!r})", family.leader, file, group) not in group:
         raise _Fault(f"leader({file.path!r}) gives a file that is not in the group")
-    _call(f"branch_taken{given}", family.branch_taken, variant, file, group)
+    _text(f"branch_taken{given}", family.branch_taken, variant, file, group)
     paths = _call(f"apply{given}", lambda: [File(path + "", "") for path in action.paths(file, group)])
     lines = _call(f"log_lines{given}", action.lines, file, group)
     if _call(f"apply{given}, without what `looks` leaves out,", action.fate, blind, shown) != action.fate(
@@ -189,11 +203,14 @@ def _file_fault(action: Action, file: File, group: Group) -> str | None:
     if not family.gives_numbers and any(
         NUMBER in text for text in (*(p.path for p in paths), *(n.text for n in lines))
     ):
-        raise _Fault(f"apply{given} uses NUMBER, so the family must set `counts = True`")
+        raise _Fault(f"apply{given} uses NUMBER, so the family must set `gives_numbers = True`")
+    for text in family.log_lines(variant, file, group).values():
+        if found := BLANK.search(text):
+            raise _Fault(f"log_lines{given} gives {text!r}, in which {found[0]} would be taken for a number")
     for line in lines:
-        if line.log not in family.log_files or not is_plain(line.log) or "/" in line.log:
+        if line.log not in family.log_files:
             raise _Fault(
-                f"log_lines{given} writes to {line.log!r}, which must be a plain name that `log_files` lists"
+                f"log_lines{given} writes to {line.log!r}, which must be a name that `log_files` lists"
             )
         if file.stem not in line.text or not line.text.isprintable() or ";" in line.text:
             raise _Fault(
@@ -202,6 +219,8 @@ def _file_fault(action: Action, file: File, group: Group) -> str | None:
     if not _call(f"clear{given}", family.clear, variant, file, group):
         return f"clear{given} is False, as for nearly every file"
     for new in paths:
+        if (top := new.path.partition("/")[0]) in family.log_files:
+            raise _Fault(f"apply{given} gives {new.path!r}, where the log {top!r} lies")
         if new.path != file.path and (fault := untidy(new)):
             return f"apply{given} gives {new.path!r}, which {fault}"
     return None
@@ -215,3 +234,8 @@ def _call(call: str, method: Callable[..., T], *arguments: Hashable) -> T:
     if first != second:
         raise _Fault(f"{call} gives one thing, and then another. It must be pure")
     return first
+
+
+def _text(call: str, method: Callable[..., object], *arguments: Hashable) -> None:
+    if not isinstance(given := _call(call, method, *arguments), str):
+        raise _Fault(f"{call} must give text, but gives {given!r}")
