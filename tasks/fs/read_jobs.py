@@ -187,7 +187,9 @@ def _files(batch: str, acts: Sequence[Act]) -> list[File]:
 class TextReading(FileReading):
     def __init__(self, messages: Sequence[Message], catalogue: FileCatalogue) -> None:
         self.catalogue = catalogue
-        passages = [found for message in messages for found in _PASSAGE.findall(message.content)]
+        # A look-up may quote an earlier request, and gives its jobs in no order.
+        texts = (message.content for message in messages if message.role != "tool")
+        passages = [found for text in texts for found in _PASSAGE.findall(text)]
         self._passages = [(head, lines) for kind, head, lines in passages if kind in SHOWN]
         asked = [(head, lines) for kind, head, lines in passages if kind == ASKED]
         head, lines = asked[-1] if asked else ("", "")

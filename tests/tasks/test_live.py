@@ -151,6 +151,12 @@ def test_the_solver_does_not_learn_from_its_own_wrong_work(name, wrong):
     assert statuses(episode, WrongAtFirst(episode, wrong), Full()) == ["failed", "passed", "passed"]
 
 
+@pytest.mark.parametrize("scaffold", ["retrieval", "files"])
+def test_the_solver_answers_the_present_request_and_not_one_that_it_looks_up(scaffold):
+    episode = episode_of("composition")
+    assert statuses(episode, model_for("solver", episode), SCAFFOLDS[scaffold]()) == ["passed"] * 4
+
+
 @pytest.mark.parametrize("scaffold", ["summary", pytest.param("notes", marks=slow)])
 @pytest.mark.parametrize("name", ["retention", *(pytest.param(name, marks=slow) for name in QUICK[1:])])
 def test_the_solver_keeps_its_state_from_request_to_request(name, scaffold):
