@@ -40,8 +40,9 @@ PLUGIN = Plugin(scaffolds={"probe": Probe})
 """
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster():
+    """Each test has its own, since one of them kills a node."""
     with two_nodes() as running:
         yield running
 
