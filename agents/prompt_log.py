@@ -20,6 +20,8 @@ class PromptLog:
     def __init__(self, request: Message, before: Iterable[Text] = ()) -> None:
         self._request = request.content.strip()
         self._replies: set[Text] = set()
+        self._known: list[Message] = []
+        """The last prompt, once the request has been put. Most begin with the one before."""
         self.before = set(before)
         """In prompts that came before the request, such as those that build a memory."""
         self.first: set[Text] = set()
@@ -28,15 +30,17 @@ class PromptLog:
         """In the prompts after that, but for the model's own replies."""
 
     def add(self, request: Request, reply: Reply) -> None:
-        sent = texts(request.messages)
+        sent = list(request.messages)
         if request.builds_memory:
-            self.before |= sent
+            self.before |= texts(sent)
         elif self.first:
-            self.later |= sent - self.first - self._replies
-        elif any(self._request in message.content for message in reversed(request.messages)):
-            self.first = sent
+            new = sent[len(self._known) :] if sent[: len(self._known)] == self._known else sent
+            self.later |= texts(new) - self.first - self._replies
+            self._known = sent
+        elif any(self._request in message.content for message in reversed(sent)):
+            self.first, self._known = texts(sent), sent
         else:
-            self.before |= sent
+            self.before |= texts(sent)
         self._replies |= texts([reply.message])
 
 

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 TURN_TOKENS = 120
 """What one call and its result usually add to the prompt."""
 
-OnResult: TypeAlias = Callable[[Sandbox, ToolResult], ToolResult]
-"""Sees each result from the sandbox, and returns the one that the agent gets."""
+OnResult: TypeAlias = Callable[[Sandbox, str, ToolResult], ToolResult]
+"""Sees each result from the sandbox, with the name of its tool, and returns the one that the agent gets."""
 _Kept = TypeVar("_Kept")
 
 
@@ -217,7 +217,7 @@ class Session:
             return self._offered[call.name].run(call.arguments)
         if self.sandbox is not None and any(call.name == tool.name for tool in self.problem.tools):
             result = self.sandbox.call(call.name, call.arguments)
-            return self._on_result(self.sandbox, result) if self._on_result else result
+            return self._on_result(self.sandbox, call.name, result) if self._on_result else result
         return no_such_tool(call.name, self.tools)
 
 

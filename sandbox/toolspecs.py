@@ -35,6 +35,7 @@ FILE_TOOLS = (
     ),
     _tool("delete_path", "Delete a file, or a folder with all that is in it.", "path"),
 )
+READ_ONLY = {"list_directory", "directory_tree", "read_text_file", "search_files", "get_file_info"}
 
 SHELL_TOOLS = (
     _tool("shell", "Run a POSIX shell command. Each command starts at the top of the workspace.", "command"),

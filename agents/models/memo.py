@@ -31,7 +31,8 @@ class HistoryMemo(Generic[T]):
     def __call__(self, history: Sequence[Message]) -> T:
         messages = tuple(history)
         # A sample of identities finds the entry. Equality confirms it, at pointer speed for the same objects.
-        key = (len(messages), *map(id, messages[:: -max(1, len(messages) // 8)]))
+        # The opening is in the sample, since a test for a cut changes nothing else.
+        key = (len(messages), *map(id, messages[:2] + messages[:: -max(1, len(messages) // 8)]))
         with self._lock:
             entry = self._entries.get(key)
             if entry is not None and entry.messages == messages:

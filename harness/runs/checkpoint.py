@@ -16,6 +16,7 @@ from rulekeep.agents.model import Overflow, Reply, Request, Usage
 from rulekeep.budget.gate import Withheld
 from rulekeep.sandbox.errors import SandboxBroken, SandboxError
 from rulekeep.sandbox.protocol import Sandbox, ToolResult
+from rulekeep.sandbox.toolspecs import READ_ONLY
 from rulekeep.sandbox.tree import digest
 from rulekeep.store.checkpoints import Checkpoints, Entry
 from rulekeep.store.manifest import AttemptId
@@ -45,7 +46,8 @@ class Checkpoint:
         self._keys = RequestKeys()
         self._last: str | None = None
         self._results: list[ToolResult] = []
-        self._sandbox: Sandbox | None = None
+        self._changed: Sandbox | None = None
+        """The sandbox, if a tool may have changed its workspace since the last reply."""
         self._restored = False
 
     @property
@@ -64,14 +66,16 @@ class Checkpoint:
             self._files.add(self._attempt, {"forget": number})
         return bool(number)
 
-    def on_result(self, sandbox: Sandbox, result: ToolResult) -> ToolResult:
+    def on_result(self, sandbox: Sandbox, tool: str, result: ToolResult) -> ToolResult:
         """What the model saw the first time. A command such as `ls -l` never prints the same twice."""
-        self._sandbox = sandbox
-        with suppress(LookupError, TypeError):
-            earlier = ToolResult(*self._next[self._last]["results"][len(self._results)])
-            if earlier.is_error == result.is_error:
-                self._restored |= earlier != result
-                result = earlier
+        # A file tool that only reads needs no snapshot: what it finds is in the next prompt.
+        if tool not in READ_ONLY:
+            self._changed = sandbox
+            with suppress(LookupError, TypeError):
+                earlier = ToolResult(*self._next[self._last]["results"][len(self._results)])
+                if earlier.is_error == result.is_error:
+                    self._restored |= earlier != result
+                    result = earlier
         self._results.append(result)
         return result
 
@@ -95,7 +99,7 @@ class Checkpoint:
             answer = take_answer(ask, entry)
             self._files.add(self._attempt, entry)
             self.added += 1
-        self._last, self._results = key, []
+        self._last, self._results, self._changed = key, [], None
         if isinstance(answer, Overflow):
             raise answer
         return answer
@@ -106,10 +110,9 @@ class Checkpoint:
             self._files.add(self._attempt, self._entry | untested_fields(reply))
 
     def _tree(self) -> str | None:
-        """Of the workspace, if a tool has been called since the last reply."""
-        if self._sandbox and self._results:
+        if self._changed:
             with suppress(SandboxError, SandboxBroken):  # The next call or the last snapshot reports it.
-                return digest(self._sandbox.snapshot())
+                return digest(self._changed.snapshot())
         return None
 
 
@@ -120,6 +123,8 @@ class RequestKeys:
         self._asked: Counter[str] = Counter()
         self._hashed: list[Message] = []
         self._hash = sha256()
+        self._rest: list[object] = []
+        self._encoded = b""
 
     def of(self, model: str, request: Request) -> str:
         """Most prompts extend the one before, so only the new messages are hashed."""
@@ -129,9 +134,9 @@ class RequestKeys:
         if new := messages[len(self._hashed) :]:
             self._hash.update(json.dumps(new, default=dict)[1:-1].encode() + b", ")
         self._hashed, whole = messages, self._hash.copy()
-        whole.update(
-            json.dumps([model, request.max_output, request.tools, request.json_schema], default=dict).encode()
-        )
+        if (rest := [model, request.max_output, [*request.tools], request.json_schema]) != self._rest:
+            self._rest, self._encoded = rest, json.dumps(rest, default=dict).encode()
+        whole.update(self._encoded)
         # A scaffold that sends one request twice wants two replies.
         self._asked[name := whole.hexdigest()[:32]] += 1
         return f"{name}.{self._asked[name]}"

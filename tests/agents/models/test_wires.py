@@ -142,3 +142,12 @@ def test_reasoning_that_the_template_opened_and_the_limit_cut_is_no_answer(think
     cut = {"choices": [{"message": {"content": "Maybe 【Answer】 1"}, "finish_reason": "length"}]}
     usage = {"completion_tokens": 100, "completion_tokens_details": {"reasoning_tokens": hidden}}
     assert bool(wire.decode(cut | {"usage": usage}).message.content) is visible
+
+
+def test_a_test_for_a_cut_leaves_the_encoded_history_in_place():
+    encoded = []
+    remembered = memo.HistoryMemo(lambda messages: encoded.append(messages[1].content))
+    history = [Message("user", str(number)) for number in range(100)]
+    for messages in (history, [history[0], Message("user", "padded"), *history[2:]], history):
+        remembered(messages)
+    assert encoded == ["1", "padded"]

@@ -71,23 +71,23 @@ def test_the_judges_reply_is_kept_when_the_result_could_not_be_stored(tmp_path, 
     assert (len(model.requests), len(judge.requests), result.signals["judge"]) == (1, 1, True)
 
 
-@pytest.mark.parametrize("changed", ["prompt", "tree"])
+@pytest.mark.parametrize("changed", ["prompt", "tree", "listing"])
 def test_replies_are_not_reused_for_another_prompt_or_tree_and_the_resume_says_so(tmp_path, changed):
     plays = []
 
     class Unsteady:
         def run(self, session):
             plays.append(name := f"play{len(plays)}")
-            if changed == "tree":
+            if changed != "prompt":
                 session.sandbox.call("create_directory", json.dumps({"path": name}))
             work(session, memory=name if changed == "prompt" else "")
 
-    model = failing_once(4, folders)
+    model = failing_once(4, (lambda _: call("list_directory", path=".")) if changed == "listing" else folders)
     plugins = [offering(model=model), rulekeep.Plugin(scaffolds={"unsteady": Unsteady})]
     settings = {"domain": "fs", "samples": 1, "max_turns": 5, "scaffold": "unsteady", "plugins": plugins}
     run_tiny(tmp_path, "plugin/model", **settings)
     run = run_tiny(tmp_path, "plugin/model", **settings)
-    assert run.results()[0].reused_replies == {"prompt": 0, "tree": 1}[changed]
+    assert run.results()[0].reused_replies == {"prompt": 0, "tree": 1, "listing": 1}[changed]
     assert "could not go on from the last stored reply" in run.problems[0]
 
 
