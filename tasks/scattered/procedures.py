@@ -91,7 +91,7 @@ class Cast(Generic[R, U]):
             if len(versions) == size:
                 return [_announced(version) for version in versions]
             rival = draw_procedure(self.plot.world, self.spec.edits, self.spec.revision, rng)
-            if self._harmless(rival.rule) and self._does_something(rival.rule):
+            if self._harmless(rival.rule) and self._does_something(rival.rule) and self._can_slip(rival):
                 versions.append(rival)
         raise SearchFailed("memory is needed", "no other rule can be shown beside the hidden one")
 
@@ -191,6 +191,10 @@ class Cast(Generic[R, U]):
     def _does_something(self, rule: R) -> bool:
         """Patches can add up to "make .jpg files .jpg". A hidden rule has a query that rules this out."""
         return any(self.plot.world.sketch(rule, Random(seed)) for seed in range(_SKETCHES))
+
+    def _can_slip(self, version: Version[R, U]) -> bool:
+        """It will need a wrong job, and in a chain a rule's results may all be too short to show."""
+        return bool(self._wrong_job(0, version, Random(0), tries=TRIES // 10))
 
     def _harmless(self, rule: R) -> bool:
         """Whether it differs from every hidden rule on each query for it."""

@@ -224,3 +224,8 @@ def test_every_wording_is_read_back():
 def test_patches_that_add_up_to_nothing_make_no_rival(index):
     (built,) = build(spec(task="revision", edits=3), 1, index)
     assert verdict(built).status == "passed"
+
+
+def test_a_rule_that_no_job_can_get_wrong_makes_no_rival():
+    (built,) = build(spec(domain="string", task="composition", depth=3, length=48_000), 2026, 8)
+    assert verdict(built).status == "passed"
